@@ -1,0 +1,5 @@
+"""`python -m trialyard.cli`."""
+
+from .main import main
+
+main()

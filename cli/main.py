@@ -1,0 +1,30 @@
+"""The `trialyard` program: finds the commands, and turns errors into messages and exit statuses."""
+
+import importlib
+import os
+import pkgutil
+import sys
+import traceback
+
+from ..contracts.errors import InputError, TrialyardError
+from ..contracts.masking import printable
+from . import commands
+from .app import Exit, app
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{_module.name}")
+
+
+def main() -> None:
+    """Runs the command line."""
+    try:
+        app()
+    except TrialyardError as error:
+        print(f"trialyard: {printable(str(error))}", file=sys.stderr)
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNFINISHED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        traceback.print_exc()
+        print("trialyard: this is a bug in Trialyard. Whatever was stored is intact.", file=sys.stderr)
+        sys.exit(Exit.CRASH)

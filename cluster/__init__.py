@@ -1,0 +1,1 @@
+"""Many trials: Ray actors, pods and metrics."""

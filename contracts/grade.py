@@ -1,0 +1,52 @@
+"""What the graders made of one attempt's evidence."""
+
+from typing import Literal
+
+from .model import Format, Model
+from .policy import Blame, Verdict
+from .task import Section
+
+FailureType = Literal[
+    "goal interpretation",
+    "tool choice",
+    "arguments",
+    "retrieval or data",
+    "environment",
+    "state management",
+    "recovery",
+    "verification",
+    "policy violation",
+    "unclassified",
+]
+
+
+class CheckVerdict(Model):
+    """A check's verdict with none of the agent's text, fit for the index."""
+
+    name: str
+    section: Section
+    kind: str
+    verdict: Verdict
+
+
+class CheckResult(CheckVerdict):
+    """A check's verdict with its grounds."""
+
+    expected: str = ""
+    found: str = ""
+
+
+class Grade(Model):
+    """A verdict with all that led to it. It quotes the evidence, so it is stored with it."""
+
+    format: Format = 1
+    verdict: Verdict
+    blame: Blame | None = None
+    checks: tuple[CheckResult, ...] = ()
+    reason: str = ""
+    """One line on why it did not pass."""
+    claimed_done: bool = False
+    """The agent said that it was done, and the state disagrees."""
+    failure_type: FailureType | None = None
+    failure_reason: str = ""
+    recovery_steps: int | None = None

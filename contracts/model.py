@@ -1,0 +1,76 @@
+"""The two bases of every model: one for what we store, one for what users type."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Literal, TypeVar, cast
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+T = TypeVar("T")
+
+Format = Literal[1]
+"""The version that every stored file carries. A new one needs a tested migration from the last."""
+
+
+class Model(BaseModel):
+    """Frozen data that Trialyard writes."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+    def digest(self) -> str:
+        """A hash of the content. Defaults are left out, so a field added later does not change it."""
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+class Spec(Model):
+    """Frozen data that a user types, where a misspelt key must never be ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: object) -> object:
+        if isinstance(data, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in cast(dict[str, object], data):
+                if key not in known and key not in cls.model_fields:
+                    raise unknown_key(key, known)
+        return cast(object, data)
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A hint to follow a complaint about `word`."""
+    names = sorted(known)
+    close = get_close_matches(word.lower(), names, n=1, cutoff=0.5)
+    if close:
+        return f"did you mean '{close[0]}'?"
+    return f"known: {', '.join(names[:25]) or 'none'}{', ...' if len(names) > 25 else ''}"
+
+
+def unknown_key(key: str, known: Iterable[str]) -> PydanticCustomError:
+    """The error that `read_yaml` points at the key's own line."""
+    return PydanticCustomError("unknown_key", "unknown key '{key}'; {hint}", {"key": key, "hint": nearest(key, known)})
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return cast(object, value) if isinstance(value, list | tuple) else () if value is None else (value,)
+
+
+def _inside(path: str) -> str:
+    if not path or path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f"'{path}' must be a relative path that stays inside its folder")
+    return path
+
+
+AnyCase = Annotated[T, BeforeValidator(_lower)]
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+"""A list that may be typed as its single item, or left empty."""
+RelativePath = Annotated[str, AfterValidator(_inside)]

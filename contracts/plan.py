@@ -1,0 +1,148 @@
+"""The plan: every trial of a run and every condition it runs under, stored before anything starts."""
+
+import hashlib
+import json
+import os
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from .agent import Agent, ModelAgent, PythonAgent
+from .model import Format, Model
+from .settings import Settings
+from .task import Kind, Script, Task
+
+_CREDENTIALS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "RAY_AUTH_TOKEN")
+
+
+class TrialId(NamedTuple):
+    """One repeat of one task by one agent. Repeats count from 1."""
+
+    task: str
+    agent: str
+    trial: int
+
+    def __str__(self) -> str:
+        return f"{self.task}:{self.agent}:{self.trial}"
+
+
+class Cell(NamedTuple):
+    """How many times one agent repeats one task."""
+
+    task: str
+    agent: str
+    trials: int
+
+
+class TaskContent(Model):
+    """All that running a task takes. Digests name archives in the store."""
+
+    task: Task
+    scripts: dict[str, Script] = {}
+    """By name: `reference`, `counterexamples/NAME`, `alternatives/NAME`."""
+    source: str = ""
+    """The folder that it was read from."""
+    snapshot: str = ""
+    state: str = ""
+    """A hash of what the snapshot was built from."""
+    checks: str | None = None
+    tools: str | None = None
+    services: str | None = None
+
+
+class PlannedTask(Model):
+    """A task as reports know it. Imported results have no `content`."""
+
+    id: str
+    kind: Kind
+    suite: str = ""
+    risk: str | None = None
+    tags: tuple[str, ...] = ()
+    content: TaskContent | None = None
+
+
+class PlannedAgent(Model):
+    """An agent as reports know it. Imported results have no `spec`."""
+
+    name: str
+    spec: Annotated[Agent, Field(discriminator="kind")] | None = None
+    source: str = ""
+    code: str | None = None
+    """The archive of its Python files or skill files."""
+    control: bool = False
+
+
+class Plan(Model):
+    """Tasks x agents x repeats, with every version and setting."""
+
+    format: Format = 1
+    run: str
+    purpose: Literal["run", "validate", "import"] = "run"
+    created: float
+    version: str
+    settings: Settings = Settings()
+    tasks: tuple[PlannedTask, ...]
+    agents: tuple[PlannedAgent, ...]
+    cells: tuple[Cell, ...]
+
+    @cached_property
+    def task(self) -> dict[str, PlannedTask]:
+        """The tasks by id."""
+        return {task.id: task for task in self.tasks}
+
+    @cached_property
+    def agent(self) -> dict[str, PlannedAgent]:
+        """The agents by name."""
+        return {agent.name: agent for agent in self.agents}
+
+    def seed(self, trial: TrialId) -> int:
+        """The trial's own seed. Agents share it, which pairs their trials; repeats never do."""
+        spec = self.agent[trial.agent].spec
+        base = [self.settings.seed, spec.sampling.seed if isinstance(spec, ModelAgent) else None, trial.task]
+        return (int.from_bytes(hashlib.sha256(json.dumps(base).encode()).digest()[:4]) + trial.trial * 7919) % 2**31
+
+    def secret_names(self) -> tuple[str, ...]:
+        """The environment variables that hold this run's model keys and other secrets."""
+        specs = [agent.spec for agent in self.agents]
+        endpoints = [self.settings.judge, self.settings.user_model, *(s for s in specs if isinstance(s, ModelAgent))]
+        keys = [endpoint.api_key_env for endpoint in endpoints if endpoint and endpoint.api_key_env]
+        return (*keys, *(name for spec in specs if isinstance(spec, PythonAgent) for name in spec.secrets))
+
+    def credentials(self) -> tuple[str, ...]:
+        """The values, as this process has them, that must never reach the store."""
+        return tuple(value for name in (*_CREDENTIALS, *self.secret_names()) if (value := os.environ.get(name)))
+
+
+class Avoid(Model):
+    """Where an attempt should not run."""
+
+    nodes: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    endpoints: tuple[str, ...] = ()
+
+
+class Rerun(Model):
+    """An order to replace some trials with a new generation. The originals stay."""
+
+    format: Format = 1
+    generation: int
+    created: float
+    reason: str
+    trials: tuple[TrialId, ...]
+    avoid: Avoid = Avoid()
+
+
+class Ticket(Model):
+    """An order for one attempt."""
+
+    id: TrialId
+    generation: int = 0
+    attempt: int = 1
+    driver: str
+    replica: str | None = None
+    """The one model address that this attempt uses."""
+    avoid: Avoid = Avoid()
+    """Where it must not run."""
+    spread: tuple[str, ...] = ()
+    """Nodes that it should rather not run on, since they already had repeats of its task."""

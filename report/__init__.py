@@ -1,0 +1,1 @@
+"""Records to answers: statistics, incidents, comparison and the gate."""

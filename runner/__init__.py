@@ -1,0 +1,1 @@
+"""One attempt: sandboxes, tools, agents and spans."""

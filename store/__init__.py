@@ -1,0 +1,1 @@
+"""Runs and snapshots, in a folder or in S3."""

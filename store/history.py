@@ -1,0 +1,108 @@
+"""Streams all of a run's records in few reads, each marked as its trial's result or not."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from ..contracts.errors import InputError, StoreError
+from ..contracts.ledger import Ledger
+from ..contracts.plan import TrialId
+from ..contracts.record import Record
+from .runs import Run
+
+_READ_AHEAD = 500
+_WORTH_INDEXING = 50
+
+
+class Attempt(NamedTuple):
+    """A record, and how it stands among its trial's attempts."""
+
+    record: Record
+    is_result: bool
+    attempts: int
+    """How many attempts the trial's latest generation took."""
+
+
+class History:
+    """The run's attempts as of one moment, with regrades applied. It can be walked many times.
+
+    `records/` is the truth and `index/` a cache of it: whatever the index lacks is read singly and then added to it.
+    Batches stay compressed in memory, so that a run of a million trials fits.
+    """
+
+    def __init__(self, run: Run, *, grading: int | None = None) -> None:
+        self.run = run
+        self.reruns = run.reruns()
+        self.ledger = Ledger(run.plan.settings.attempts, self.reruns)
+        self._imported = run.plan.purpose == "import"
+        self._batches = self._load("imported" if self._imported else "index")
+        self._loose: list[Record] = []
+        self._regraded: dict[str, bytes] = {}
+        if not self._imported:
+            self._catch_up()
+            for number in regrade_numbers(run):
+                if grading is None or number <= grading:
+                    lines = self._lines(self._load(f"regrades/{number}"))
+                    self._regraded |= {run.parse(key, line, Record).key: line for key, line in lines}
+
+    def __iter__(self) -> Iterator[Attempt]:
+        if self._imported:
+            yield from (Attempt(record, True, 1) for record in self._records())
+            return
+        seen: set[int] = set()
+        for record in self._records():
+            # Two readers may have indexed the same record.
+            if (mark := hash((record.id, record.generation, record.driver, record.attempt))) not in seen:
+                seen.add(mark)
+                if self._regraded and (line := self._regraded.get(record.key)):
+                    record = Record.model_validate_json(line)
+                yield Attempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
+
+    def results(self) -> Iterator[Record]:
+        """The result of each trial that has one."""
+        return (attempt.record for attempt in self if attempt.is_result)
+
+    def of(self, trial: TrialId) -> list[Attempt]:
+        """Every attempt at one trial, oldest first."""
+        return sorted((a for a in self if a.record.id == trial), key=lambda a: a.record.started or 0)
+
+    def _records(self) -> Iterator[Record]:
+        yield from (self.run.parse(key, line, Record) for key, line in self._lines(self._batches))
+        yield from self._loose
+
+    def _load(self, folder: str, known: frozenset[str] = frozenset()) -> dict[str, bytes]:
+        keys = sorted(self.run.key(f"{folder}/{name}") for name in self.run.blobs.names(self.run.key(folder)))
+        return {key: self.run.blobs.get(key) for key in keys if key not in known}
+
+    def _lines(self, batches: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+        return ((key, line) for key, data in batches.items() for line in self.run.unpack(key, data).splitlines())
+
+    def _catch_up(self) -> None:
+        indexed: set[str] = set()
+        for record in self._records():
+            self.ledger.add(record)
+            indexed.add(f"{record.key}.json")
+        missing = (name for name in self.run.blobs.names(self.run.key("records")) if name not in indexed)
+
+        def read(name: str) -> Record:
+            return self.run.get(f"records/{name}", Record)
+
+        with ThreadPoolExecutor(16) as pool:
+            while names := list(islice(missing, _READ_AHEAD)):
+                self._loose += filter(self.ledger.add, pool.map(read, names))
+                if len(self._loose) >= _WORTH_INDEXING:
+                    with suppress(InputError, StoreError):  # a reader may have no right to write
+                        self.run.add_batches("index", self._loose)
+                        self._loose = []
+        for key, data in self._load("index", frozenset(self._batches)).items():
+            self._batches[key] = data
+            for _, line in self._lines({key: data}):
+                self.ledger.add(self.run.parse(key, line, Record))
+
+
+def regrade_numbers(run: Run) -> list[int]:
+    """The finished regrades, each marked by `regrades/N.json`, which is written last."""
+    names = run.blobs.names(run.key("regrades"))
+    return sorted(int(name.removesuffix(".json")) for name in names if name.endswith(".json"))

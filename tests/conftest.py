@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.pop("TRIALYARD_STORE", None)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+CLUSTER_SETTINGS = ("TRIALYARD_TEST_IMAGE", "AWS_ENDPOINT_URL")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cluster") and not all(map(os.environ.get, CLUSTER_SETTINGS)):
+        reason = "no cluster is configured: set KUBECONFIG, TRIALYARD_TEST_IMAGE and AWS_ENDPOINT_URL"
+        (pytest.fail if os.environ.get("TRIALYARD_TEST_REQUIRE_CLUSTER") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def s3_store():
+    """A fresh prefix in the one test bucket."""
+    import secrets
+
+    import boto3
+
+    client = boto3.client("s3")
+    if "trialyard-test" not in [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]:
+        client.create_bucket(Bucket="trialyard-test")
+    return f"s3://trialyard-test/{secrets.token_hex(6)}"
