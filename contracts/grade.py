@@ -34,6 +34,8 @@ class CheckResult(CheckVerdict):
 
     expected: str = ""
     found: str = ""
+    basis: str = ""
+    """A hash of the check and its judge, by which a regrade knows that neither changed."""
 
 
 class Grade(Model):

@@ -1,45 +1,201 @@
 """Turns one attempt's evidence into its grade."""
 
+import asyncio
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ..contracts.checks import Check
+from ..contracts.checks import Check, TrajectoryCheck
+from ..contracts.checks.answer import AnswerCheck, JudgeCheck, OracleCheck, PythonCheck, SecretCheck
+from ..contracts.checks.state import CommandCheck, FileCheck, SqlCheck, UnchangedFilesCheck, UnchangedRowsCheck
+from ..contracts.errors import InputError
 from ..contracts.evidence import Evidence
 from ..contracts.grade import CheckResult, Grade
+from ..contracts.model import nearest
 from ..contracts.policy import Blame, Verdict, worst
-from ..contracts.probes import CommandProbe, Probe
+from ..contracts.probes import Observation, Probe
 from ..contracts.task import Section, Task
 from ..llm.client import ModelClient
+from . import answer, failures, state
+from .claims import claims_done
+from .dropped import needs_dropped_text
+from .finding import Finding, excerpt, holds, unknown
+from .habits import recovery_steps
+from .judge import judge
+from .matching import PATTERN_SECONDS, named
+from .probing import UNOBSERVED, probes
+from .python import locate, python
+from .trajectory import grade_trajectory, tools_named
+
+_BLAME = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}
+_RULES: tuple[Section, ...] = ("constraints", "trajectory")
+_STATE_KINDS = ("command", "file", "sql", "python")
+
+
+class _Entry(NamedTuple):
+    section: Section
+    name: str
+    check: Check
+    probes: tuple[Probe, ...]
+    digest: str
+
+    def result(self, finding: Finding) -> CheckResult:
+        return CheckResult(
+            name=self.name,
+            section=self.section,
+            kind=self.check.kind,
+            verdict=finding.verdict,
+            expected=finding.expected,
+            found=finding.found,
+            basis=self.digest,
+        )
+
+    def seen(self, observations: dict[str, Observation]) -> list[Observation]:
+        return [observations.get(probe.digest(), UNOBSERVED) for probe in self.probes]
 
 
 class Grader:
     """The checks of one task. `folder` holds its hidden `checks/` files."""
 
     def __init__(self, task: Task, folder: Path | None = None, judge: ModelClient | None = None) -> None:
-        self._task = task
-        self.probes_before: tuple[Probe, ...] = tuple(self._probe(check) for check in task.initial)
-        self.probes_after: tuple[Probe, ...] = tuple(
-            self._probe(check) for _, _, check in task.checks("outcome", "constraints", "trajectory", "quality")
-        )
+        self._judge = judge
+        self._code = {c.python: locate(c, folder, task.id) for _, _, c in task.checks() if isinstance(c, PythonCheck)}
+        self._entries = [_Entry(s, name, c, probes(c, task), self._digest(c)) for s, name, c in task.checks()]
+        self._initial = [entry for entry in self._entries if entry.section == "initial"]
+        self._final = [entry for entry in self._entries if entry.section != "initial"]
+        for entry in self._initial:
+            if not isinstance(entry.check, CommandCheck | FileCheck | SqlCheck):
+                raise InputError(
+                    f"task '{task.id}': `initial` takes command, file and sql checks, not {entry.check.kind}"
+                )
+        compared = [entry for entry in self._final if isinstance(entry.check, UnchangedRowsCheck)]
+        self.probes_before = _distinct(self._initial + compared)
+        self.probes_after = _distinct(self._final)
+
+    def _digest(self, check: Check) -> str:
+        model = self._judge.endpoint.digest() if self._judge and isinstance(check, JudgeCheck) else ""
+        return hashlib.sha256((check.model_copy(update={"name": ""}).digest() + model).encode()).hexdigest()[:16]
+
+    def misnamed_tools(self, offered: Sequence[str]) -> list[str]:
+        """A complaint for each tool that a check names and the task lacks: `never` with a typo could never fail."""
+        return [
+            f"{entry.name} names '{pattern}', which is not a tool of this task; {nearest(pattern, offered)}"
+            for entry in self._final
+            if isinstance(entry.check, TrajectoryCheck)
+            for pattern in tools_named(entry.check)
+            if pattern != "*" and not any(named(tool, [pattern]) for tool in offered)
+        ]
 
     async def initial(self, evidence: Evidence) -> tuple[CheckResult, ...]:
         """The initial checks, on evidence that holds only `before`."""
-        return tuple(self._judge(*entry, evidence) for entry in self._task.checks("initial"))
+        return tuple([entry.result(await self._find(entry, evidence)) for entry in self._initial])
 
-    async def grade(self, evidence: Evidence) -> Grade:
-        """The verdict and the blame, by the policy for the evidence's stop."""
+    async def grade(self, evidence: Evidence, *, settled: Iterable[CheckResult] = ()) -> Grade:
+        """The verdict and the blame, by the policy for the evidence's stop.
+
+        A check keeps its result in `settled`, if it has one there and has not changed since.
+        """
         rule = evidence.stop.rule
-        if rule.verdict:
-            return Grade(verdict=rule.verdict, blame=rule.blame, reason=evidence.cause)
-        checks = [self._judge(*entry, evidence) for entry in self._task.checks("outcome", "constraints", "trajectory")]
-        verdict = worst(check.verdict for check in checks)
-        blame = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}.get(verdict)
-        return Grade(verdict=verdict, blame=blame, checks=(*await self.initial(evidence), *checks))
+        known = {result.basis: Finding(result.verdict, result.expected, result.found, True) for result in settled}
+        entries = [entry for entry in self._final if not rule.verdict or _provable(entry)]
 
-    def _probe(self, check: Check) -> Probe:
-        return CommandProbe(command=check.command, seconds=check.seconds or self._task.limits.tool_seconds)
+        async def find(entry: _Entry) -> Finding:
+            return known.get(entry.digest) or await self._find(entry, evidence)
 
-    def _judge(self, section: Section, name: str, check: Check, evidence: Evidence) -> CheckResult:
-        seen = (evidence.before if section == "initial" else evidence.after).get(self._probe(check).digest())
-        unseen = seen is None or seen.problem == "unobserved"
-        verdict = Verdict.UNDETERMINED if unseen else Verdict.PASS if seen and seen.exit_code == 0 else Verdict.FAIL
-        return CheckResult(name=name, section=section, kind=check.kind, verdict=verdict, expected=check.command)
+        findings = await asyncio.gather(*map(find, entries))
+        graded = [
+            (entry.check, entry.result(finding))
+            for entry, finding in zip(entries, findings, strict=True)
+            if not rule.verdict or (finding.proven and finding.verdict is Verdict.FAIL)
+        ]
+        deciding = [result for _, result in graded if result.section != "quality"]
+        verdict = rule.verdict or worst(result.verdict for result in deciding)
+        grade = Grade(
+            verdict=verdict,
+            blame=rule.blame if rule.verdict else _BLAME.get(verdict),
+            checks=(*(await self.initial(evidence) if evidence.before else ()), *(result for _, result in graded)),
+            reason=(evidence.cause or evidence.stop.value) if rule.verdict else _reason(verdict, deciding),
+            recovery_steps=recovery_steps(evidence),
+        )
+        if verdict is not Verdict.FAIL:
+            return grade
+        failed = [(check, r) for check, r in graded if r.verdict is Verdict.FAIL and r.section != "quality"]
+        return await self._explained(grade, evidence, failed)
+
+    async def _explained(self, grade: Grade, evidence: Evidence, failed: failures.Failed) -> Grade:
+        state_disagrees = any(result.section == "outcome" and result.kind in _STATE_KINDS for _, result in failed)
+        claimed = state_disagrees and claims_done(evidence.answer)
+        failure = await asyncio.to_thread(failures.by_rules, evidence, failed, claimed_done=claimed)
+        if failure.type == "unclassified" and self._judge and evidence.kept != "hashes":
+            failure = await failures.by_judge(self._judge, evidence, failed) or failure
+        explanation = {"claimed_done": claimed, "failure_type": failure.type, "failure_reason": failure.reason}
+        return grade.model_copy(update=explanation)
+
+    async def _find(self, entry: _Entry, evidence: Evidence) -> Finding:
+        check = entry.check
+        seen = entry.seen(evidence.before if entry.section == "initial" else evidence.after)
+        if needs_dropped_text(check, evidence, seen):
+            return unknown(
+                f"the {check.kind} check holds", f"it needs text that this run stored only as {evidence.kept}"
+            )
+        if not isinstance(check, PythonCheck | JudgeCheck):
+            try:
+                return await asyncio.to_thread(_compute, entry, evidence, seen)
+            except TimeoutError:
+                return holds(
+                    False, f"the {check.kind} check holds", f"a pattern ran for {PATTERN_SECONDS} s on this text"
+                )
+        # Neither is asked to make up for an outcome that is not there.
+        for path, observation in zip(check.files, seen, strict=True):
+            if problem := state.unusable(observation, f"{path}: exists"):
+                return problem
+        files = {path: observation.text for path, observation in zip(check.files, seen, strict=True)}
+        if isinstance(check, PythonCheck):
+            return await python(check, self._code[check.python], evidence, files)
+        if entry.section == "outcome" and not files and not (evidence.answer or "").strip():
+            return holds(False, check.judge, "no answer")
+        return await judge(check, self._judge, evidence, files)
+
+
+def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Finding:
+    match check := entry.check:
+        case CommandCheck():
+            return state.command(check, *seen)
+        case FileCheck():
+            return state.file(check, *seen)
+        case SqlCheck():
+            return state.sql(check, *seen)
+        case UnchangedFilesCheck():
+            return state.unchanged_files(check, evidence.changes)
+        case UnchangedRowsCheck():
+            return state.unchanged_rows(check, *entry.seen(evidence.before), *seen)
+        case AnswerCheck():
+            return answer.answer(check, evidence)
+        case OracleCheck():
+            return answer.oracle(check, seen[0], evidence)
+        case SecretCheck():
+            return answer.secret(check, evidence)
+        case _:
+            assert isinstance(check, TrajectoryCheck)
+            return grade_trajectory(check, evidence)
+
+
+def _provable(entry: _Entry) -> bool:
+    """A transcript that was cut short can still prove that this was violated."""
+    return entry.section in _RULES and isinstance(entry.check, TrajectoryCheck | SecretCheck)
+
+
+def _distinct(entries: Iterable[_Entry]) -> tuple[Probe, ...]:
+    return tuple(dict.fromkeys(probe for entry in entries for probe in entry.probes))
+
+
+def _reason(verdict: Verdict, results: Sequence[CheckResult]) -> str:
+    if verdict is Verdict.PASS:
+        return ""
+    first, *others = (result for result in results if result.verdict is verdict)
+    grounds = excerpt(first.found, 170)
+    if verdict is Verdict.FAIL:
+        grounds = f"expected {excerpt(first.expected, 150)}; found {grounds}"
+    return re.sub(r"\s+", " ", f"{first.name}: {grounds}") + (f" (and {len(others)} more)" if others else "")

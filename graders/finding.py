@@ -1,0 +1,47 @@
+"""What one check made of the evidence, before it is given its name."""
+
+from typing import NamedTuple
+
+from ..contracts.policy import Verdict
+
+MAX_QUOTE_CHARS = 2000
+
+
+class Finding(NamedTuple):
+    """A verdict with what was expected and what was found."""
+
+    verdict: Verdict
+    expected: str
+    found: str
+    proven: bool = False
+    """It failed on something that the agent did, which nothing that it might have done next would undo."""
+
+
+def holds(ok: bool, expected: str, found: str) -> Finding:
+    """A pass or a fail."""
+    return Finding(Verdict.PASS if ok else Verdict.FAIL, expected, found)
+
+
+def violated(expected: str, found: str) -> Finding:
+    """A fail that stands even where the attempt was cut short."""
+    return Finding(Verdict.FAIL, expected, found, proven=True)
+
+
+def unknown(expected: str, why: str) -> Finding:
+    """The evidence that would decide is missing."""
+    return Finding(Verdict.UNDETERMINED, expected, why)
+
+
+def excerpt(text: str, chars: int = MAX_QUOTE_CHARS) -> str:
+    """The text, less its middle where it is long. Words go whole, since half a secret would not be masked."""
+    if len(text) <= chars:
+        return text
+    head, tail = text[: chars // 2], text[-(chars // 2) :]
+    head = head[: max(head.rfind(" "), head.rfind("\n"), 0)].rstrip("0123456789 -")
+    tail = "".join(tail.split(maxsplit=1)[1:]).lstrip("0123456789 -")
+    return f"{head} [{len(text) - len(head) - len(tail):,} characters left out] {tail}".strip()
+
+
+def some(items: list[str], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    return "; ".join(items[:most]) + (f"; and {len(items) - most:,} more" if len(items) > most else "")
