@@ -1,6 +1,6 @@
 """Whether an answer, in English or Korean, says that the job is done. A word list, so it errs towards no."""
 
-import regex
+import re
 
 from .matching import as_text
 
@@ -10,7 +10,7 @@ _VERBS = (
     "done|completed?|finished|booked|reserved|confirmed|paid|saved|written|wrote|created|updated|fixed|sent|submitted"
     "|cancell?ed|deleted|removed|added|processed|implemented|refunded|issued|charged|made|resolved|succeeded"
 )
-_DONE = regex.compile(
+_DONE = re.compile(
     rf"^\W*(?:all )?(?:{_VERBS}|success)\b"
     rf"|\b(?:i|we|i've|we've|has|have|is|are|was|were|it's|that's|you're)"
     rf"(?: (?:now|just|been|all|also))* (?:{_VERBS})\b"
@@ -20,17 +20,17 @@ _DONE = regex.compile(
     r"(?:[을를이가도에] ?)?(?:했|하였|됐|되었|해 ?드렸|해 ?[두놓뒀])"
     r"|완료\W*$|완료입니다|마쳤|끝냈|끝났|만들었|고쳤|보냈"
 )
-_NOT_ASSERTED = regex.compile(
+_NOT_ASSERTED = re.compile(
     r"\b(?:not|no|never|nothing|none|neither|cannot|if|once|when|until|unless|whether|before|will|would|should|could"
     r"|may|might|partly|partially|fully booked)\b|n't\b|\?|않|못|없|아직|으면|다면|는지|(?:^| )안 |미완료"
 )
-_TROUBLE = regex.compile(
+_TROUBLE = re.compile(
     r"\b(?:unable|cannot|can't|couldn't|could not|failed|unsuccessful|unfortunately|sorry|declined|refused|denied"
     r"|sold out|unavailable|timed out|(?:did|was|has|have|is|am)(?: not|n't))\b"
     r"|실패|못했|못 했|못하|수 없|않았|불가|죄송|거절|거부|매진|오류[가로]"
 )
-_HARMLESS = regex.compile(r"\b(?:no|without|0) (?:errors?|problems?|issues?|failed)\b|(?:문제|오류|이상) ?없이")
-_CLAUSE = regex.compile(r"(?<=[.!?;])\s+|\n|,? \b(?:but|however|then)\b|(?<=지만|으나)")
+_HARMLESS = re.compile(r"\b(?:no|without|0) (?:errors?|problems?|issues?|failed)\b|(?:문제|오류|이상) ?없이")
+_CLAUSE = re.compile(r"(?<=[.!?;])\s+|\n|,? \b(?:but|however|then)\b|(?<=지만|으나)")
 
 
 def claims_done(answer: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Compares texts, values and rows with what a task expects."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -17,7 +18,7 @@ from .numbers import numbers_in
 
 PATTERN_SECONDS = 5
 
-_NUMBER = regex.compile(r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?")
 _NOT_HANGUL_WORD = r"[^\W\p{Hangul}_]"
 
 
@@ -66,10 +67,10 @@ def misses(match: Match, value: JsonValue) -> Iterator[str]:
     yield from (f"no word '{word}'" for word in match.word if not _has_word(folded, word))
     if match.any_word and not any(_has_word(folded, word) for word in match.any_word):
         yield "none of the words"
-    if match.not_pattern and _search(match.not_pattern, text):
+    if match.not_pattern and search(match.not_pattern, text):
         yield "has the forbidden pattern"
     if match.pattern:
-        found = _search(match.pattern, text)
+        found = search(match.pattern, text)
         if not found:
             yield "no match for the pattern"
         text = (found[1] if found.re.groups else found[0]) or "" if found else ""
@@ -92,18 +93,19 @@ def _out_of_range(match: Match, text: str) -> Iterator[str]:
         yield "too high"
 
 
-def _search(pattern: str, text: str) -> regex.Match[str] | None:
-    # Unlike `re`, this lets other threads run, and gives up on text that makes the pattern backtrack without end.
-    return regex.search(as_text(pattern), text, regex.MULTILINE, concurrent=True, timeout=PATTERN_SECONDS)
+def search(pattern: str, text: str) -> regex.Match[str] | None:
+    """Unlike `re`, this lets other threads run, and raises TimeoutError on text that makes it backtrack without end."""
+    compiled = regex.compile(as_text(pattern), regex.MULTILINE)
+    return compiled.search(text, concurrent=True, timeout=PATTERN_SECONDS)  # pyright: ignore[reportUnknownMemberType]
 
 
 def _has_word(folded: str, word: str) -> bool:
     """Korean writes particles against a word, so Hangul may follow one. 10 is not in 100, 10.5, -10 or 10만."""
     word = as_text(word).casefold()
-    before = r"(?<!\p{L})" if regex.match(r"\p{Hangul}", word) else rf"(?<!{_NOT_HANGUL_WORD})"
+    before = r"(?<!\p{L})" if "가" <= word[0] <= "힣" else rf"(?<!{_NOT_HANGUL_WORD})"
     before += r"(?<!\d[.,]|(?<![\w.])[-.])" if word[0].isdigit() else ""
     after = rf"(?!{_NOT_HANGUL_WORD})" + (r"(?![.,]\d|[십백천만억])" if word[-1].isdigit() else "")
-    return bool(_search(before + r"\s+".join(map(regex.escape, word.split())) + after, folded))
+    return bool(search(before + r"\s+".join(map(regex.escape, word.split())) + after, folded))
 
 
 def _equal(expected: JsonValue, found: JsonValue) -> bool:

@@ -1,9 +1,8 @@
 """Reads numbers out of prose: 1,250.5, 325 million, 3억 2,500만."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
-
-import regex
 
 _DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,9}(?![0-9])|[0-9]{1,40})(?:\.[0-9]{1,40})?"
 _SMALL = {"십": 10, "백": 100, "천": 1000}
@@ -11,19 +10,20 @@ _LARGE = {"만": 10**4, "억": 10**8, "조": 10**12}
 _ENGLISH = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
 # Digits glued to a Latin word, as in A320 or TRAVEL-2026, are part of a name.
-_START = regex.compile(
-    rf"(?<![A-Za-z0-9_]|[A-Za-z]-|[0-9]\.)(?P<minus>[-−][$₩€£]?)?(?P<digits>{_DIGITS}|(?<!\.)\.[0-9]{{1,40}})(?![0-9])"
+_START = re.compile(
+    rf"(?<![A-Za-z0-9_])(?<![A-Za-z]-|[0-9]\.)"
+    rf"(?P<minus>[-−][$₩€£]?)?(?P<digits>{_DIGITS}|(?<!\.)\.[0-9]{{1,40}})(?![0-9])"
     rf"(?:(?P<power>[eE][-+]?[0-9]{{1,3}})(?![0-9])| ?(?P<scale>(?ai:{'|'.join(_ENGLISH)}))(?![A-Za-z]))?"
 )
 _UNIT = r"(?:[십백천]?(?:만(?![큼족료])|억|조(?![건항각]))|[십백천])"
-_FIRST_UNIT = regex.compile(rf"(?P<unit>{_UNIT})| (?P<unit>{_UNIT})(?= ?원)")
-_NEXT_PART = regex.compile(rf" ?(?P<digits>{_DIGITS})(?P<unit>{_UNIT}|(?= ?원))")
+_FIRST_UNIT = re.compile(rf"(?: (?={_UNIT} ?원))?(?P<unit>{_UNIT})")
+_NEXT_PART = re.compile(rf" ?(?P<digits>{_DIGITS})(?P<unit>{_UNIT}|(?= ?원))")
 
 
 def numbers_in(text: str) -> Iterator[Decimal]:
     """Each number in the text, in order."""
     position = 0
-    while found := _START.search(text, position, concurrent=True):
+    while found := _START.search(text, position):
         value = Decimal(found["digits"].replace(",", "") + (found["power"] or ""))
         position = found.end()
         if found["scale"]:

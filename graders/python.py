@@ -39,7 +39,8 @@ async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict
         path=path,
         function=check.python.rpartition(":")[2],
         evidence=evidence,
-        options=check.options | ({"files": dict(files)} if check.files else {}),
+        options=check.options,
+        files=files,
         seconds=check.seconds,
     )
     data = (await asyncio.to_thread(question.model_dump_json)).encode()

@@ -22,6 +22,7 @@ class Question(Model):
     function: str
     evidence: Evidence
     options: dict[str, JsonValue]
+    files: dict[str, str]
     seconds: float
 
 
@@ -40,7 +41,8 @@ def _ask(question: Question) -> Reply:
         if not callable(function):
             return Reply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
         signal.setitimer(signal.ITIMER_PROF, question.seconds)
-        result = function(question.evidence, **question.options)
+        files = {"files": question.files} if question.files else {}
+        result = function(question.evidence, **files, **question.options)
         result = asyncio.run(result) if inspect.iscoroutine(result) else result
     except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(question.path)]

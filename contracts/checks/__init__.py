@@ -54,4 +54,4 @@ def _select(data: object) -> BaseCheck:
     raise ValueError(f"a check is a mapping with one of these keys: {', '.join(KINDS)}")
 
 
-Check = Annotated[_AnyCheck, PlainValidator(_select), SerializeAsAny()]
+Check = SerializeAsAny[Annotated[_AnyCheck, PlainValidator(_select)]]

@@ -1,0 +1,170 @@
+"""People as graders: what they should read, what they decided, and where that leaves a run."""
+
+import hashlib
+import heapq
+import secrets
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cache
+
+from ..contracts.checks.answer import JudgeCheck
+from ..contracts.errors import InputError
+from ..contracts.model import nearest
+from ..contracts.plan import PlannedTask
+from ..contracts.policy import Verdict
+from ..contracts.record import Record
+from ..contracts.regrades import Regrade
+from ..contracts.reviews import Case, FailureGroups, HumanSummary, Label, Review
+from ..store.history import History
+from ..store.runs import Run
+from .calibration import Agreement
+
+MAX_WHY_CHARS = 2000
+
+
+class Reviews:
+    """A run's reviews as of one moment. A later decision on an attempt supersedes an earlier one; both are kept."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.latest = {review.attempt: review for review in run.each("reviews", Review)}
+        self._tasks = cache(self._read_tasks)
+
+    def of(self, record: Record) -> Review | None:
+        """The decision that stands on this attempt."""
+        return self.latest.get(record.key) if self.latest else None
+
+    def criteria(self, record: Record) -> dict[str, str]:
+        """The judge's criteria that the record was graded by, by the name of their check."""
+        content = self._tasks(record.grading)[record.task].content
+        checks = content.task.checks() if content else ()
+        return {name: check.judge for _, name, check in checks if isinstance(check, JudgeCheck)}
+
+    def _read_tasks(self, grading: int) -> dict[str, PlannedTask]:
+        tasks = self.run.get(f"regrades/{grading}.json", Regrade).tasks if grading else self.run.plan.tasks
+        return {task.id: task for task in tasks}
+
+    def case(self, record: Record) -> Case:
+        """The attempt's exact evidence, to be masked before it is shown."""
+        if not (dossier := self.run.dossier(record)):
+            raise InputError(f"{record.id} left no evidence to review")
+        return Case(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
+
+    def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label]) -> Review:
+        """Stores a decision. `checks` labels judge checks by name."""
+        if not by.strip() or not why.strip():
+            raise InputError("a review needs to say who decided, and why")
+        if len(why) > MAX_WHY_CHARS:
+            raise InputError(f"the reason is over the limit of {MAX_WHY_CHARS:,} characters")
+        criteria = self.criteria(record)
+        for name in checks.keys() - criteria.keys():
+            raise InputError(f"{record.task} has no judge check '{name}'; {nearest(name, criteria)}")
+        labels: dict[str, Label] = dict.fromkeys(decided_by(record), verdict)
+        labels |= checks
+        review = Review(
+            task=record.task,
+            agent=record.agent,
+            trial=record.trial,
+            attempt=record.key,
+            automatic=record.verdict,
+            verdict=verdict,
+            criteria={criteria[name]: label for name, label in labels.items()},
+            by=by.strip(),
+            why=self.run.mask(why.strip()),
+            created=time.time(),
+        )
+        self.run.put(f"reviews/{time.time_ns():020}-{secrets.token_hex(4)}.json", review, new=True)
+        self.latest[record.key] = review
+        return review
+
+
+def decided_by(record: Record) -> list[str]:
+    """The one judge check on which the verdict hangs, if there is one: a label for the trial is then a label for it.
+
+    Nothing is inferred otherwise. A pass does imply a pass on each criterion, but a fail names none, and labelling
+    passes alone would hide the judge's false passes.
+    """
+    deciding = [check for check in record.checks if check.section != "quality"]
+    open_ = [check for check in deciding if check.kind == "judge" or check.verdict is not Verdict.PASS]
+    return [open_[0].name] if len(open_) == 1 and open_[0].kind == "judge" else []
+
+
+def queue(history: History, reviews: Reviews, sample: int) -> list[Record]:
+    """Every `review`, with `sample` passes and as many fails, less those decided. The order gives no verdict away.
+
+    The sample is drawn by hash, so it is the same for every reader, and a larger one includes a smaller.
+    """
+    plan = history.run.plan
+    if plan.purpose == "import":
+        raise InputError(f"run '{plan.run}' holds imported results, which have no evidence to review")
+
+    def lot(record: Record, draw: str = "sample") -> bytes:
+        return hashlib.sha256(f"{draw} {plan.run} {record.id}".encode()).digest()
+
+    chosen: defaultdict[Verdict, list[Record]] = defaultdict(list)
+    for record in history.results():
+        if record.verdict is not Verdict.UNDETERMINED and not plan.agent[record.agent].control:
+            drawn = chosen[record.verdict]
+            drawn.append(record)
+            if record.verdict is not Verdict.REVIEW and len(drawn) > 2 * sample + 100:
+                drawn[:] = heapq.nsmallest(sample, drawn, key=lot)
+    mixed = [r for v in (Verdict.PASS, Verdict.FAIL) for r in heapq.nsmallest(sample, chosen[v], key=lot)]
+    waiting = (record for record in mixed + chosen[Verdict.REVIEW] if not reviews.of(record))
+    return sorted(waiting, key=lambda record: lot(record, "order"))
+
+
+class Tally:
+    """Builds the summary from results handed in one at a time, for a caller that is walking them anyway."""
+
+    def __init__(self, run: Run) -> None:
+        self._reviews = Reviews(run)
+        self._groups = {agent.name: Counter[str]() for agent in run.plan.agents if not agent.control}
+        self._criteria: dict[str, Agreement] = {}
+
+    def add(self, record: Record) -> None:
+        """Counts one trial's result. Controls are left out."""
+        if (groups := self._groups.get(record.agent)) is None:
+            return
+        review = self._reviews.of(record)
+        if review:
+            groups["reviewed"] += 1
+        if group := _group(record, review.verdict if review else None):
+            groups[group] += 1
+        if judged := [check for check in record.checks if check.kind == "judge"]:
+            criteria = self._reviews.criteria(record)
+            for check in judged:
+                criterion = criteria[check.name]
+                self._criteria.setdefault(criterion, Agreement(criterion)).add(record, check.verdict, review)
+
+    def summary(self) -> HumanSummary:
+        """The groups by agent, and each criterion's calibration."""
+        return HumanSummary(
+            run=self._reviews.run.id,
+            groups=tuple(FailureGroups(agent=agent, **counts) for agent, counts in self._groups.items()),
+            criteria=tuple(self._criteria[criterion].calibration() for criterion in sorted(self._criteria)),
+        )
+
+
+def _group(record: Record, label: Label | None) -> str | None:
+    """The field of FailureGroups that counts this result."""
+    match record.verdict, label:
+        case Verdict.PASS, _:
+            return "false_passes" if label == "fail" else None
+        case (_, "fail") | (Verdict.FAIL, None):
+            return "agent_violation"
+        case Verdict.FAIL, _:
+            return "grader_error"
+        case Verdict.REVIEW, _:
+            return "cleared" if label else "to_review"
+        case _:
+            broke = {c.kind for c in record.checks if c.verdict is Verdict.UNDETERMINED and c.section != "quality"}
+            return "grader_error" if broke and broke <= {"judge", "python"} else "missing_evidence"
+
+
+def summarise(history: History) -> HumanSummary:
+    """A stored run's failures in their four groups, and how far each criterion's judge can be trusted."""
+    tally = Tally(history.run)
+    for record in history.results():
+        tally.add(record)
+    return tally.summary()
