@@ -118,6 +118,8 @@ class Environment(Spec):
     cpu: Resource = Resource(request="50m", limit="1")
     memory: Size = Resource(request="64Mi", limit="512Mi")
     disk: Size = Resource(request="16Mi", limit="2Gi")
+    processes: PositiveInt = 512
+    """Processes and threads at one time."""
     gpus: NonNegativeInt = 0
     network: bool = False
     root: bool = False
