@@ -86,6 +86,8 @@ class Evidence(Model):
     cause: str = ""
     tools: tuple[str, ...] = ()
     transcript: tuple[Event, ...] = ()
+    calls_seen: bool = True
+    """False where the agent's tool calls are hidden from us, so that a transcript without one proves nothing."""
     answer: str | None = None
     """The agent's last word, or None where it was stopped before giving one."""
     usage: Usage = Usage()
