@@ -1,0 +1,237 @@
+"""The coordinator actor: keeps the workers busy, and makes sure that every attempt ends in a record."""
+
+# pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import ray
+from ray.exceptions import RayActorError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ..contracts.errors import StoreError, TrialyardError
+from ..contracts.plan import Ticket
+from ..contracts.policy import Stop
+from ..contracts.progress import Progress
+from ..contracts.record import MAX_REASON_CHARS, Place, Record
+from ..store import drivers
+from ..store.history import History
+from .job import Job
+from .scheduler import Scheduler
+from .sizing import shares
+from .slots import Slots
+from .tally import Tally
+from .worker import Actor, Outcome, Worker
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+T = TypeVar("T")
+
+STORE_PATIENCE_SECONDS = 90
+INDEX_BATCH_RECORDS = 500
+MIN_FAULTS_TO_STOP = 100
+MAX_FAILED_HIRES = 3
+
+
+def hire(kind: type, node: str, *args: object) -> Actor:
+    """Starts an actor, on `node` if that is up. It reserves no CPU, so runs that share a cluster never queue."""
+    near = NodeAffinitySchedulingStrategy(node, soft=True)
+    options = {"num_cpus": 0, "max_concurrency": 1_000_000, "enable_task_events": False, "scheduling_strategy": near}
+    return cast(Actor, ray.remote(kind)).options(**options).remote(*args)
+
+
+class Coordinator:
+    """Holds nothing that the store does not, so it may die at any moment."""
+
+    def __init__(self, job: Job, worker_kind: type = Worker) -> None:
+        self._job = job
+        self._worker_kind = worker_kind
+        self._numbers = itertools.count(1)
+        self._workers: dict[str, Actor] = {}
+        self._statuses: dict[str, tuple[str, int]] = {}
+        self._slots = Slots()
+        self._unindexed: list[Record] = []
+        self._faults_in_a_row = 0
+        self._loaded = self._cancelled = self._lost_a_worker = False
+        self._stopped = ""
+        self._error: BaseException | None = None
+
+    async def run(self) -> tuple[Progress, bool]:
+        """Runs what is left. Returns the last progress, and whether pods may remain."""
+        nodes = _ray_nodes()
+        lanes = shares(self._job, cpus=int(sum(nodes.values())), nodes=len(nodes))
+        loaded = asyncio.ensure_future(asyncio.to_thread(self._load))
+        await asyncio.gather(*(self._keep_seat(seat, count, loaded) for seat, count in enumerate(lanes)))
+        await loaded
+        await self._index()
+        if self._error:
+            raise self._error
+        progress = self._tally.progress(note=self._stopped if self._tally.left else "")
+        return progress, self._lost_a_worker or self._undeleted_pods() > 0
+
+    async def cancel(self) -> None:
+        """Cancels the attempts in flight, which spends no retry."""
+        self._cancelled = True
+        self._stopped = self._stopped or "the run was cancelled"
+        for worker in self._workers.values():
+            worker.cancel.remote()
+
+    async def progress(self) -> Progress | None:
+        """The run as of now, once its history is read."""
+        if not self._loaded:
+            return None
+        waiting = next((note for note, _ in self._statuses.values() if note), "")
+        return self._tally.progress(self._scheduler.running, self._stopped or waiting)
+
+    async def metrics(self) -> "list[Metric]":
+        """What a scrape gets."""
+        progress = await self.progress()
+        return self._metrics.collect(progress, self._undeleted_pods()) if progress and self._metrics else []
+
+    async def status(self, worker: str, note: str, undeleted_pods: int) -> None:
+        """See `hosts.OnStatus`."""
+        self._statuses[worker] = (note, undeleted_pods)
+
+    async def acquire(self, worker: str, endpoint: str, cap: int) -> None:
+        """See `Slots`."""
+        await self._slots.acquire(worker, endpoint, cap)
+
+    async def release(self, worker: str, endpoint: str) -> None:
+        """See `Slots`."""
+        self._slots.release(worker, endpoint)
+
+    def _undeleted_pods(self) -> int:
+        return sum(count for _, count in self._statuses.values())
+
+    def _load(self) -> None:
+        self._run = run = self._job.enter()
+        history = History(run)
+        self._scheduler = Scheduler(run.plan, self._job.driver, history.ledger, history.reruns, drivers.avoided(run))
+        self._tally = Tally(run.plan)
+        self._metrics = None
+        if run.plan.settings.metrics_port:
+            from .metrics import Metrics
+
+            self._metrics = Metrics(run.plan)
+        for record, is_result, _ in history:
+            self._scheduler.recall(record)
+            self._count(record, is_result)
+        self._loaded = True
+
+    async def _keep_seat(self, seat: int, lanes: int, loaded: "asyncio.Future[None]") -> None:
+        """Keeps one worker at work, and replaces it when it dies."""
+        predecessor, failed_hires = None, 0
+        while True:
+            name, nodes = f"{self._job.driver}-{next(self._numbers)}", list(_ray_nodes())
+            me = ray.get_runtime_context().current_actor
+            worker = self._workers[name] = hire(self._worker_kind, nodes[seat % len(nodes)], self._job, name, me)
+            self._slots.admit(name)
+            try:
+                await worker.start.remote(predecessor)
+                await loaded
+                self._tally.start_clock()
+                failed_hires = 0
+                if all(await asyncio.gather(*(self._lane(name, worker) for _ in range(lanes)))):
+                    return await worker.close.remote()
+            except RayActorError as error:
+                if (failed_hires := failed_hires + 1) == MAX_FAILED_HIRES:
+                    return await self._fail(TrialyardError(f"Ray workers keep dying as they start: {error}"))
+            except Exception as error:
+                return await self._fail(error)
+            finally:
+                ray.kill(self._workers.pop(name))
+                self._slots.dismiss(name)
+            self._statuses.pop(name, None)
+            predecessor, self._lost_a_worker = name, True
+
+    async def _lane(self, name: str, worker: Actor) -> bool:
+        """Sends the worker one ticket after another. Says whether the worker is still alive."""
+        alive = True
+        try:
+            while alive and not self._stopped and (ticket := self._scheduler.take()):
+                started = time.time()
+                try:
+                    outcome: Outcome = await worker.attempt.remote(ticket)
+                except RayActorError as error:
+                    alive = False
+                    cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
+                    outcome = await self._lost(ticket, Stop.WORKER_DIED, cause, started)
+                except StoreError as error:
+                    outcome = await self._lost(ticket, Stop.STORE_DOWN, str(_unwrapped(error)), started)
+                await self._settle(outcome.record or Record.of(ticket, Stop.CANCELLED, started))
+                if self._metrics:
+                    self._metrics.add_calls(outcome.calls)
+        except Exception as error:
+            await self._fail(error)
+        return alive
+
+    async def _lost(self, ticket: Ticket, stop: Stop, cause: str, started: float) -> Outcome:
+        """Records an attempt whose worker could not. Where the worker did after all, that record stands."""
+        cause = self._run.mask(cause)[:MAX_REASON_CHARS]
+        details = {"cause": cause, "reason": cause, "seconds": time.time() - started}
+        record = Record.of(ticket, stop, started).model_copy(update=details | {"place": Place(endpoint=ticket.replica)})
+        await self._insist(lambda: self._run.add_record(record))
+        return Outcome(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])
+
+    async def _insist(self, call: Callable[[], T]) -> T:
+        """Waits out a store's outage. The lane waits too, so no attempt is spent on a store that is down."""
+        deadline = time.monotonic() + STORE_PATIENCE_SECONDS
+        while True:
+            try:
+                result = await asyncio.to_thread(call)
+            except StoreError as error:
+                if self._cancelled or time.monotonic() > deadline:
+                    raise
+                self._statuses["store"] = (f"waiting for the {error}", 0)
+                await asyncio.sleep(2)
+            else:
+                self._statuses.pop("store", None)
+                return result
+
+    async def _settle(self, record: Record) -> None:
+        settled = self._scheduler.settle(record)
+        if not settled or record.stop is Stop.CANCELLED:
+            return
+        self._count(record, settled.is_result)
+        self._stopped = self._stopped or self._tally.spent_budget()
+        self._faults_in_a_row = self._faults_in_a_row + 1 if record.stop.rule.retry else 0
+        if self._faults_in_a_row > max(MIN_FAULTS_TO_STOP, 2 * self._job.settings.concurrency):
+            # Going on would only turn the rest of the run into undetermined results, which no resume repeats.
+            spoiled = f"infrastructure spoiled {self._faults_in_a_row} attempts in a row, the last by {record.stop}"
+            self._stopped = self._stopped or f"{spoiled}: {record.cause}"
+        self._unindexed.append(record)
+        for place in settled.avoided:
+            await self._insist(lambda place=place: drivers.add_avoided(self._run, place))
+        if len(self._unindexed) >= INDEX_BATCH_RECORDS:
+            await self._index()
+
+    def _count(self, record: Record, is_result: bool) -> None:
+        self._tally.add(record, is_result)
+        if self._metrics:
+            self._metrics.add(record, is_result)
+
+    async def _index(self) -> None:
+        """Saves the next reader from fetching each record singly. The index is only a cache."""
+        records, self._unindexed = self._unindexed, []
+        with suppress(TrialyardError):
+            await asyncio.to_thread(self._run.add_batches, "index", records)
+
+    async def _fail(self, error: Exception) -> None:
+        self._error = self._error or _unwrapped(error)
+        await self.cancel()
+
+
+def _unwrapped(error: Exception) -> BaseException:
+    """Our own errors come back from an actor wrapped in its traceback, which is worth keeping only for a bug."""
+    return error.cause if isinstance(error, RayTaskError) and isinstance(error.cause, TrialyardError) else error
+
+
+def _ray_nodes() -> dict[str, float]:
+    """The CPUs of each Ray node that is meant for work. A head usually declares none."""
+    cpus = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]}
+    return {node: count for node, count in sorted(cpus.items()) if count} or cpus

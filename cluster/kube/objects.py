@@ -1,0 +1,102 @@
+"""The few fields of Kubernetes' objects that we read. The client's own models take far longer to load and parse."""
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+
+class _Object(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, validate_by_name=True)
+
+
+class Metadata(_Object):
+    name: str = ""
+    labels: dict[str, str] = {}
+    resource_version: str = ""
+    deletion_timestamp: str | None = None
+    next_page: str = Field(default="", alias="continue")
+
+
+class Condition(_Object):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+
+
+class Phase(_Object):
+    """A container that is waiting, running or terminated."""
+
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+
+
+class State(_Object):
+    waiting: Phase | None = None
+    running: Phase | None = None
+    terminated: Phase | None = None
+
+
+class Container(_Object):
+    name: str
+    image: str = ""
+    image_id: str = Field(default="", alias="imageID")
+    state: State = State()
+    last_state: State = State()
+
+
+class Status(_Object):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    pod_ip: str = Field(default="", alias="podIP")
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[Container, ...] = ()
+    init_container_statuses: tuple[Container, ...] = ()
+
+    def condition(self, kind: str, status: str) -> Condition | None:
+        """The condition of this kind, if it has this status."""
+        return next((c for c in self.conditions if (c.type, c.status) == (kind, status)), None)
+
+
+class Placement(_Object):
+    node_name: str | None = None
+
+
+class Node(_Object):
+    metadata: Metadata = Metadata()
+    status: Status = Status()
+
+
+class Pod(Node):
+    spec: Placement = Placement()
+
+    @property
+    def sandbox(self) -> Container:
+        """The sandbox's container. Services are init containers."""
+        return next(iter(self.status.container_statuses), _NO_CONTAINER)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the pod has stopped for good."""
+        return self.status.phase in ("Failed", "Succeeded")
+
+
+_NO_CONTAINER = Container(name="")
+
+
+class PodList(_Object):
+    metadata: Metadata = Metadata()
+    items: tuple[Pod, ...] = ()
+
+
+class Refusal(_Object):
+    """The body of an error."""
+
+    reason: str = ""
+    message: str = ""
+
+
+class WatchEvent(_Object):
+    type: str
+    object: Pod

@@ -1,0 +1,36 @@
+"""The run-wide caps on requests to a model endpoint."""
+
+import asyncio
+from collections import Counter
+
+
+class Slots:
+    """Remembers who holds what, so that a dead worker's slots come back."""
+
+    def __init__(self) -> None:
+        self._free: dict[str, asyncio.Semaphore] = {}
+        self._held: dict[str, Counter[str]] = {}
+
+    def admit(self, worker: str) -> None:
+        """Lets a worker hold slots."""
+        self._held[worker] = Counter()
+
+    def dismiss(self, worker: str) -> None:
+        """Takes back all that a worker holds or is still waiting for."""
+        for endpoint in self._held.pop(worker).elements():
+            self._free[endpoint].release()
+
+    async def acquire(self, worker: str, endpoint: str, cap: int) -> None:
+        """Waits in turn for a slot."""
+        free = self._free.setdefault(endpoint, asyncio.Semaphore(cap))
+        await free.acquire()
+        if worker in self._held:
+            self._held[worker][endpoint] += 1
+        else:
+            free.release()
+
+    def release(self, worker: str, endpoint: str) -> None:
+        """Gives one back."""
+        if worker in self._held:
+            self._held[worker][endpoint] -= 1
+            self._free[endpoint].release()

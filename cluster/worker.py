@@ -1,0 +1,100 @@
+"""The worker actor: many attempts at once on one event loop."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..contracts.agent import Endpoint
+from ..contracts.plan import Ticket
+from ..contracts.record import Record
+from .job import Job
+
+if TYPE_CHECKING:
+    from ..llm.client import Slot
+
+Actor = Any
+"""A Ray actor's handle, whose methods are made at run time."""
+
+_replica: ContextVar[str | None] = ContextVar("replica", default=None)
+
+
+class Outcome(NamedTuple):
+    """An attempt's stored record, None where it was cancelled, and the worker's latencies since the last one."""
+
+    record: Record | None
+    calls: list[tuple[str, str | None, float]]
+
+
+class Worker:
+    """Runs the tickets that the coordinator sends."""
+
+    def __init__(self, job: Job, name: str, coordinator: Actor) -> None:
+        self._job = job
+        self._name = name
+        self._coordinator = coordinator
+        self._attempts: set[asyncio.Task[Record]] = set()
+        self._calls: list[tuple[str, str | None, float]] = []
+        self._cancelled = False
+
+    async def start(self, predecessor: str | None) -> None:
+        """Gets ready, and deletes the pods of the dead worker that this one replaces."""
+        # Imported here so that the coordinator, which needs only this class's name, starts sooner.
+        from ..runner.kit import Kit
+        from .hosts import open_hosts
+
+        run = self._job.enter()
+        tell = partial(self._coordinator.status.remote, self._name)
+        hosts = open_hosts(run.plan, self._job.driver, worker=self._name, on_status=tell)
+        name = f"{os.uname().nodename}/{self._name}"
+        on_call = self._note_call if run.plan.settings.metrics_port else None
+        self._kit = Kit(run, hosts, worker=name, slots=self._slots, on_call=on_call)
+        self._hosts = hosts
+        if predecessor and run.plan.settings.sandbox == "kubernetes":
+            from .kube.sweep import sweep_worker
+
+            with suppress(Exception):  # the driver sweeps again at the end
+                await sweep_worker(run.plan, predecessor)
+
+    async def attempt(self, ticket: Ticket) -> Outcome:
+        """Runs one attempt and stores it."""
+        if self._cancelled:
+            return Outcome(None, [])
+        _replica.set(ticket.replica)
+        task = asyncio.create_task(self._kit.attempt(ticket))
+        self._attempts.add(task)
+        await asyncio.wait([task])
+        self._attempts.remove(task)
+        calls, self._calls = self._calls, []
+        return Outcome(None if task.cancelled() else task.result(), calls)
+
+    async def cancel(self) -> None:
+        """Cancels every attempt, and any that is still on its way here."""
+        if not self._cancelled:
+            self._cancelled = True
+            for task in self._attempts:
+                task.cancel()
+
+    async def close(self) -> None:
+        """Flushes traces and finishes deleting pods."""
+        await self._kit.close()
+        await self._hosts.close()
+
+    def _note_call(self, kind: str, seconds: float) -> None:
+        self._calls.append((kind, _replica.get(), seconds))
+
+    def _slots(self, endpoint: Endpoint) -> "Slot":
+        return partial(self._slot, endpoint.digest(), endpoint.concurrency) if endpoint.concurrency else nullcontext
+
+    @asynccontextmanager
+    async def _slot(self, endpoint: str, cap: int) -> AsyncGenerator[None]:
+        granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._name, endpoint, cap))
+        try:
+            await asyncio.shield(granted)
+            yield
+        finally:
+            # A slot asked for by a cancelled attempt is still granted, so it is given back when it comes.
+            granted.add_done_callback(lambda _: self._coordinator.release.remote(self._name, endpoint))
