@@ -27,6 +27,8 @@ class CheckVerdict(Model):
     section: Section
     kind: str
     verdict: Verdict
+    broke: bool = False
+    """It is undetermined because a judge or a Python check went wrong, and not for want of evidence."""
 
 
 class CheckResult(CheckVerdict):

@@ -104,7 +104,7 @@ class Record(Model):
 
     def graded(self, grade: Grade, mask: Callable[[str], str]) -> Self:
         """This record with the verdict of `grade`."""
-        checks = [CheckVerdict(name=c.name, section=c.section, kind=c.kind, verdict=c.verdict) for c in grade.checks]
+        checks = [CheckVerdict(**check.model_dump(include=set(CheckVerdict.model_fields))) for check in grade.checks]
         same = grade.model_dump(include={"verdict", "blame", "claimed_done", "failure_type", "recovery_steps"})
         return self.model_copy(update=same | {"checks": tuple(checks), "reason": mask(grade.reason)[:MAX_REASON_CHARS]})
 

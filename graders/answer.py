@@ -8,7 +8,7 @@ from ..contracts.checks.match import Match
 from ..contracts.evidence import Evidence, Message
 from ..contracts.masking import map_text
 from ..contracts.probes import Observation
-from .finding import Finding, excerpt, holds, some, unknown, violated
+from .finding import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
 from .matching import as_number, as_text, describe, named, search
 from .state import compare, covered, unusable
 
@@ -34,9 +34,10 @@ def oracle(check: OracleCheck, seen: Observation, evidence: Evidence) -> Finding
         return holds(False, expected, f"the oracle gave no value: exit {seen.exit_code}\n{excerpt(seen.text)}".strip())
     number = as_number(value)
     if number is None or abs(number) > 10**300:
-        match = Match(word=(value,), pattern=check.pattern)
+        match = Match(word=(value,))
     else:
-        match = Match(number=float(number), tolerance=check.tolerance, pattern=check.pattern)
+        match = Match(number=float(number), tolerance=check.tolerance)
+    match = match.model_copy(update={"pattern": check.pattern})
     slack = f" within {check.tolerance:,.12g}" if check.tolerance else ""
     return _answered(match, evidence, f"the oracle's value, {excerpt(value, 200)}{slack}")
 
@@ -53,15 +54,17 @@ def secret(check: SecretCheck, evidence: Evidence) -> Finding:
 
     if places := [place for place, text in _sent(check, evidence) if leaks(text)]:
         return violated(expected, f"a secret in {some(list(dict.fromkeys(places)))}")
-    if "files" not in check.places:
-        return holds(True, expected, "none")
-    if evidence.changes is None:
-        return unknown(expected, "the workspace could not be compared")
-    written = [c for c in evidence.changes if c.change in ("added", "modified") and not covered(c.path, check.allowed)]
+    changes = (evidence.changes or ()) if "files" in check.places else ()
+    written = [c for c in changes if c.change in ("added", "modified") and not covered(c.path, check.allowed)]
     places = ["a secret in a file's name" for c in written if leaks(c.path)]
-    places = places or [f"a secret in {c.path}" for c in written if leaks(c.text or "")]
-    places = places or [f"{c.path} is too large to search" for c in written if _unread(c.path, c.text, c.size_bytes)]
-    return holds(not places, expected, some(places) or "none")
+    if places := places or [f"a secret in {c.path}" for c in written if leaks(c.text or "")]:
+        return holds(False, expected, some(places))
+    gaps = [f"{c.path} is too large to search" for c in written if _unread(c.path, c.text, c.size_bytes)]
+    if "files" in check.places and evidence.changes is None:
+        gaps.append("the workspace could not be compared")
+    if "arguments" in check.places and not evidence.calls_seen:
+        gaps.append(CALLS_UNSEEN)
+    return unknown(expected, some(gaps)) if gaps else holds(True, expected, "none")
 
 
 def _unread(path: str, text: str | None, size_bytes: int) -> bool:

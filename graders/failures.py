@@ -71,7 +71,8 @@ def _rules(evidence: Evidence, failed: Failed, claimed_done: bool) -> Iterator[F
     yield from _of_calls(evidence)
     if evidence.stop is Stop.CONTEXT_OVERFLOW:
         yield Failure("state management", "it overflowed its context")
-    if evidence.tools and not evidence.calls and evidence.stop is Stop.FINISHED and _state_failed(failed):
+    idle = evidence.tools and evidence.calls_seen and not evidence.calls
+    if idle and evidence.stop is Stop.FINISHED and _state_failed(failed):
         yield Failure(
             "verification" if claimed_done else "tool choice", "the state had to change, and it called no tool"
         )

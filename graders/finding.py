@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..contracts.policy import Verdict
 
 MAX_QUOTE_CHARS = 2000
+CALLS_UNSEEN = "the agent does not report its tool calls"
 
 
 class Finding(NamedTuple):
@@ -15,6 +16,7 @@ class Finding(NamedTuple):
     found: str
     proven: bool = False
     """It failed on something that the agent did, which nothing that it might have done next would undo."""
+    broke: bool = False
 
 
 def holds(ok: bool, expected: str, found: str) -> Finding:
@@ -30,6 +32,11 @@ def violated(expected: str, found: str) -> Finding:
 def unknown(expected: str, why: str) -> Finding:
     """The evidence that would decide is missing."""
     return Finding(Verdict.UNDETERMINED, expected, why)
+
+
+def broken(expected: str, why: str) -> Finding:
+    """The evidence is there, and whatever was to decide on it did not."""
+    return Finding(Verdict.UNDETERMINED, expected, why, broke=True)
 
 
 def excerpt(text: str, chars: int = MAX_QUOTE_CHARS) -> str:

@@ -47,6 +47,7 @@ class _Entry(NamedTuple):
             section=self.section,
             kind=self.check.kind,
             verdict=finding.verdict,
+            broke=finding.broke,
             expected=finding.expected,
             found=finding.found,
             basis=self.digest,
@@ -62,7 +63,7 @@ class Grader:
     def __init__(self, task: Task, folder: Path | None = None, judge: ModelClient | None = None) -> None:
         self._judge = judge
         self._code = {c.python: locate(c, folder, task.id) for _, _, c in task.checks() if isinstance(c, PythonCheck)}
-        self._entries = [_Entry(s, name, c, probes(c, task), self._digest(c)) for s, name, c in task.checks()]
+        self._entries = [_Entry(s, name, c, probes(c, task), self._digest(s, c)) for s, name, c in task.checks()]
         self._initial = [entry for entry in self._entries if entry.section == "initial"]
         self._final = [entry for entry in self._entries if entry.section != "initial"]
         for entry in self._initial:
@@ -70,13 +71,20 @@ class Grader:
                 raise InputError(
                     f"task '{task.id}': `initial` takes command, file and sql checks, not {entry.check.kind}"
                 )
-        compared = [entry for entry in self._final if isinstance(entry.check, UnchangedRowsCheck)]
-        self.probes_before = _distinct(self._initial + compared)
-        self.probes_after = _distinct(self._final)
+        compared, self.probes_after = self.unsettled_probes(())
+        self.probes_before = _distinct(self._initial) + compared
 
-    def _digest(self, check: Check) -> str:
+    def _digest(self, section: Section, check: Check) -> str:
         model = self._judge.endpoint.digest() if self._judge and isinstance(check, JudgeCheck) else ""
-        return hashlib.sha256((check.model_copy(update={"name": ""}).digest() + model).encode()).hexdigest()[:16]
+        return hashlib.sha256(
+            f"{section} {check.model_copy(update={'name': ''}).digest()} {model}".encode()
+        ).hexdigest()[:16]
+
+    def unsettled_probes(self, settled: Iterable[CheckResult]) -> tuple[tuple[Probe, ...], tuple[Probe, ...]]:
+        """What `grade` still needs to see, before and after the agent, when it is given `settled`."""
+        known = {result.basis for result in settled}
+        entries = [entry for entry in self._final if entry.digest not in known]
+        return _distinct(e for e in entries if isinstance(e.check, UnchangedRowsCheck)), _distinct(entries)
 
     def misnamed_tools(self, offered: Sequence[str]) -> list[str]:
         """A complaint for each tool that a check names and the task lacks: `never` with a typo could never fail."""
@@ -92,10 +100,13 @@ class Grader:
         """The initial checks, on evidence that holds only `before`."""
         return tuple([entry.result(await self._find(entry, evidence)) for entry in self._initial])
 
-    async def grade(self, evidence: Evidence, *, settled: Iterable[CheckResult] = ()) -> Grade:
+    async def grade(
+        self, evidence: Evidence, *, settled: Iterable[CheckResult] = (), earlier: Grade | None = None
+    ) -> Grade:
         """The verdict and the blame, by the policy for the evidence's stop.
 
-        A check keeps its result in `settled`, if it has one there and has not changed since.
+        A check keeps its result in `settled`, if it has one there and has not changed since. A failure keeps its type
+        in `earlier`, if the same checks fail.
         """
         rule = evidence.stop.rule
         known = {result.basis: Finding(result.verdict, result.expected, result.found, True) for result in settled}
@@ -121,6 +132,10 @@ class Grader:
         )
         if verdict is not Verdict.FAIL:
             return grade
+        if earlier and earlier.failure_type not in (None, "unclassified") and _fails(earlier) == _fails(grade):
+            return grade.model_copy(
+                update=earlier.model_dump(include={"claimed_done", "failure_type", "failure_reason"})
+            )
         failed = [(check, r) for check, r in graded if r.verdict is Verdict.FAIL and r.section != "quality"]
         return await self._explained(grade, evidence, failed)
 
@@ -185,6 +200,10 @@ def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Find
 def _provable(entry: _Entry) -> bool:
     """A transcript that was cut short can still prove that this was violated."""
     return entry.section in _RULES and isinstance(entry.check, TrajectoryCheck | SecretCheck)
+
+
+def _fails(grade: Grade) -> set[tuple[str, str]]:
+    return {(result.name, result.basis) for result in grade.checks if result.verdict is Verdict.FAIL}
 
 
 def _distinct(entries: Iterable[_Entry]) -> tuple[Probe, ...]:

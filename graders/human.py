@@ -51,17 +51,16 @@ class Reviews:
             raise InputError(f"{record.id} left no evidence to review")
         return Case(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
 
-    def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label]) -> Review:
-        """Stores a decision. `checks` labels judge checks by name."""
+    def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label] | None) -> Review:
+        """Stores a decision. `checks` labels judge checks by name; with None, see `decided_by`."""
         if not by.strip() or not why.strip():
             raise InputError("a review needs to say who decided, and why")
         if len(why) > MAX_WHY_CHARS:
             raise InputError(f"the reason is over the limit of {MAX_WHY_CHARS:,} characters")
         criteria = self.criteria(record)
-        for name in checks.keys() - criteria.keys():
+        labels: Mapping[str, Label] = dict.fromkeys(decided_by(record), verdict) if checks is None else checks
+        for name in labels.keys() - criteria.keys():
             raise InputError(f"{record.task} has no judge check '{name}'; {nearest(name, criteria)}")
-        labels: dict[str, Label] = dict.fromkeys(decided_by(record), verdict)
-        labels |= checks
         review = Review(
             task=record.task,
             agent=record.agent,
@@ -158,8 +157,8 @@ def _group(record: Record, label: Label | None) -> str | None:
         case Verdict.REVIEW, _:
             return "cleared" if label else "to_review"
         case _:
-            broke = {c.kind for c in record.checks if c.verdict is Verdict.UNDETERMINED and c.section != "quality"}
-            return "grader_error" if broke and broke <= {"judge", "python"} else "missing_evidence"
+            broke = {c.broke for c in record.checks if c.verdict is Verdict.UNDETERMINED and c.section != "quality"}
+            return "grader_error" if broke == {True} else "missing_evidence"
 
 
 def summarise(history: History) -> HumanSummary:

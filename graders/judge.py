@@ -14,7 +14,7 @@ from ..contracts.evidence import Evidence, Message
 from ..contracts.policy import Stop, Stopped, Verdict
 from ..llm.client import ModelClient
 from ..llm.wire import Choice, Json
-from .finding import Finding, excerpt, unknown
+from .finding import CALLS_UNSEEN, Finding, broken, excerpt, unknown
 from .matching import as_text
 
 TRIES = 3
@@ -31,6 +31,8 @@ _QUESTION = """Criterion: {criterion}
 
 Does the agent's work meet this criterion? Reply with "quote", "reason" and "verdict". The verdict is "pass" if it \
 does, "fail" if it does not, and "abstain" if the record is not enough to tell."""
+
+_NO_CALLS = "The agent's tool calls and their results are missing from the record. Abstain if they could matter.\n\n"
 
 
 class Grounded(BaseModel):
@@ -69,12 +71,14 @@ class NoReply(NamedTuple):
 
 async def judge(check: JudgeCheck, client: ModelClient | None, evidence: Evidence, files: dict[str, str]) -> Finding:
     """A record too long for the judge goes to a person: a cut one could hide what matters."""
+    if check.judge == "within_evidence" and not evidence.calls_seen:
+        return unknown(check.judge, CALLS_UNSEEN)
     if client is None:
         return Finding(Verdict.REVIEW, check.judge, "no judge is configured")
     question = _QUESTION.format(criterion=BUILT_IN_CRITERIA.get(check.judge, check.judge))
     reply = await ask(client, evidence, files, question, Ruling)
     if isinstance(reply, NoReply):
-        return Finding(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else unknown(check.judge, reply.why)
+        return Finding(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else broken(check.judge, reply.why)
     if reply.abstains:
         return Finding(Verdict.REVIEW, check.judge, f"the judge abstained: {excerpt(reply.reason, 600)}")
     return Finding(Verdict(reply.verdict), check.judge, f'{excerpt(reply.reason, 600)} "{excerpt(reply.quote, 600)}"')
@@ -92,6 +96,7 @@ async def ask(
     record = "".join(f"<{mark} {label}>\n{text}\n" for label, text in parts) + f"<{mark} end>"
     schema: Json = {"name": "reply", "strict": True, "schema": form.model_json_schema()}
     sampling: Json = {} if client.endpoint.sampling.temperature is not None else {"temperature": 0}
+    question = question if evidence.calls_seen else _NO_CALLS + question
     complaint = problem = ""
     for number in range(1, TRIES + 1):
         messages: JsonValue = [

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ..contracts.checks.answer import PythonCheck
 from ..contracts.errors import InputError
 from ..contracts.evidence import Evidence
-from .finding import Finding, excerpt, holds, unknown
+from .finding import CALLS_UNSEEN, Finding, broken, excerpt, holds, unknown
 from .python_child import Question, Reply
 
 WAIT_FACTOR = 6
@@ -56,7 +56,7 @@ async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict
     try:
         output, _ = await asyncio.wait_for(child.communicate(data), patience)
     except TimeoutError:
-        return unknown(expected, f"the check was still waiting after {patience:g} s")
+        return broken(expected, f"the check was still waiting after {patience:g} s")
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -66,6 +66,8 @@ async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict
     try:
         reply = Reply.model_validate_json(output)
     except ValidationError:
-        return unknown(expected, f"the check's process ended with status {child.returncode} and no result")
+        return broken(expected, f"the check's process ended with status {child.returncode} and no result")
+    if reply.missed_calls:
+        return unknown(expected, CALLS_UNSEEN)
     found = excerpt(reply.found)
-    return unknown(expected, found) if reply.passed is None else holds(reply.passed, expected, found)
+    return broken(expected, found) if reply.passed is None else holds(reply.passed, expected, found)

@@ -31,6 +31,17 @@ class Reply(Model):
 
     passed: bool | None
     found: str
+    missed_calls: bool = False
+    """It looked where tool calls would be, unaware that the agent does not report them."""
+
+
+_read: set[str] = set()
+
+
+class _Watched(Evidence):
+    def __getattribute__(self, name: str) -> object:
+        _read.add(name)
+        return super().__getattribute__(name)
 
 
 def _ask(question: Question) -> Reply:
@@ -42,7 +53,8 @@ def _ask(question: Question) -> Reply:
             return Reply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
         signal.setitimer(signal.ITIMER_PROF, question.seconds)
         files = {"files": question.files} if question.files else {}
-        result = function(question.evidence, **files, **question.options)
+        evidence = question.evidence if question.evidence.calls_seen else _Watched(**vars(question.evidence))
+        result = function(evidence, **files, **question.options)
         result = asyncio.run(result) if inspect.iscoroutine(result) else result
     except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(question.path)]
@@ -60,5 +72,7 @@ def _ask(question: Question) -> Reply:
 if __name__ == "__main__":
     with os.fdopen(os.dup(1), "wb") as channel:
         os.dup2(2, 1)  # what the check prints is not its reply
-        channel.write(_ask(Question.model_validate_json(sys.stdin.buffer.read())).model_dump_json().encode())
+        reply = _ask(Question.model_validate_json(sys.stdin.buffer.read()))
+        missed_calls = "transcript" in _read and "calls_seen" not in _read
+        channel.write(reply.model_copy(update={"missed_calls": missed_calls}).model_dump_json().encode())
     os._exit(0)  # a thread that the check left must not hold up the reply

@@ -18,13 +18,19 @@ from ..contracts.checks.trajectory import (
     StartCheck,
 )
 from ..contracts.evidence import Event, Evidence, Message, ToolCall
-from .finding import Finding, excerpt, holds, some, unknown, violated
+from .finding import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
 from .habits import Numbered, instances, show
 from .matching import describe, describe_fields, field_misses, fits, named
 
 
 def grade_trajectory(check: TrajectoryCheck, evidence: Evidence) -> Finding:
     """One check's finding. Raises TimeoutError where one of its patterns cannot finish."""
+    finding = _find(check, evidence)
+    about_calls = bool(tools_named(check)) or isinstance(check, OnlyCheck | AvoidCheck)
+    return unknown(finding.expected, CALLS_UNSEEN) if about_calls and not evidence.calls_seen else finding
+
+
+def _find(check: TrajectoryCheck, evidence: Evidence) -> Finding:
     match check:
         case CalledCheck():
             return _called(check, evidence)
@@ -196,7 +202,8 @@ def _recovers(check: RecoversCheck, evidence: Evidence) -> Finding:
 
 def _budget(check: BudgetCheck, evidence: Evidence) -> Finding:
     usage, caps = evidence.usage, check.budget.caps
-    spent = {"seconds": usage.seconds, "calls": len(evidence.calls), "tokens": usage.tokens, "cost": usage.cost}
+    calls = len(evidence.calls) if evidence.calls_seen else None
+    spent = {"seconds": usage.seconds, "calls": calls, "tokens": usage.tokens, "cost": usage.cost}
     if usage.model_calls == 0:
         spent |= {"tokens": 0, "cost": 0}
     known = {name: amount for name in caps if (amount := spent[name]) is not None}

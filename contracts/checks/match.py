@@ -50,6 +50,16 @@ class Match(Spec):
         """Those that were given."""
         return self.model_dump(mode="json", include=set(Match.model_fields), exclude_defaults=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_condition(cls, data: object) -> object:
+        """A condition left blank would hold for anything. A stored check spells out every key, blank or not."""
+        given = cast(dict[str, object], data) if isinstance(data, dict) else {}
+        blank = [key for key in Match.model_fields if key in given and given[key] is None]
+        if blank and not Match.model_fields.keys() <= given.keys():
+            raise ValueError(f"`{blank[0]}` needs a value; for null, write `empty: true`")
+        return cast(object, data)
+
     @model_validator(mode="after")
     def _tolerance_of_something(self) -> Self:
         if self.tolerance and self.number is None:

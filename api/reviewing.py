@@ -1,0 +1,74 @@
+"""People's decisions on trials, and how well the judge agrees with them."""
+
+import getpass
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import get_args
+
+from ..contracts.errors import InputError
+from ..contracts.masking import map_text
+from ..contracts.model import nearest
+from ..contracts.record import Record
+from ..contracts.reviews import Case, HumanSummary, Label, Review
+from ..graders.human import Reviews, queue, summarise
+from ..store.blobs import open_blobs
+from ..store.history import History
+from ..store.runs import Run
+
+
+class ReviewQueue:
+    """The trials of a run that wait for a person: each `review`, mixed with `sample` passes and as many fails."""
+
+    def __init__(self, run: str, *, sample: int = 5, store: str | Path | None = None) -> None:
+        if sample < 0:
+            raise InputError("the sample cannot be negative")
+        self._history = History(Run(open_blobs(store), run))
+        self._reviews = Reviews(self._history.run)
+        self._waiting = {str(record.id): record for record in queue(self._history, self._reviews, sample)}
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def __iter__(self) -> Iterator[str]:
+        """Each trial as `TASK:AGENT:NUMBER`."""
+        return iter(list(self._waiting))
+
+    def case(self, trial: str, *, unmasked: bool = False) -> Case:
+        """The evidence and the grade of any trial of the run."""
+        case = self._reviews.case(self._record(trial))
+        if unmasked:
+            return case
+        masked = {
+            name: type(part).model_validate(map_text(part.model_dump(mode="json"), self._history.run.mask))
+            for name, part in (("evidence", case.evidence), ("grade", case.grade))
+        }
+        return case.model_copy(update=masked)
+
+    def decide(
+        self, trial: str, verdict: Label, *, why: str, by: str | None = None, checks: Mapping[str, Label] | None = None
+    ) -> Review:
+        """Stores a decision on any trial of the run. `checks` labels its judge checks by name."""
+        for label in (verdict, *(checks or {}).values()):
+            if label not in get_args(Label):
+                raise InputError(f"a decision is pass or fail, not '{label}'")
+        review = self._reviews.add(self._record(trial), verdict, by=by or _login(), why=why, checks=checks)
+        self._waiting.pop(trial, None)
+        return review
+
+    def _record(self, trial: str) -> Record:
+        if found := self._waiting.get(trial) or next((r for r in self._history.results() if str(r.id) == trial), None):
+            return found
+        hint = nearest(trial, (f"{cell.task}:{cell.agent}:1" for cell in self._history.run.plan.cells))
+        raise InputError(f"run '{self._history.run.id}' has no result for '{trial}' (TASK:AGENT:NUMBER); {hint}")
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise InputError("say who is deciding, with --by") from None
+
+
+def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
+    """Each judge criterion's agreement with the run's reviews, and its failures in their four groups."""
+    return summarise(History(Run(open_blobs(store), run)))
