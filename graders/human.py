@@ -6,19 +6,18 @@ import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 
 from ..contracts.checks.answer import JudgeCheck
 from ..contracts.errors import InputError
 from ..contracts.model import nearest
-from ..contracts.plan import PlannedTask
 from ..contracts.policy import Verdict
 from ..contracts.record import Record
-from ..contracts.regrades import Regrade
 from ..contracts.reviews import Case, FailureGroups, HumanSummary, Label, Review
 from ..store.history import History
 from ..store.runs import Run
 from .calibration import Agreement
+from .regrading import graded_plan
 
 MAX_WHY_CHARS = 2000
 
@@ -29,7 +28,7 @@ class Reviews:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.latest = {review.attempt: review for review in run.each("reviews", Review)}
-        self._tasks = cache(self._read_tasks)
+        self._plan = cache(partial(graded_plan, run))
 
     def of(self, record: Record) -> Review | None:
         """The decision that stands on this attempt."""
@@ -37,13 +36,9 @@ class Reviews:
 
     def criteria(self, record: Record) -> dict[str, str]:
         """The judge's criteria that the record was graded by, by the name of their check."""
-        content = self._tasks(record.grading)[record.task].content
+        content = self._plan(record.grading).task[record.task].content
         checks = content.task.checks() if content else ()
         return {name: check.judge for _, name, check in checks if isinstance(check, JudgeCheck)}
-
-    def _read_tasks(self, grading: int) -> dict[str, PlannedTask]:
-        tasks = self.run.get(f"regrades/{grading}.json", Regrade).tasks if grading else self.run.plan.tasks
-        return {task.id: task for task in tasks}
 
     def case(self, record: Record) -> Case:
         """The attempt's exact evidence, to be masked before it is shown."""

@@ -3,11 +3,14 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from ..contracts.agent import Endpoint
 from ..contracts.grade import CheckResult, Grade
-from ..contracts.plan import TaskContent
+from ..contracts.plan import Plan, PlannedTask, TaskContent
 from ..contracts.policy import Verdict
 from ..contracts.probes import CommandProbe, FileProbe, Observation, Probe
-from ..store.runs import Dossier
+from ..contracts.regrades import Regrade
+from ..store.history import regrade_numbers
+from ..store.runs import Dossier, Run
 from .grading import Grader
 from .probing import UNOBSERVED
 
@@ -24,6 +27,22 @@ class Versions(NamedTuple):
     ran: TaskContent
     last: TaskContent
     now: TaskContent
+
+
+def graded_plan(run: Run, grading: int | None = None) -> Plan:
+    """The run's plan with the checks and the judge of one regrade: by default the latest, and with 0 none."""
+    number = max(regrade_numbers(run), default=0) if grading is None else grading
+    if not number:
+        return run.plan
+    stored = run.get(f"regrades/{number}.json", Regrade)
+    return replanned(run.plan, stored.tasks, stored.judge)
+
+
+def replanned(plan: Plan, tasks: Sequence[PlannedTask], judge: Endpoint | None) -> Plan:
+    """The plan with other tasks and another judge. It is built anew, since a copy would keep the cached lookups."""
+    fields = {name: getattr(plan, name) for name in Plan.model_fields}
+    settings = plan.settings.model_copy(update={"judge": judge})
+    return Plan.model_validate(fields | {"tasks": tasks, "settings": settings})
 
 
 def with_checks_of(ran: TaskContent, edited: TaskContent) -> TaskContent:
