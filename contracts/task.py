@@ -12,6 +12,7 @@ from .model import AnyCase, Many, RelativePath, Spec
 Kind = Literal["regression", "capability"]
 Section = Literal["initial", "outcome", "constraints", "trajectory", "quality"]
 SECTIONS: tuple[Section, ...] = ("initial", "outcome", "constraints", "trajectory", "quality")
+BUILT_IN_TOOLS = ("shell", "ask_approval")
 
 
 class Limits(Spec):
@@ -29,7 +30,8 @@ class SetupStep(Spec):
     """Builds part of the snapshot, once, before the run: a SQLite file from a script, or whatever a command makes."""
 
     sqlite: RelativePath | None = None
-    script: RelativePath | None = Field(default=None, alias="from")
+    script: str | None = Field(default=None, alias="from")
+    """A file that the step reads, from the task's folder. A command finds it at `$FROM`."""
     command: str | None = None
 
     @model_validator(mode="before")
@@ -39,7 +41,7 @@ class SetupStep(Spec):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if bool(self.sqlite) != bool(self.script) or bool(self.sqlite) == bool(self.command):
+        if (self.sqlite and not self.script) or bool(self.sqlite) == bool(self.command):
             raise ValueError("a setup step is either `command: ...` or `{sqlite: FILE.db, from: FILE.sql}`")
         return self
 

@@ -1,0 +1,92 @@
+"""Finds the tasks of suites, in whichever form each folder has."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from .errors import InputError
+from .model import nearest
+from .taskfolder import TaskFiles, read_task_folder
+
+FOLDER_KINDS: dict[str, Callable[[Path], list[TaskFiles]]] = {
+    "task.yaml": read_task_folder,
+    "task.yml": read_task_folder,
+}
+"""By the file that marks a folder as a task, the reader that is given that file."""
+
+STARTER = Path(__file__).resolve().parent.parent / "tasks" / "starter"
+
+
+def read_suites(suites: Iterable[str | Path]) -> list[tuple[str, TaskFiles]]:
+    """Every task under these folders, with its suite's name. A folder that is reached twice is read once."""
+    found: dict[str, tuple[str, TaskFiles]] = {}
+    seen: set[Path] = set()
+    for suite in suites:
+        root = _root(suite)
+        markers = list(_markers(root, set()))
+        if not markers:
+            raise InputError(f"{suite} holds no task: a task is a folder with a task.yaml. `trialyard init` makes one")
+        for marker in markers:
+            if marker.resolve() in seen:
+                continue
+            seen.add(marker.resolve())
+            for files in FOLDER_KINDS[marker.name.lower()](marker):
+                _, first = found.setdefault(files.task.id, (root.resolve().name, files))
+                if first is not files:
+                    places = f"{first.folder} and {files.folder}"
+                    raise InputError(f"two tasks have the id '{files.task.id}': {places}; give one another `id:`")
+    return list(found.values())
+
+
+def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequence[str]) -> list[tuple[str, TaskFiles]]:
+    """Those with one of the ids and one of the tags. An id may be a pattern, and a task's id takes in its cases."""
+
+    def has_id(files: TaskFiles, wanted: str) -> bool:
+        return files.task.id == wanted or any(fnmatchcase(files.task.id, p) for p in (wanted, f"{wanted}/*"))
+
+    def has_tag(files: TaskFiles, wanted: str) -> bool:
+        return wanted.casefold() in map(str.casefold, files.task.tags)
+
+    for wanted in ids:
+        if not any(has_id(files, wanted) for _, files in tasks):
+            raise InputError(f"no task has the id '{wanted}'; {nearest(wanted, (f.task.id for _, f in tasks))}")
+    for wanted in tags:
+        if not any(has_tag(files, wanted) for _, files in tasks):
+            known = {tag for _, files in tasks for tag in files.task.tags}
+            raise InputError(f"no task has the tag '{wanted}'; {nearest(wanted, known)}")
+    chosen = [
+        (suite, files)
+        for suite, files in tasks
+        if (not ids or any(has_id(files, i) for i in ids)) and (not tags or any(has_tag(files, t) for t in tags))
+    ]
+    if not chosen:
+        raise InputError("no task has both one of those ids and one of those tags" if tasks else "name a suite")
+    return chosen
+
+
+def _root(suite: str | Path) -> Path:
+    path = Path(suite).expanduser()
+    if not os.path.exists(path) and path.parts[:1] == ("starter",):
+        path = STARTER.joinpath(*path.parts[1:])
+    if path.name.lower() in FOLDER_KINDS and os.path.isfile(path):
+        return path.parent
+    if not os.path.isdir(path):
+        raise InputError(f"{suite} is not a folder. A suite is a folder of tasks, or `starter` for the shipped one")
+    return path
+
+
+def _markers(root: Path, visited: set[Path]) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    for name, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        folder = Path(name)
+        markers = sorted(file for file in files if file.lower() in FOLDER_KINDS)
+        again = folder.resolve() in visited
+        visited.add(folder.resolve())
+        folders[:] = [] if markers or again else sorted(sub for sub in folders if not sub.startswith("."))
+        if len(markers) > 1:
+            raise InputError(f"{folder} has both {markers[0]} and {markers[1]}; keep one")
+        if markers and not again:
+            yield folder / markers[0]
