@@ -1,15 +1,31 @@
 """Reading a run's results."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..report.model import Report
+from ..report.export import TrialRow, trial_rows
+from ..report.listing import RunSummary, list_runs
+from ..report.model import MIN_COVERAGE, Report
 from ..store.blobs import open_blobs
 from ..store.history import History
 from ..store.runs import Run
 
 
-def report(run: str, *, store: str | Path | None = None) -> Report:
-    """The scores, incidents and diagnoses of a run, finished or not."""
+def report(run: str, *, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE) -> Report:
+    """The scores, incidents and diagnoses of a run, finished or not.
+
+    Scores stand where at least the share `min_coverage` of their planned trials passed or failed.
+    """
     from ..report.build import build_report
 
-    return build_report(History(Run(open_blobs(store), run)))
+    return build_report(History(Run(open_blobs(store), run)), min_coverage=min_coverage)
+
+
+def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:
+    """A row for each trial that has a result. `all_attempts` adds controls, and spoiled and replaced attempts."""
+    return trial_rows(History(Run(open_blobs(store), run)), all_attempts=all_attempts)
+
+
+def runs(*, store: str | Path | None = None) -> list[RunSummary]:
+    """The runs in a store, oldest first."""
+    return list_runs(open_blobs(store))

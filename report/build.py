@@ -1,43 +1,82 @@
 """From a run's records to its report."""
 
-from collections import Counter, defaultdict
-from math import comb
-from statistics import fmean
+from collections.abc import Iterator
+from functools import cached_property
 
-from ..store.history import History
-from .model import AgentScore, Counts, Report, TaskScore
+from ..contracts.errors import InputError
+from ..graders import human
+from ..store import drivers
+from ..store.history import Attempt, History
+from .causes import Cause, find_causes
+from .conditions import agent_conditions, run_conditions
+from .diagnosis import diagnose
+from .incidents import describe
+from .model import MIN_COVERAGE, Controls, Incident, Report, Untested
+from .notices import losses, notices
+from .scores import Tally, agent_scores
+from .table import tabulate
 
 
-def build_report(history: History) -> Report:
-    """Counts and scores."""
-    plan = history.run.plan
-    seen = Counter((r.task, r.agent, r.verdict.value) for r in history.results())
-    groups = defaultdict(list)
-    for task, agent, n in plan.cells:
-        if not plan.agent[agent].control:
-            p, f, u, r = (seen[task, agent, v] for v in ("pass", "fail", "undetermined", "review"))
-            score = TaskScore(
-                task=task, planned=n, passed=p, failed=f, undetermined=u, review=r, pending=n - p - f - u - r
-            )
-            groups[agent, plan.task[task].kind].append(score)
-    entries = []
-    for (agent, kind), tasks in groups.items():
-        total = {name: sum(getattr(t, name) for t in tasks) for name in Counts.model_fields}
-        at = {k: [t for t in tasks if t.passed + t.failed >= k] for k in range(1, max(t.planned for t in tasks) + 1)}
+class Analysis:
+    """One pass over a run's history, from which reports, comparisons, gates and reruns all start."""
 
-        def mean(k, ts, field):
-            return fmean(comb(getattr(t, field), k) / comb(t.passed + t.failed, k) for t in ts)
+    def __init__(self, history: History, min_coverage: float = MIN_COVERAGE) -> None:
+        if not 0 <= min_coverage <= 1:
+            raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
+        self.run = history.run
+        self._human = None if self.run.plan.purpose == "import" else human.Tally(self.run)
+        self._regrade = 0
+        self.table = tabulate(self.run.plan, self._noted(history), history.reruns)
+        self.tally = Tally(self.table, min_coverage)
 
-        entries.append(
-            AgentScore(
-                agent=agent,
-                kind=kind,
-                tasks=tasks,
-                **total,
-                scores_stand=total["passed"] + total["failed"] >= 0.9 * total["planned"],
-                pass_at_k={k: 1 - mean(k, ts, "failed") if ts else None for k, ts in at.items()},
-                pass_hat_k={k: mean(k, ts, "passed") if ts else None for k, ts in at.items()},
-                tasks_at_k={k: len(ts) for k, ts in at.items()},
-            )
+    def _noted(self, history: History) -> Iterator[Attempt]:
+        for attempt in history:
+            if self._human and attempt.is_result:
+                self._human.add(attempt.record)
+                self._regrade = max(self._regrade, attempt.record.grading)
+            yield attempt
+
+    @cached_property
+    def _search(self) -> tuple[list[Cause], list[Untested]]:
+        return find_causes(self.table)
+
+    @cached_property
+    def incidents(self) -> dict[str, tuple[Incident, Cause]]:
+        """Each incident with its attempts, by id."""
+        return describe(self.table, self._search[0])
+
+    def report(self) -> Report:
+        """Everything that there is to say of the run."""
+        table, plan, mask = self.table, self.run.plan, self.run.mask
+        diagnoses = diagnose(table, {name: cause.rows for name, (_, cause) in self.incidents.items()})
+        return Report(
+            run=plan.run,
+            complete=table.complete,
+            purpose=plan.purpose,
+            created=plan.created,
+            min_coverage=self.tally.min_coverage,
+            agents=tuple(agent_scores(self.tally, diagnoses)),
+            incidents=tuple(incident for incident, _ in self.incidents.values()),
+            untested=tuple(self._search[1]),
+            losses=tuple(losses(table)),
+            retries=int((table.attempt > 1).sum()),
+            replaced=table.count_trials(table.replaced),
+            regrade=self._regrade,
+            controls=self._controls(),
+            avoided=tuple(drivers.avoided(self.run)),
+            notices=tuple(notices(self.tally)),
+            conditions=run_conditions(table, mask),
+            agent_conditions={a.name: agent_conditions(table, a.name, mask) for a in plan.agents if not a.control},
+            human=self._human.summary() if self._human else None,
         )
-    return Report(run=plan.run, complete=not any(e.pending for e in entries), agents=entries)
+
+    def _controls(self) -> Controls | None:
+        table, plan = self.table, self.run.plan
+        planned = sum(cell.trials for cell in plan.cells if plan.agent[cell.agent].control)
+        passed, failed = (int((table.result & table.control & rows).sum()) for rows in (table.passed, table.failed))
+        return Controls(planned=planned, passed=passed, failed=failed) if planned else None
+
+
+def build_report(history: History, *, min_coverage: float = MIN_COVERAGE) -> Report:
+    """The scores, incidents and diagnoses of a run, finished or not."""
+    return Analysis(history, min_coverage).report()

@@ -1,0 +1,110 @@
+"""A run's trials as flat rows, for other programs and for spreadsheets."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple, TextIO
+
+from ..contracts.masking import printable
+from ..contracts.plan import Plan
+from ..contracts.policy import Blame, Stop, Verdict
+from ..contracts.results import FORMULA_STARTS
+from ..store.history import Attempt, History
+
+
+class TrialRow(NamedTuple):
+    """One trial's result, or one attempt at it. Its text is masked."""
+
+    task: str
+    agent: str
+    trial: int
+    verdict: Verdict
+    stop: Stop
+    blame: Blame | None
+    attempts: int
+    node: str | None
+    trace_id: str | None
+    kind: str
+    suite: str
+    risk: str | None
+    tags: tuple[str, ...]
+    reason: str
+    failure_type: str | None
+    claimed_done: bool
+    violations: tuple[str, ...]
+    zone: str | None
+    endpoint: str | None
+    started: str | None
+    seconds: float | None
+    """The agent's own time."""
+    tokens: int | None
+    tool_calls: int | None
+    cost: float | None
+    seed: int | None
+    generation: int
+    attempt: int
+    scored: bool
+    """Whether it is a result that the scores count."""
+
+
+def trial_rows(history: History, *, all_attempts: bool) -> Iterator[TrialRow]:
+    """Imported rows stream in the order in which they came; others are sorted by task, agent and trial."""
+    plan = history.run.plan
+    rows = (row for attempt in history if (row := _row(plan, attempt)).scored or all_attempts)
+    if plan.purpose == "import":
+        return rows
+    return iter(sorted(rows, key=lambda row: (row[:3], row.generation, row.attempt)))
+
+
+def _row(plan: Plan, attempt: Attempt) -> TrialRow:
+    record, task = attempt.record, plan.task[attempt.record.task]
+    return TrialRow(
+        *record.id,
+        verdict=record.verdict,
+        stop=record.stop,
+        blame=record.blame,
+        attempts=attempt.attempts,
+        node=record.place.node,
+        trace_id=record.trace_id,
+        kind=task.kind,
+        suite=task.suite,
+        risk=task.risk,
+        tags=task.tags,
+        reason=record.reason or record.cause,
+        failure_type=record.failure_type,
+        claimed_done=record.claimed_done,
+        violations=record.violations,
+        zone=record.place.zone,
+        endpoint=record.place.endpoint,
+        started=None if record.started is None else datetime.fromtimestamp(record.started, UTC).isoformat(),
+        seconds=record.usage.seconds,
+        tokens=record.usage.tokens,
+        tool_calls=record.usage.tool_calls,
+        cost=record.usage.cost,
+        seed=record.seed,
+        generation=record.generation,
+        attempt=record.attempt,
+        scored=attempt.is_result and not plan.agent[record.agent].control,
+    )
+
+
+def write_jsonl(rows: Iterable[TrialRow], out: TextIO) -> None:
+    """A JSON object a line."""
+    out.writelines(json.dumps({"format": 1} | row._asdict()) + "\n" for row in rows)
+
+
+def write_csv(rows: Iterable[TrialRow], out: TextIO) -> None:
+    """With a header. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(out)
+    writer.writerow(TrialRow._fields)
+    writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: str | float | tuple[str, ...] | None) -> str | float | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | tuple):
+        return value
+    text = printable(", ".join(value) if isinstance(value, tuple) else value)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text

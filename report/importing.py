@@ -1,0 +1,75 @@
+"""Stores results from any harness as a run that can be reported on, compared and gated."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from ..contracts.errors import InputError
+from ..contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
+from ..contracts.record import Record
+from ..contracts.settings import Settings
+from ..store.blobs import Blobs
+from ..store.folder import Folder
+from ..store.runs import Run
+
+MAX_TRIALS = 10_000_000
+
+
+def _unlabelled(task: str) -> PlannedTask:
+    return PlannedTask(id=task, kind="capability")
+
+
+def store_imported(
+    blobs: Blobs,
+    run_id: str,
+    records: Iterable[Record],
+    *,
+    source: Callable[[], str],
+    task: Callable[[str], PlannedTask] = _unlabelled,
+    facts: Mapping[str, str] | None = None,
+) -> Run:
+    """Stores one masked record for each trial. Nothing is stored unless all of them can be read.
+
+    `source` says, for errors, where the latest record came from. `task` gives a task's labels, once all are read.
+    """
+    run = Run(blobs, run_id)
+    if blobs.exists(run.key("plan.json")):
+        raise InputError(f"run '{run_id}' already exists in {blobs.url}; choose another --run-id")
+    trials: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+
+    def counted() -> Iterator[Record]:
+        for count, record in enumerate(records, 1):
+            if count > MAX_TRIALS:
+                raise InputError(f"{source()}: over the limit of {MAX_TRIALS:,} trials in one run")
+            if record.trial in (seen := trials[record.task, record.agent]):
+                raise InputError(
+                    f"{source()}: trial {record.trial} of task '{record.task}' by '{record.agent}' is given twice; "
+                    "give each repeat its own number"
+                )
+            seen.add(record.trial)
+            yield record
+
+    with tempfile.TemporaryDirectory(prefix="trialyard-") as spool:
+        Run(Folder(Path(spool)), run_id).add_batches("imported", counted())
+        if not trials:
+            raise InputError(f"{source()}: holds no trials")
+        cells = [Cell(name, agent, len(numbers)) for (name, agent), numbers in trials.items()]
+        trials.clear()
+        plan = Plan(
+            run=run_id,
+            purpose="import",
+            created=time.time(),
+            version=version("trialyard"),
+            settings=Settings(facts=dict(facts or {})),
+            tasks=tuple(map(task, dict.fromkeys(cell.task for cell in cells))),
+            agents=tuple(PlannedAgent(name=name) for name in dict.fromkeys(cell.agent for cell in cells)),
+            cells=tuple(cells),
+        )
+        # The plan goes first, so an import that is cut short shows as unfinished and never mixes with another.
+        run = Run.create(blobs, plan)
+        for batch in sorted(Path(spool, run.key("imported")).iterdir()):
+            blobs.put(run.key(f"imported/{batch.name}"), batch)
+    return run

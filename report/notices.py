@@ -1,0 +1,143 @@
+"""Signs that a score measures the set-up and not the agent."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..contracts.agent import ModelAgent
+from ..contracts.policy import Verdict
+from .model import Loss, Notice
+from .scores import Tally, is_scripted
+from .table import Column, Table, signature
+from .words import brief, counted, listed
+
+_FLAGS = {
+    "prompt_dropped": "dropped part of the prompt in {}. Raise the server's context size",
+    "tool_call_as_text": "returned a tool call as plain text in {}. Check the server's tool parser and chat template",
+}
+
+
+def losses(table: Table) -> list[Loss]:
+    """The attempts that got no verdict, by cause, the largest first."""
+    lost = table.outcome.where(lambda outcome: outcome.verdict is Verdict.UNDETERMINED)
+    nodes = table.place.map(lambda place: place.node)
+    found = [
+        Loss(
+            blame=blame,
+            stop=stop,
+            cause=table.outcome[int(rows[0])].reason,
+            attempts=len(rows),
+            undetermined=int(table.result[rows].sum()),
+            nodes={node: count for node, count in nodes.count(rows).most_common() if node},
+            examples=table.examples(rows),
+        )
+        for (blame, stop, _), rows in table.outcome.map(lambda o: (o.blame, o.stop, signature(o.reason))).split(lost)
+    ]
+    return sorted(found, key=lambda loss: (-loss.undetermined, -loss.attempts, loss.cause))
+
+
+def notices(tally: Tally) -> Iterator[Notice]:
+    """Every notice for a run, the gravest first."""
+    for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _saturated):
+        yield from find(tally)
+
+
+def _server_flags(tally: Tally) -> Iterator[Notice]:
+    table = tally.table
+    for flag, flagged in table.outcome.split_by_each(lambda outcome: outcome.flags, table.result).items():
+        for endpoint, rows in table.place.map(lambda place: place.endpoint).split(table.mask(flagged)):
+            what = _FLAGS[flag].format(counted(len(rows), "trial"))
+            text = f"{endpoint or 'The model server'} {what}: these failures may not be the model's."
+            yield Notice(kind=flag, text=text, tasks=tuple(table.task.count(rows)))
+
+
+def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
+    table = tally.table
+    for agent, rows in table.agent.split(table.scored & (table.passed | table.failed)):
+        calls = table.measures["tool_calls"][rows]
+        if isinstance(table.plan.agent[agent].spec, ModelAgent) and (calls == 0).all() and table.failed[rows].any():
+            text = (
+                f"{agent} called no tool in any of {counted(len(rows), 'trial')}. "
+                "Check that its server has tool calling on, with the right parser."
+            )
+            yield Notice(kind="no_tool_calls", text=text)
+
+
+def _images(tally: Tally) -> Iterator[Notice]:
+    table = tally.table
+    digests: defaultdict[str | None, list[str]] = defaultdict(list)
+    for (image, digest), count in (
+        table.place.map(lambda p: (p.image, p.image_digest)).count(table.result).most_common()
+    ):
+        if digest:
+            digests[image].append(f"{digest.split('@')[-1][:19]} ({counted(count, 'trial')})")
+    for image, seen in digests.items():
+        if len(seen) > 1:
+            yield Notice(kind="image_digests", text=f"{image} was not one image: {listed(seen)}. Name it by digest.")
+
+
+def _cells(table: Table) -> Column[int]:
+    return Column(table.cell, list(range(len(table.plan.cells))))
+
+
+def _one_signature(tally: Tally) -> Iterator[Notice]:
+    """A grader that cannot pass anything fails every trial in the same words."""
+    table, plan = tally.table, tally.table.plan
+    ways = table.outcome.map(lambda outcome: outcome.signature)
+    passable = table.task.count(table.result & table.passed)
+    hopeless = table.scored & table.failed & (tally.failed > 1)[table.cell] & ~table.task.where(passable.get)
+    hopeless &= table.agent.where(lambda name: name != "noop" or not is_scripted(plan, name))
+    tasks: defaultdict[str, list[str]] = defaultdict(list)
+    said: dict[str, str] = {}
+    for task, rows in table.task.split(hopeless & any(ways.values)):
+        if (way := ways[int(rows[0])]) and len(ways.count(rows)) == 1:
+            tasks[way].append(task)
+            said.setdefault(way, table.outcome[int(rows[0])].reason or way)
+    for way, names in sorted(tasks.items(), key=lambda item: -len(item[1])):
+        text = (
+            f"No trial passes {listed(names)}, and all fail alike: {brief(said[way]).rstrip('.')}. "
+            "Check with `trialyard validate` that a right answer can pass."
+        )
+        yield Notice(kind="one_signature", text=text, tasks=tuple(names))
+
+
+def _identical(tally: Tally) -> Iterator[Notice]:
+    table, plan = tally.table, tally.table.plan
+    real = table.agent.where(lambda name: not is_scripted(plan, name))
+    tasks: defaultdict[str, list[str]] = defaultdict(list)
+    for cell, rows in _cells(table).split(
+        table.scored & real & (table.passed | table.failed) & ~np.isnan(table.transcript)
+    ):
+        if len(rows) > 1 and np.ptp(table.transcript[rows]) == 0:
+            tasks[plan.cells[cell].agent].append(plan.cells[cell].task)
+    for agent, names in tasks.items():
+        text = (
+            f"{agent} gave the same transcript in every repeat of {listed(names)}. "
+            "The repeats may be one sample (a cache, or temperature 0), so pass^k says no more than pass^1."
+        )
+        yield Notice(kind="identical_transcripts", text=text, tasks=tuple(names))
+
+
+def _uneven(tally: Tally) -> Iterator[Notice]:
+    plan, fewest, most = tally.table.plan, int(tally.planned.min(initial=1 << 30)), int(tally.planned.max(initial=0))
+    if plan.purpose == "import" and fewest < most:
+        text = (
+            f"Tasks have from {fewest:,} to {most:,} trials. "
+            "If the harness left out those that broke, the scores may be too high: give them as rows with no verdict."
+        )
+        yield Notice(kind="uneven_trials", text=text)
+
+
+def _saturated(tally: Tally) -> Iterator[Notice]:
+    table, plan = tally.table, tally.table.plan
+    real = table.scored & table.agent.where(lambda name: not is_scripted(plan, name))
+    others = table.task.count(real & ~table.passed)
+    passes = table.task.count(real & table.passed)
+    tasks = [task for task, n in passes.items() if n >= 3 and not others[task] and plan.task[task].kind == "capability"]
+    if tasks:
+        text = (
+            f"Every trial passes {counted(len(tasks), 'capability task')} ({listed(tasks)}). "
+            "They no longer show progress; consider making them regression tasks."
+        )
+        yield Notice(kind="saturated", text=text, tasks=tuple(tasks))
