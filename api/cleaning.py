@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..cluster.cleaning import Cleaned, clean_up
+from ..cluster.liveness import roll_call
 from ..store.blobs import open_blobs
 from ..store.runs import Run
 
@@ -10,6 +11,7 @@ from ..store.runs import Run
 def clean(run: str, *, store: str | Path | None = None) -> Cleaned:
     """Deletes the pods of the run's dead drivers. Live drivers, other runs and the store's results are left alone.
 
-    Where a driver was heard from in the last 20 seconds, this waits to see whether it is heard from again.
+    Where a driver has not signed off, this waits up to 20 seconds to see whether it is heard from again.
     """
-    return clean_up(Run(open_blobs(store), run), patient=True)
+    stored = Run(open_blobs(store), run)
+    return clean_up(stored, roll_call(stored))

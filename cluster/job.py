@@ -23,6 +23,8 @@ class Job(Model):
     env: dict[str, str]
     folder: str | None
     """The user's working folder, where the actors run on the user's machine."""
+    connect_seconds: float = 0
+    """How long to wait for the user's Ray cluster."""
 
     def enter(self) -> Run:
         """Gives this actor's process the driver's surroundings, and opens the run under the driver's settings."""

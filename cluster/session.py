@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from .scrape import Target
 
 _REPORT_SECONDS = 0.5
+_WIND_DOWN_SECONDS = 80
+"""A little more than workers spend on deletions that keep failing."""
 
 
 def start_private_ray(processes: int) -> None:
@@ -50,23 +53,36 @@ def start_private_ray(processes: int) -> None:
     )
 
 
-def _connect(address: str) -> None:
+def _connect(address: str, seconds: float) -> None:
     try:
         if address != "auto":  # Ray itself retries a dead address for many minutes
-            parts = urlsplit(address if "://" in address else f"//{address}")
-            if not parts.hostname or not parts.port:
-                raise ValueError("write it as HOST:PORT")
-            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+            _await_listener(address, time.monotonic() + seconds)
         ray.init(address=address, log_to_driver=False)
     except Exception as error:
-        raise InputError(f"cannot use the Ray cluster at {address}: {error}") from None
+        kind = TrialyardError if seconds else InputError
+        raise kind(f"cannot use the Ray cluster at {address}: {error}") from None
+
+
+def _await_listener(address: str, deadline: float) -> None:
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if not parts.hostname or not parts.port:
+        raise ValueError("write it as HOST:PORT")
+    while True:
+        try:
+            return socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
 
 
 class _Session:
     def __init__(self, line: socket.socket) -> None:
         self._line = line
         self._reader = line.makefile("rb")
-        self._job = Job.model_validate_json(self._reader.readline())
+        if not (order := self._reader.readline()).endswith(b"\n"):
+            self._end(News(end="done"))
+        self._job = Job.model_validate_json(order)
         self._leave = threading.Event()
         self._starting = threading.Lock()
         self._coordinator = None
@@ -87,7 +103,7 @@ class _Session:
     def _work(self) -> News:
         job, target = self._job, self._scrape_target()
         if job.settings.ray_address:
-            _connect(job.settings.ray_address)
+            _connect(job.settings.ray_address, job.connect_seconds)
         else:
             start_private_ray(processes=1 + len(shares(job, cpus=os.cpu_count() or 1)))
         with self._starting:
@@ -119,6 +135,8 @@ class _Session:
                 self._end(News(end="done", pods_left=False))
             else:
                 self._coordinator.cancel.remote()
+        time.sleep(_WIND_DOWN_SECONDS)
+        self._end(News(end="done"))
 
     def _tell(self, news: News) -> None:
         with suppress(OSError):

@@ -29,9 +29,14 @@ class Heartbeat(Model):
     format: Format = 1
     driver: str
     time: float
+    machine: str = ""
+    pid: int = 0
+    """With `machine`, lets a process beside the driver see at once that it has died."""
     progress: Progress
     state: Literal["running", "dead", "ended"] = "running"
     """`dead` may have left pods; `ended` left none."""
+    cause: str = ""
+    """What cut the driver off, where it did not stop of its own accord. Its attempts in flight left no record."""
 
 
 class Cancellation(Model):

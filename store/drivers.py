@@ -6,7 +6,7 @@ import time
 from ..contracts.progress import Avoided, Cancellation, Heartbeat
 from .runs import Run
 
-BEAT_SECONDS = 4
+BEAT_SECONDS = 3
 LAPSE_SECONDS = 20
 
 

@@ -89,6 +89,8 @@ def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> M
             "volumes": [{"name": volume, "emptyDir": {}} for volume in volumes],
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
+            # Only a backstop to the lease: the agent's clock leaves out waiting, so an attempt has no fixed length.
+            "activeDeadlineSeconds": min(24 * 3600 + int(10 * order.task.limits.seconds), 2**31 - 1),
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
             "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},

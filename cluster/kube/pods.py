@@ -41,6 +41,8 @@ class PodHosts:
         self._follower: asyncio.Task[None] | None = None
         self._pulled: set[str] = set()
         self._scheduled: set[str] = set()
+        self._started: set[str] = set()
+        """The tasks of which a pod has run."""
 
     @cached_property
     def _api(self) -> Api:
@@ -130,6 +132,10 @@ class PodHosts:
             waited = lasted("start", not queueing)
             if waited > start_seconds:
                 why = self._watch.error or diagnosis.obstacle(pod)
+                if not (node or self._watch.error or order.ticket.avoid.nodes or order.ticket.id.task in self._started):
+                    raise InputError(
+                        f"no node took a pod of task '{order.ticket.id.task}' in {start_seconds:g} s: {why}"
+                    )
                 raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the pod did not start in {start_seconds:g} s: {why}")
             slow = waited > SLOW_START_SECONDS
             if lasted("lost", slow and node and await self._nodes.is_lost(node)) > LOST_NODE_SECONDS:
@@ -155,6 +161,7 @@ class PodHosts:
             raise Stopped(Stop.BAD_INITIAL_STATE, f"before the agent began, {end.stopped.cause}")
         if not (pod.sandbox.state.running and pod.status.pod_ip):
             return False
+        self._started.add(order.ticket.id.task)
         environment = order.task.environment
         named = [environment.image, *(service.image for service in environment.services if service.image)]
         self._pulled.update(image_name(self._plan.settings, image) for image in named)

@@ -1,0 +1,50 @@
+"""`ray start` in one of the chart's pods, in the foreground, with nothing that looks outside the cluster.
+
+To learn its own address Ray opens a socket to a public resolver. The chart tells every Ray process that it is no part
+of a cluster, which stops that. Only `ray start` has to know better, and it is given the pod's address.
+"""
+
+# pyright: reportUnknownMemberType=false
+
+import os
+import socket
+import sys
+import time
+
+NODE_PORT = 6380
+"""The chart's readiness probes knock here."""
+
+_QUIET = {"RAY_enable_metrics_collection": "0", "RAY_ROTATION_MAX_BYTES": str(16 << 20)}
+
+
+def listens(address: str) -> bool:
+    """Whether anything takes a connection at HOST:PORT."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=3).close()
+    except OSError:
+        return False
+    return True
+
+
+def _start(options: list[str]) -> None:
+    os.environ.update(_QUIET | os.environ)
+    from ray._private import ray_constants, services
+    from ray._private.node import Node
+    from ray.scripts.scripts import start
+
+    own = os.environ["TRIALYARD_POD_IP"]
+    setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)  # noqa: B010
+    setattr(services, "node_ip_address_from_perspective", lambda *_: own)  # noqa: B010  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]
+    for unused in ("start_api_server", "start_monitor", "start_log_monitor"):  # as in `session.start_private_ray`
+        setattr(Node, unused, lambda *_, **__: None)  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]
+    for head in (option.removeprefix("--address=") for option in options if option.startswith("--address=")):
+        while not listens(head):
+            print(f"waiting for the Ray head at {head}")
+            time.sleep(2)
+    fixed = [f"--node-ip-address={own}", f"--node-manager-port={NODE_PORT}", f"--object-store-memory={128 << 20}"]
+    start([*fixed, "--num-gpus=0", "--block", "--disable-usage-stats", *options])
+
+
+if __name__ == "__main__":
+    _start(sys.argv[1:])

@@ -1,0 +1,41 @@
+"""Starts a session, and sees that neither its processes nor its files outlive it."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .guard import guarded_env
+
+
+@contextmanager
+def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
+    """The line to a new session, and its log. It has a process group of its own, which Ctrl-C does not reach."""
+    # Ray's sockets go in here, and a socket's path must be short.
+    scratch = Path(tempfile.mkdtemp(prefix="ty-", dir=None if len(tempfile.gettempdir()) <= 20 else "/tmp"))
+    log = scratch / "session.log"
+    ours, theirs = socket.socketpair()
+    with theirs, log.open("wb") as output:
+        child = subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.session", str(theirs.fileno()), str(scratch)],
+            cwd=scratch,
+            env=guarded_env(scratch, private=private),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    # On an exception, such as a second Ctrl-C, the closed line tells the session to delete its pods and end itself.
+    with ours:
+        yield ours, log
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+    shutil.rmtree(scratch, ignore_errors=True)
