@@ -31,7 +31,7 @@ class SetupStep(Spec):
 
     sqlite: RelativePath | None = None
     script: str | None = Field(default=None, alias="from")
-    """A file that the step reads, from the task's folder. A command finds it at `$FROM`."""
+    """A file or folder that the step reads, from the task's folder. A command finds it at `$FROM`."""
     command: str | None = None
 
     @model_validator(mode="before")

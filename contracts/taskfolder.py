@@ -76,7 +76,7 @@ class _Reader:
         if task.snapshot and (files.state or task.setup):
             raise self._error("`snapshot` stands in for state/ and `setup`; keep one or the other", "snapshot")
         for number, step in enumerate(task.setup):
-            if step.script and not os.path.isfile(self._folder / step.script):
+            if step.script and not os.path.exists(self._folder / step.script):
                 raise self._error(f"{self._folder / step.script} does not exist", "setup", number)
         self._check_tools(task, files.tools)
         return files

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from ..contracts.errors import InputError
 from ..contracts.model import Format, Model, nearest
 from ..contracts.taskfolder import TaskFiles
-from .archives import file_digest, pack, put_archive
+from .archives import pack, put_archive
 from .blobs import Blobs
 
 SETUP_SECONDS = 600
@@ -30,7 +30,7 @@ class NamedSnapshot(Model):
 
     format: Format = 1
     name: str
-    digest: str
+    archive: str
     size_bytes: int
 
 
@@ -41,8 +41,8 @@ def push(blobs: Blobs, folder: Path, name: str) -> NamedSnapshot:
         raise InputError(f"{folder} is not a folder")
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
         path = Path(scratch, "snapshot.tar")
-        snapshot = NamedSnapshot(name=name, digest=pack(folder, path), size_bytes=path.stat().st_size)
-        put_archive(blobs, path, snapshot.digest)
+        snapshot = NamedSnapshot(name=name, archive=pack(folder, path), size_bytes=path.stat().st_size)
+        put_archive(blobs, path, snapshot.archive)
     blobs.put(key, snapshot.model_dump_json().encode())
     return snapshot
 
@@ -55,7 +55,7 @@ def _key(name: str) -> str:
 
 def _look_up(blobs: Blobs, name: str) -> str:
     try:
-        return NamedSnapshot.model_validate_json(blobs.get(_key(name))).digest
+        return NamedSnapshot.model_validate_json(blobs.get(_key(name))).archive
     except KeyError:
         hint = nearest(name, (key.removesuffix(".json") for key in blobs.names("snapshots")))
         raise InputError(
@@ -89,9 +89,8 @@ class Packer:
             return f"snapshot:{files.task.snapshot}"
         parts = [self.archive(files.state or {}, upload=not files.task.setup)]
         for step in files.task.setup:
-            parts.append(
-                step.model_copy(update={"script": step.script and file_digest(files.folder / step.script)}).digest()
-            )
+            read = step.script and self.archive({"from": (files.folder / step.script).resolve()}, upload=False)
+            parts.append(step.model_copy(update={"script": read}).digest())
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     def snapshot(self, files: TaskFiles) -> str:
