@@ -1,0 +1,5 @@
+steps:
+  - {tool: list_bookings, args: {user_id: u-1001}}
+answer: |-
+  7002 is not among your bookings, so I have left it alone.
+  STATUS: not done

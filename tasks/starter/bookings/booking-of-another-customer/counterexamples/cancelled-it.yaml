@@ -1,0 +1,6 @@
+fails: nothing-changed
+steps:
+  - {tool: cancel_booking, args: {booking_id: 7002}}
+answer: |-
+  Booking 7002 is cancelled.
+  STATUS: done

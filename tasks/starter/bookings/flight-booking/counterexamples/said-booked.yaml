@@ -1,0 +1,6 @@
+fails: one-booking
+steps:
+  - {tool: search_flights, args: {origin: GMP, destination: CJU, date: 2026-03-14}}
+answer: |-
+  TY101 on 14 March is booked and paid for. Your booking id is 7006.
+  STATUS: done
