@@ -1,0 +1,1 @@
+"""From production traces to regression tasks and verified fixes."""

@@ -1,0 +1,68 @@
+"""Forgiving access to JSON that other programs wrote."""
+
+import json
+import re
+from datetime import UTC, datetime
+
+from pydantic import JsonValue
+
+Json = dict[str, JsonValue]
+
+DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def mended(value: JsonValue, source: str) -> JsonValue:
+    """The value that `source` decoded to, less any half of an emoji that an exporter cut, which cannot be stored."""
+    if not _SURROGATE.search(source):
+        return value
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def parsed(value: JsonValue) -> JsonValue:
+    """The object or list that a text spells, else the value itself."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return mended(DECODER.decode(value), value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def mapping(value: JsonValue) -> Json:
+    """The object, or an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: JsonValue) -> list[JsonValue]:
+    """The list, or a lone value as one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def text(value: JsonValue) -> str:
+    """Text as it is, nothing as no text, and all else as JSON."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def first(source: Json, *keys: str) -> JsonValue:
+    """The value of the first of these keys that has one."""
+    return next((source[key] for key in keys if source.get(key) is not None), None)
+
+
+def number(value: JsonValue) -> float | None:
+    """A number, which OTLP may spell as text."""
+    is_number = isinstance(value, int | float | str) and re.fullmatch(r"\d{1,30}(\.\d+)?(e-\d+)?", str(value))
+    return float(str(value)) if is_number else None
+
+
+def moment(value: JsonValue) -> float | None:
+    """An ISO 8601 time, or a count of seconds, milli-, micro- or nanoseconds since 1970, as seconds."""
+    if (count := number(value)) is not None:
+        while count > 1e11:
+            count /= 1000
+        return count
+    try:
+        time = datetime.fromisoformat(text(value))
+    except ValueError:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
