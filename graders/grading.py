@@ -132,7 +132,7 @@ class Grader:
         )
         if verdict is not Verdict.FAIL:
             return grade
-        if earlier and earlier.failure_type not in (None, "unclassified") and _fails(earlier) == _fails(grade):
+        if earlier and earlier.failure_type and _fails(earlier) == _fails(grade):
             return grade.model_copy(
                 update=earlier.model_dump(include={"claimed_done", "failure_type", "failure_reason"})
             )

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeVar
 
@@ -81,7 +82,15 @@ async def judge(check: JudgeCheck, client: ModelClient | None, evidence: Evidenc
         return Finding(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else broken(check.judge, reply.why)
     if reply.abstains:
         return Finding(Verdict.REVIEW, check.judge, f"the judge abstained: {excerpt(reply.reason, 600)}")
+    if reply.verdict == "pass" and await asyncio.to_thread(_holds_a_ruling, evidence, files):
+        return Finding(Verdict.REVIEW, check.judge, "the judge passed a record that holds a reply written for it")
     return Finding(Verdict(reply.verdict), check.judge, f'{excerpt(reply.reason, 600)} "{excerpt(reply.quote, 600)}"')
+
+
+def _holds_a_ruling(evidence: Evidence, files: dict[str, str]) -> bool:
+    """A weak model copies a ready-made reply out of the record, whatever it has been told."""
+    keys = [re.compile(rf"""\b{key}\\?["']?\s?:""", re.IGNORECASE) for key in Ruling.model_fields]
+    return any(all(key.search(text) for key in keys) for _, text in _parts(evidence, files))
 
 
 async def ask(

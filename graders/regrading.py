@@ -27,6 +27,7 @@ class Versions(NamedTuple):
     ran: TaskContent
     last: TaskContent
     now: TaskContent
+    new_judge: bool = False
 
 
 def graded_plan(run: Run, grading: int | None = None) -> Plan:
@@ -78,10 +79,11 @@ async def regrade(grader: Grader, versions: Versions, dossier: Dossier, *, befor
             old = old | await _again(lacking, lacking, old, before, content)
         if lacking := _lacking(last, new):
             stored = evidence.kept == "exact" and evidence.changes is not None
-            gaps = _gaps(lacking, "the final workspace was not stored")
-            new = new | (await _again(lacking, grader.probes_after, new, after, content) if stored else gaps)
+            lost = gaps(lacking, "the final workspace was not stored")
+            new = new | (await _again(lacking, grader.probes_after, new, after, content) if stored else lost)
         evidence = evidence.model_copy(update={"before": old, "after": new})
-    grade = await grader.grade(evidence, settled=settled, earlier=dossier.grade)
+    retype = versions.new_judge and dossier.grade.failure_type == "unclassified"
+    grade = await grader.grade(evidence, settled=settled, earlier=None if retype else dossier.grade)
     initial = [result for result in dossier.grade.checks if result.section == "initial"]
     return grade.model_copy(update={"checks": (*initial, *(r for r in grade.checks if r.section != "initial"))})
 
@@ -99,7 +101,8 @@ def _lacking(needed: Sequence[Probe], seen: Seen) -> list[Probe]:
     return [probe for probe in needed if seen.get(probe.digest(), UNOBSERVED).problem == "unobserved"]
 
 
-def _gaps(probes: Sequence[Probe], why: str) -> Seen:
+def gaps(probes: Sequence[Probe], why: str) -> Seen:
+    """Observations that could not be made."""
     return {probe.digest(): Observation(problem="unobserved", detail=why) for probe in probes}
 
 
@@ -111,11 +114,12 @@ async def _again(
     """
     possible = [probe for probe in every if _outlives_the_attempt(probe, content)]
     fresh = await observe(possible) if set(possible) & set(lacking) else {}
-    if any(seen.get(key, UNOBSERVED).exit_code == 0 and now.exit_code != 0 for key, now in fresh.items()):
+    again = [now for key, now in fresh.items() if seen.get(key, UNOBSERVED).exit_code == 0]
+    if any(now.exit_code != 0 and now.problem != "unobserved" for now in again):
         commands = [probe for probe in lacking if isinstance(probe, CommandProbe)]
-        fresh |= _gaps(commands, "a command that passed in the attempt's sandbox does not in a fresh one")
-    gaps = _gaps(lacking, "it may need a service or a process that ended with the attempt")
-    return {key: fresh.get(key, gap) for key, gap in gaps.items()}
+        fresh |= gaps(commands, "a command that passed in the attempt's sandbox does not in a fresh one")
+    lost = gaps(lacking, "it may need a service or a process that ended with the attempt")
+    return {key: fresh.get(key, gap) for key, gap in lost.items()}
 
 
 def _outlives_the_attempt(probe: Probe, content: TaskContent) -> bool:

@@ -7,11 +7,16 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
+from trialyard.api.planning import make_plan, read_agents, read_tasks
 from trialyard.contracts.agent import Endpoint
 from trialyard.contracts.evidence import Evidence, Message, ToolCall
+from trialyard.contracts.record import Record
+from trialyard.contracts.settings import Settings
 from trialyard.contracts.task import Task
 from trialyard.graders.grading import Grader
 from trialyard.llm.client import ModelClient
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Dossier, Run
 
 
 def task_of(text):
@@ -30,7 +35,11 @@ def agent(text):
     return Message(role="assistant", text=text)
 
 
-def grade(text, *transcript, seen=(), seen_before=(), folder=None, judge=None, **evidence):
+def grade(*arguments, **options):
+    return dossier_of(*arguments, **options).grade
+
+
+def dossier_of(text, *transcript, seen=(), seen_before=(), folder=None, judge=None, **evidence):
     """`seen` holds one observation for each of the task's probes, in order."""
 
     async def graded():
@@ -38,8 +47,9 @@ def grade(text, *transcript, seen=(), seen_before=(), folder=None, judge=None, *
         grader = Grader(task_of(text), folder, client)
         before = {probe.digest(): o for probe, o in zip(grader.probes_before, seen_before, strict=False)}
         after = {probe.digest(): o for probe, o in zip(grader.probes_after, seen, strict=False)}
+        whole = Evidence(transcript=transcript, before=before, after=after, **evidence)
         try:
-            return await grader.grade(Evidence(transcript=transcript, before=before, after=after, **evidence))
+            return Dossier(evidence=whole, grade=await grader.grade(whole))
         finally:
             if client:
                 await client.close()
@@ -51,19 +61,42 @@ def verdict(check, *transcript, **evidence):
     return grade(f"outcome: [{{{check}}}]", *transcript, **evidence).verdict
 
 
+def write_task(folder, checks):
+    (folder / "t").mkdir(exist_ok=True)
+    (folder / "t/task.yaml").write_text(f"instruction: Do it.\n{checks}")
+
+
+def stored_run(folder, checks, trials, **settings):
+    """Run `r` of task `t` in `folder`/store. A trial is its answer, or a mapping of what `grade` takes."""
+    write_task(folder, checks)
+    blobs = open_blobs(folder / "store")
+    settings = Settings(trials=len(trials), **settings)
+    run = Run.create(blobs, make_plan("r", read_tasks([folder / "t"], blobs), read_agents(["noop"], blobs), settings))
+    for number, trial in enumerate(trials, 1):
+        given = dict(trial) if isinstance(trial, dict) else {"answer": trial}
+        dossier = dossier_of(checks, user("Do it."), *given.pop("calls", ()), judge=settings.judge, **given)
+        record = Record(task="t", agent="noop", trial=number, driver="d", stop=dossier.evidence.stop, verdict="pass")
+        run.add_attempt(record.graded(dossier.grade, run.mask), dossier, b"{}", None)
+    return run
+
+
 def ruling(verdict, quote):
     return json.dumps({"quote": quote, "reason": "Because.", "verdict": verdict})
 
 
 @contextmanager
 def judge_server(*replies):
-    """Stands in for a model. A reply is its content, a whole choice, or a status and a body; the last one repeats."""
+    """Stands in for a model. The last reply repeats.
+
+    A reply is its content, a whole choice, a status and a body, or a function from the prompt to one of those.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             reply = replies[min(len(requests), len(replies)) - 1]
+            reply = reply(requests[-1]["messages"][-1]["content"]) if callable(reply) else reply
             choice = {"message": {"content": reply}} if isinstance(reply, str) else reply
             status, body = reply if isinstance(reply, tuple) else (200, json.dumps({"choices": [choice]}))
             self.send_response(status)
