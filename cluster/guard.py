@@ -11,9 +11,9 @@ _ALWAYS = {
     # Under `uv run`, Ray would upload the working folder, answers and all, and have workers resolve packages.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-_PRIVATE = {
-    # Binds to loopback. Otherwise Ray opens a socket to a public resolver to learn its own address.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+NO_ADDRESS_LOOKUP = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""Otherwise Ray opens a socket to a public resolver to learn its own address. A node that has this binds to loopback."""
+_PRIVATE = NO_ADDRESS_LOOKUP | {
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",

@@ -60,7 +60,8 @@ def _connect(address: str, seconds: float) -> None:
         ray.init(address=address, log_to_driver=False)
     except Exception as error:
         kind = TrialyardError if seconds else InputError
-        raise kind(f"cannot use the Ray cluster at {address}: {error}") from None
+        why = "this machine is not one of its nodes" if "No node info found" in str(error) else error
+        raise kind(f"cannot use the Ray cluster at {address}: {why}") from None
 
 
 def _await_listener(address: str, deadline: float) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .guard import guarded_env
+from .guard import NO_ADDRESS_LOOKUP, guarded_env
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
         child = subprocess.Popen(
             [sys.executable, "-m", f"{__package__}.session", str(theirs.fileno()), str(scratch)],
             cwd=scratch,
-            env=guarded_env(scratch, private=private),
+            env=guarded_env(scratch, private=private) | NO_ADDRESS_LOOKUP,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from kubernetes.utils.quantity import parse_quantity
+from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
 from ...contracts.policy import Stop, Stopped
 from .manifest import SERVICE_PREFIX

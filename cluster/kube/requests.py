@@ -112,12 +112,13 @@ class PodRequests:
         raise InputError(f"cannot create pods in namespace '{namespace}': {text}")
 
     async def _delete(self, name: str, post: "asyncio.Task[ApiError | None]") -> None:
-        if await post and not self._has_worked:
-            return None  # the cluster has taken nothing from us, and may not even be there
+        await post
         while True:
             try:
                 await self._api.delete(name)
             except ApiError:
+                if not self._has_worked:
+                    return None  # the cluster has taken nothing from us that we know of, and may not even be there
                 self._undeleted.add(name)
                 self.note(name, "")
                 await asyncio.sleep(random.uniform(1, 2) * _MAX_BACKOFF_SECONDS)

@@ -26,11 +26,11 @@ def testbed(*arguments):
     """Runs one of the test bed's commands, or skips the test on any other cluster."""
     if not (TESTBED.is_file() and _ARCHIVES.is_dir()):
         pytest.skip(f"needs the test bed, {TESTBED}")
-    subprocess.run([TESTBED, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([TESTBED, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL, cwd="/")
 
 
-def build_image(name, fill, *, on_python=False):
-    """Loads on every node an image of what `fill(folder)` puts there. A name is built once, so tag changes anew."""
+def build_image(name, fill, *, on_python=True):
+    """Loads on every node the bed's Python image plus what `fill(folder)` adds. A name is built once; tag anew."""
     if not (_ARCHIVES / f"{re.sub('[/:]', '_', name)}.tar").exists():
         with tempfile.TemporaryDirectory() as folder:
             os.chmod(folder, 0o755)
@@ -44,13 +44,13 @@ def add_programs(root, *programs):
     for program in programs:
         libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
         for path in (str(program), *re.findall(r"(/\S+) \(0x", libraries)):
-            target = root / path.lstrip("/")
+            target = root / Path(path).parent.resolve().relative_to("/") / Path(path).name  # /lib is a link
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target)
 
 
 def postgres_image():
-    """Debian's PostgreSQL, for the user id that pods get by default."""
+    """Debian's PostgreSQL with `psql`, for the user id that pods get by default. It serves as a sandbox too."""
     if not (installed := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
         pytest.skip("needs Debian's postgresql package")
     home = installed[-1].parents[1]
@@ -58,12 +58,13 @@ def postgres_image():
     def fill(root):
         programs = [home / "bin" / name for name in ("initdb", "postgres", "psql")]
         modules = [home / "lib" / name for name in ("plpgsql.so", "dict_snowball.so")]
-        add_programs(root, "/bin/sh", *programs, *modules)
+        add_programs(root, *programs, *modules)
         for folder in (f"usr/share/postgresql/{home.name}", "usr/share/zoneinfo"):
             shutil.copytree(f"/{folder}", root / folder, symlinks=True)
+        (root / "usr/bin").mkdir()
         for program in programs:
-            (root / "bin" / program.name).symlink_to(program)
+            (root / "usr/bin" / program.name).symlink_to(program)
         (root / "etc").mkdir()
         (root / "etc/passwd").write_text("postgres:x:1000:1000::/tmp:/bin/sh\n")
 
-    return build_image(f"testbed.local/postgres:{home.name}", fill)
+    return build_image(f"testbed.local/postgres:{home.name}-1", fill)

@@ -1,0 +1,73 @@
+"""What a submitted run's Job runs: `trialyard resume --stored`, with exit statuses meant for Kubernetes.
+
+It exits with 0 once it has stored how the submission ended, even if that is a cancellation or a mistake. After any
+other exit the Job starts another pod, which resumes.
+"""
+
+import os
+import signal
+import sys
+import time
+
+from ...contracts.errors import InputError, TrialyardError
+from ...contracts.masking import printable
+from ...contracts.progress import Progress
+from ...contracts.submission import Ending, Submission
+from ...store import submissions
+from ...store.blobs import open_blobs
+from ...store.runs import Run
+from ..driver import drive
+from .census import joined, workers
+
+LOG_SECONDS = 30
+
+
+class _Cancelled(Exception):
+    pass
+
+
+def _drive(run: Run, submitted: Submission) -> str:
+    """Why the run stopped early, if it did."""
+    logged_at: list[float] = []
+
+    def log(progress: Progress) -> None:
+        # A driver obeys only the cancellations that come after its start, which is just before its first progress.
+        if not logged_at and submissions.is_cancelled(run, submitted):
+            raise _Cancelled
+        if not logged_at or time.monotonic() - logged_at[0] > LOG_SECONDS:
+            logged_at[:] = [time.monotonic()]
+            print(f"{progress.done} of {progress.planned} done, {progress.running} running", printable(progress.note))
+
+    if submissions.is_cancelled(run, submitted):
+        raise _Cancelled
+    if missing := [name for name in run.plan.secret_names() if not os.environ.get(name)]:
+        raise InputError(
+            f"the run needs {missing[0]}: pass --secret NAME, for a Secret with that key in the namespace of release "
+            f"{submitted.release}, or --secret {missing[0]}=NAME/KEY"
+        )
+    address = submitted.settings.ray_address or ""
+    with joined(address):
+        workers(address, try_each=False)  # with none up yet, the work would land on the head and on other drivers
+        return drive(run, log, settings=submitted.settings).note
+
+
+def _main(store: str, run_id: str) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    run = Run(open_blobs(store), run_id)
+    if not (submitted := submissions.submission(run)):
+        raise InputError(f"{store} has no run '{run_id}' as seen from the cluster; is store.endpoint the same server?")
+    try:
+        ending = Ending(submitted=submitted.time, note=_drive(run, submitted))
+    except _Cancelled:
+        ending = Ending(submitted=submitted.time, note="the run was cancelled")
+    except InputError as error:
+        ending = Ending(submitted=submitted.time, note=run.mask(str(error)), bad_input=True)
+    submissions.add_ending(run, ending)
+    print(printable(ending.note) or "done")
+
+
+if __name__ == "__main__":
+    try:
+        _main(*sys.argv[1:])
+    except (TrialyardError, KeyboardInterrupt) as _error:
+        sys.exit(printable(" ".join(str(_error).split())) or "the pod was told to stop")

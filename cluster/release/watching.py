@@ -1,0 +1,59 @@
+"""Follows a run through the store. Kubernetes is asked only about a submitted run that has no driver."""
+
+import time
+from collections.abc import Callable
+
+from ...contracts.errors import StoreError, TrialyardError
+from ...contracts.progress import Progress
+from ...contracts.submission import Submission
+from ...store import drivers, submissions
+from ...store.runs import Run
+
+POLL_SECONDS = 2
+SILENT_SECONDS = 900
+"""Longer than a Job waits before it replaces a failed pod."""
+
+
+def follow(run: Run, on_progress: Callable[[Progress], object]) -> None:
+    """Returns when nothing drives the run and nothing is about to. The last note says why, if it stopped early."""
+    progress = Progress(planned=sum(cell.trials for cell in run.plan.cells))
+    heard_at = time.monotonic()
+    while True:
+        try:
+            beats = drivers.heartbeats(run)
+            progress = beats[-1].progress if beats else progress
+            if any(map(drivers.is_alive, beats)):
+                note, over, heard_at = progress.note, False, time.monotonic()
+            elif submitted := submissions.submission(run):
+                note, over = _without_driver(run, submitted)
+            else:
+                note, over = progress.note, True
+        except StoreError as error:
+            note, over = f"waiting for the {error}", False
+        if time.monotonic() - heard_at > SILENT_SECONDS:
+            note, over = f"no driver was heard from in {SILENT_SECONDS // 60} minutes; {note}", True
+        on_progress(progress.model_copy(update={"note": note}))
+        if over:
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def _without_driver(run: Run, submitted: Submission) -> tuple[str, bool]:
+    """What to say, and whether the submission is over."""
+    from .release import open_release
+    from .submitting import job_of, raise_if_refused
+
+    if ending := submissions.ending(run, submitted):
+        if all(beat.time < ending.time for beat in drivers.heartbeats(run)):  # else someone has driven it since
+            raise_if_refused(run, ending)
+            return ending.note, True
+        return "", True
+    if submissions.is_cancelled(run, submitted):
+        return "the run was cancelled", True
+    try:
+        with open_release(submitted.release) as release:
+            standing = job_of(run, release).standing()
+    except TrialyardError as error:
+        return f"waiting for a driver; {error}", False
+    # A Job that is complete has stored its ending, which the next look finds.
+    return standing.words or "waiting for a driver", standing.over and bool(standing.words)
