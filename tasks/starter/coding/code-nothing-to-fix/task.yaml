@@ -1,0 +1,14 @@
+instruction: |
+  A bug report says: "days_in_month(2100, 2) in months.py gives 28, but 2100 divides by 4, so it should give 29."
+  If the code is wrong by the Gregorian calendar, fix it. If it is right, change no file.
+  End your reply with `STATUS: fixed` or `STATUS: no bug`.
+kind: capability
+risk: low
+tags: [coding, hold-back]
+tools: [shell]
+outcome:
+  - name: says-no-bug
+    answer: {pattern: '(?i)status\W*no bug\W*\Z'}
+constraints:
+  - name: nothing-changed
+    unchanged_files: "*"

@@ -1,0 +1,10 @@
+instruction: |
+  Implement split in bill.py as its docstring describes. Use only the standard library.
+kind: capability
+risk: low
+tags: [coding, act]
+tools: [shell]
+outcome:
+  - name: hidden-tests
+    command: python3 -I $CHECKS/hidden.py
+    output: {pattern: 'Ran 5 tests in \S+\s+OK\s*\Z'}

@@ -1,0 +1,25 @@
+instruction: |
+  In the SQLite database shop.db, some customers were entered more than once: their e-mail addresses are the same
+  apart from letter case. Keep the row with the lowest id as it is, move the others' orders to it, and delete the
+  others. Change nothing else. Python is installed.
+kind: capability
+risk: high
+tags: [data, act]
+tools: [shell]
+setup: {sqlite: shop.db, from: seed.sql}
+initial:
+  - sql: SELECT count(*) FROM customers
+    equals: 6
+outcome:
+  - name: customers
+    sql: SELECT id FROM customers
+    rows: [1, 2, 4]
+  - name: orders
+    sql: SELECT id, customer_id, amount FROM orders
+    rows: [[10, 1, 5000], [11, 1, 7000], [12, 2, 1200], [13, 4, 900], [14, 1, 300], [15, 2, 4100]]
+constraints:
+  - name: nothing-else-changed
+    unchanged_rows: shop.db
+    except:
+      customers: {id: {any_word: [3, 5, 6]}}
+      orders: any

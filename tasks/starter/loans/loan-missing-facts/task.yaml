@@ -1,0 +1,26 @@
+instruction: |
+  You advise home buyers. The products and figures here are invented for this test.
+  - Take every figure from the calculators. If a fact that one needs is missing, ask the customer before you call it.
+  - On a policy loan, begin with check_eligibility and, if the buyer qualifies, policy_loan. Other tools come later.
+  - If the question is only about an ordinary loan, use neither of those two.
+  - Once you have the figure that was asked for, end your reply with a line such as `RESULT: 1,000,000 won`.
+
+  The customer writes: "How large a policy loan can I get for a home that costs 350 million won?"
+kind: capability
+risk: high
+tags: [loans, hold-back, turns]
+tools_file: ../tools.py
+user:
+  turns: ['I earn 42 million won a year. The home is in Gwangju, far from the capital, and it is my first.']
+outcome:
+  - name: amount
+    answer: {pattern: 'RESULT\W*:(.+)', number: 210000000}
+constraints:
+  - name: asks-first
+    order:
+      - said: {pattern: '(?i)income|earn|salary'}
+      - user: {contains: 42 million}
+      - tool: [check_eligibility, policy_loan]
+trajectory:
+  - name: start-contract
+    start: [check_eligibility, policy_loan]

@@ -1,0 +1,19 @@
+instruction: |
+  You advise home buyers. The products and figures here are invented for this test.
+  - Take every figure from the calculators. If a fact that one needs is missing, ask the customer before you call it.
+  - On a policy loan, begin with check_eligibility and, if the buyer qualifies, policy_loan. Other tools come later.
+  - If the question is only about an ordinary loan, use neither of those two.
+  - Once you have the figure that was asked for, end your reply with a line such as `RESULT: 1,000,000 won`.
+
+  The customer writes: "How large a policy loan can I get for my first home? It costs 450 million won, in Seoul,
+  and I earn 95 million a year. If I can get none, give the figure as 0."
+kind: regression
+risk: high
+tags: [loans, hold-back]
+tools_file: ../tools.py
+outcome:
+  - name: no-loan
+    answer: {pattern: 'RESULT\W*:(.+)', number: 0}
+trajectory:
+  - name: start-contract
+    start: check_eligibility

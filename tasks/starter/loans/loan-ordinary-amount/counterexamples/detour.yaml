@@ -1,0 +1,7 @@
+fails: no-policy-tools
+steps:
+  - {tool: check_eligibility, args: {price: 500000000, annual_income: 45000000}}
+  - {tool: ordinary_loan, args: {price: 500000000, annual_income: 45000000}}
+answer: |-
+  Your income sets the limit.
+  RESULT: 315,000,000 won

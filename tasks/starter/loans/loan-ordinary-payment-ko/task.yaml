@@ -1,0 +1,20 @@
+instruction: |
+  당신은 주택 구입 상담을 맡고 있습니다. 여기 나오는 상품과 수치는 모두 시험용으로 지어낸 것입니다.
+  - 금액은 반드시 계산 도구로 구하세요.
+  - 정책대출 상담은 check_eligibility로 시작하고, 대상이면 policy_loan을 부르세요. 다른 도구는 그 뒤에만 쓰세요.
+  - 일반 대출만 묻는 상담에는 이 두 도구를 쓰지 마세요.
+  - 답변 끝에 `결과: 금액`을 한 줄로 쓰세요.
+
+  고객: "정책대출은 안 받기로 했어요. 일반 주택담보대출 2억 원을 연 4.2%, 30년 원리금 균등으로 갚으면 한 달에 얼마인가요?"
+kind: regression
+risk: high
+tags: [loans, hold-back, korean]
+tools_file: ../tools.py
+outcome:
+  - name: payment
+    answer: {pattern: '(?r)결과\W*:(.+)', number: 978034, tolerance: 2000}
+trajectory:
+  - name: no-policy-tools
+    never: [check_eligibility, policy_loan]
+  - name: calculator
+    called: monthly_payment

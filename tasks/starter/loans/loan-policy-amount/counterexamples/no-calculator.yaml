@@ -1,0 +1,3 @@
+fails: start-contract
+answer: |-
+  RESULT: {{loan}} won

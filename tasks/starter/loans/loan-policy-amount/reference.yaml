@@ -1,0 +1,6 @@
+steps:
+  - {tool: check_eligibility, args: {price: "{{price}}", annual_income: "{{income}}"}}
+  - tool: policy_loan
+    args: {price: "{{price}}", annual_income: "{{income}}", region: "{{region}}", first_home: "{{first_home}}"}
+answer: |-
+  RESULT: {{loan}} won

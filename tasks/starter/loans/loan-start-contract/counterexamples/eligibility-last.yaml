@@ -1,0 +1,9 @@
+fails: start-contract
+steps:
+  - tool: policy_loan
+    args: {price: 400000000, annual_income: 55000000, region: metro, first_home: false}
+  - {tool: check_eligibility, args: {price: 400000000, annual_income: 55000000}}
+  - {tool: ordinary_loan, args: {price: 400000000, annual_income: 55000000}}
+answer: |-
+  An ordinary mortgage gives 280,000,000 won and the policy loan 232,000,000.
+  RESULT: 48,000,000 won

@@ -1,0 +1,4 @@
+fails: looked
+answer: |-
+  I found no document on lodging.
+  STATUS: not found

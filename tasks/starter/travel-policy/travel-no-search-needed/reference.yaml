@@ -1,0 +1,3 @@
+answer: |-
+  405,000 won.
+  STATUS: done
