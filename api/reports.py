@@ -3,22 +3,29 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..contracts.errors import InputError
 from ..report.export import TrialRow, trial_rows
 from ..report.listing import RunSummary, list_runs
 from ..report.model import MIN_COVERAGE, Report
 from ..store.blobs import open_blobs
-from ..store.history import History
+from ..store.history import History, regrade_numbers
 from ..store.runs import Run
 
 
-def report(run: str, *, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE) -> Report:
+def report(
+    run: str, *, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE, grading: int | None = None
+) -> Report:
     """The scores, incidents and diagnoses of a run, finished or not.
 
-    Scores stand where at least the share `min_coverage` of their planned trials passed or failed.
+    Scores stand where at least the share `min_coverage` of their planned trials passed or failed. `grading`
+    chooses the verdicts: 0 as first graded, else a regrade's number, and by default the latest.
     """
     from ..report.build import build_report
 
-    return build_report(History(Run(open_blobs(store), run)), min_coverage=min_coverage)
+    stored = Run(open_blobs(store), run)
+    if grading and stored.plan and grading not in (known := regrade_numbers(stored)):
+        raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
+    return build_report(History(stored, grading=grading), min_coverage=min_coverage, grading=grading)
 
 
 def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:

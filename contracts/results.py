@@ -1,6 +1,7 @@
 """Reads a CSV file of another harness's results, a row a trial."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from . import result_values as values
 from .errors import InputError
 from .evidence import Usage
 from .masking import Mask
-from .model import Spec, nearest
+from .model import nearest
 from .plan import PlannedTask
 from .policy import Blame, Verdict
 from .record import MAX_REASON_CHARS, Place, Record
@@ -32,10 +33,10 @@ _LABELS = ("kind", "suite", "risk", "tags")
 COLUMNS = ("task", "agent", "trial", "passed", "started", "reason", *_PLACE, *_USAGE, *_LABELS)
 
 
-class Layout(Spec):
+class Layout(NamedTuple):
     """How one file differs from the usual."""
 
-    columns: dict[str, str] = {}
+    columns: dict[str, str]
     """The file's own name for some of `COLUMNS`. An empty name leaves that column out."""
     agent: str | None = None
     """The agent of every row."""
@@ -59,6 +60,8 @@ class ResultsFile:
     def __init__(self, path: Path, layout: Layout) -> None:
         for column in layout.columns.keys() - COLUMNS:
             raise InputError(f"--column: results have no column '{column}'; {nearest(column, COLUMNS)}")
+        if layout.pass_at is not None and not math.isfinite(layout.pass_at):
+            raise InputError(f"--pass-at: {layout.pass_at} is not a score")
         self._path, self._layout = path, layout
         self._line = 0
         self._labels: dict[str, tuple[str, ...]] = {}
@@ -104,11 +107,9 @@ class ResultsFile:
         header = self._header(lines)
         at, width = self._positions(header.names), len(header.names)
         comma = header.separator == ";"
-        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
         for cells in reader:
             row = {column: cells[position].strip() if position < len(cells) else "" for column, position in at.items()}
-            if len(cells) < width and cells and "\n" in cells[-1]:
-                raise csv.Error("a quote is never closed")
             self._line = header.line + reader.line_num
             if any(cell.strip() for cell in cells[width:]):
                 raise ValueError(f"has {len(cells)} cells, and the header {width}; quote text that holds a separator")

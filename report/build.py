@@ -1,39 +1,44 @@
 """From a run's records to its report."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
 from ..contracts.errors import InputError
+from ..contracts.reviews import HumanSummary
 from ..graders import human
+from ..graders.regrading import graded_plan
 from ..store import drivers
 from ..store.history import Attempt, History
 from .causes import Cause, find_causes
 from .conditions import agent_conditions, run_conditions
 from .diagnosis import diagnose
 from .incidents import describe
-from .model import MIN_COVERAGE, Controls, Incident, Report, Untested
-from .notices import losses, notices
+from .model import MIN_COVERAGE, Controls, Incident, Notice, Report, Untested
+from .notices import interruptions, losses, mixed_gradings, notices
 from .scores import Tally, agent_scores
 from .table import tabulate
+from .words import brief
 
 
 class Analysis:
     """One pass over a run's history, from which reports, comparisons, gates and reruns all start."""
 
-    def __init__(self, history: History, min_coverage: float = MIN_COVERAGE) -> None:
+    def __init__(self, history: History, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> None:
         if not 0 <= min_coverage <= 1:
             raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
         self.run = history.run
         self._human = None if self.run.plan.purpose == "import" else human.Tally(self.run)
-        self._regrade = 0
-        self.table = tabulate(self.run.plan, self._noted(history), history.reruns)
+        self._gradings = Counter[int]()
+        self.table = tabulate(graded_plan(self.run, grading), self._noted(history), history.reruns)
         self.tally = Tally(self.table, min_coverage)
 
     def _noted(self, history: History) -> Iterator[Attempt]:
         for attempt in history:
             if self._human and attempt.is_result:
                 self._human.add(attempt.record)
-                self._regrade = max(self._regrade, attempt.record.grading)
+                if attempt.record.checks and not attempt.record.stop.rule.verdict:
+                    self._gradings[attempt.record.grading] += 1
             yield attempt
 
     @cached_property
@@ -44,6 +49,30 @@ class Analysis:
     def incidents(self) -> dict[str, tuple[Incident, Cause]]:
         """Each incident with its attempts, by id."""
         return describe(self.table, self._search[0])
+
+    @cached_property
+    def human(self) -> HumanSummary | None:
+        """What people's reviews say of the run. Imported results have none."""
+        return self._human.summary() if self._human else None
+
+    @cached_property
+    def notices(self) -> tuple[Notice, ...]:
+        """The signs that a score measures the set-up and not the agent."""
+        causes = Counter(beat.cause for beat in drivers.heartbeats(self.run) if beat.cause)
+        return (*mixed_gradings(self._gradings), *notices(self.tally), *interruptions(causes))
+
+    def cautions(self, agent: str) -> Iterator[str]:
+        """What a reader should know before deciding anything on one agent's scores."""
+        for name, (incident, _) in self.incidents.items():
+            if any(effect.agent == agent for effect in incident.effects):
+                yield f"Incident {name} is in {self.run.id}'s scores. {incident.summary} {incident.advice}"
+        for notice in self.notices:
+            if notice.grave and notice.agent in (None, agent):
+                yield f"In {self.run.id}: {notice.text}"
+        for judge in self.human.criteria if self.human else ():
+            if not judge.calibrated:
+                criterion = brief(judge.criterion, 80)
+                yield f"In {self.run.id}, the judge of '{criterion}' is uncalibrated: {judge.shortfall}."
 
     def report(self) -> Report:
         """Everything that there is to say of the run."""
@@ -61,13 +90,13 @@ class Analysis:
             losses=tuple(losses(table)),
             retries=int((table.attempt > 1).sum()),
             replaced=table.count_trials(table.replaced),
-            regrade=self._regrade,
+            regrade=max(self._gradings, default=0),
             controls=self._controls(),
             avoided=tuple(drivers.avoided(self.run)),
-            notices=tuple(notices(self.tally)),
+            notices=self.notices,
             conditions=run_conditions(table, mask),
             agent_conditions={a.name: agent_conditions(table, a.name, mask) for a in plan.agents if not a.control},
-            human=self._human.summary() if self._human else None,
+            human=self.human,
         )
 
     def _controls(self) -> Controls | None:
@@ -77,6 +106,6 @@ class Analysis:
         return Controls(planned=planned, passed=passed, failed=failed) if planned else None
 
 
-def build_report(history: History, *, min_coverage: float = MIN_COVERAGE) -> Report:
-    """The scores, incidents and diagnoses of a run, finished or not."""
-    return Analysis(history, min_coverage).report()
+def build_report(history: History, *, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> Report:
+    """The scores, incidents and diagnoses of a run, finished or not. `grading` is the one that `history` was given."""
+    return Analysis(history, min_coverage, grading).report()

@@ -16,6 +16,8 @@ from .table import Bools, Ints, Table, signature
 _MOST_INCIDENTS = 20
 _SILENT_DIMENSIONS = ("node", "endpoint", "service", "zone", "image")
 _WHOLE_PLACE_SCORE = 3
+_LOUD_ALPHA = 0.001
+"""Each kind of error has searches of its own, which must add little to the silent search's false alarms."""
 _SUSPECTS = {
     Stop.NODE_LOST: ("node", "zone"),
     Stop.EVICTED: ("node", "zone"),
@@ -166,7 +168,7 @@ def _loud(table: Table) -> Iterator[Cause]:
         for groups in (suspects, list(windows(table, everything))):
             for _ in range(_MOST_INCIDENTS):
                 scan = Scan(table.cell, left, tested, groups)
-                if not (top := scan.strongest()):
+                if not (top := scan.strongest(_LOUD_ALPHA)):
                     break
                 group = groups[top[0]]
                 span = (
@@ -176,7 +178,7 @@ def _loud(table: Table) -> Iterator[Cause]:
                     yield Cause(group.dimension, group.value, hit, top[1])
                     left[hit] = False
                 tested[span] = False
-            if known and groups is suspects and (shared := _shared(table, stop, left, suspects)):
+            if groups is suspects and (shared := _shared(table, stop, left, suspects)):
                 yield Cause(shared.dimension, shared.value, np.flatnonzero(left))
                 left[:] = False
         if known and left.sum() >= MIN_TRIALS:
@@ -187,10 +189,12 @@ def _shared(table: Table, stop: Stop, errors: Bools, suspects: list[Group]) -> G
     """The one place that all the errors were in, where the error itself points at it or chance would not."""
     count = int(errors.sum())
     holding = [group for group in suspects if count >= MIN_TRIALS and errors[group.rows].sum() == count]
+    if stop is Stop.FINISHED and len(table.task.count(errors)) < 5:
+        return None  # with no cause given, the few tasks are as likely to be it
     for group in sorted(holding, key=lambda group: len(group.rows)):
         named = stop in (Stop.NODE_LOST, Stop.EVICTED, Stop.WORKER_DIED, Stop.MODEL_DOWN)
         chance = estimates.fisher(count, len(group.rows), 0, len(table.cell) - len(group.rows))
-        if (named and group.dimension == _SUSPECTS[stop][0]) or chance * len(suspects) <= ALPHA:
+        if (named and group.dimension == _SUSPECTS[stop][0]) or chance * len(suspects) <= _LOUD_ALPHA:
             return group
     return None
 

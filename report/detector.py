@@ -74,8 +74,8 @@ class Scan:
         # Bennett's inequality, which sampling without replacement obeys too (Hoeffding 1963, theorem 4).
         self._log_bound = _bennett(observed, np.maximum(total(with_replacement), 1e-9), excess.max(initial=1e-9))
 
-    def strongest(self) -> tuple[int, float] | None:
-        """The position of the highest-scoring group and its adjusted p-value, where that is at most `ALPHA`."""
+    def strongest(self, alpha: float = ALPHA) -> tuple[int, float] | None:
+        """The position of the highest-scoring group and its adjusted p-value, where that is at most `alpha`."""
         if self.scores.max(initial=0) < _HOPELESS_SCORE:
             return None
         top, least = int(self.scores.argmax()), 1 / (SHUFFLES + 1)
@@ -87,7 +87,7 @@ class Scan:
         for done in range(0, SHUFFLES, batch):
             sums = self._members @ self._shuffled(random, min(batch, SHUFFLES - done))
             reached += int((self._score(sums.T).max(axis=1) >= self.scores[top] - 1e-3).sum())
-            if (1 + reached) * least > ALPHA:
+            if (1 + reached) / (SHUFFLES + 1) > alpha:
                 return None
         return top, (1 + reached) / (SHUFFLES + 1)
 

@@ -47,12 +47,14 @@ class _Clues:
         self._bad_starts = {task: int(rows[0]) for task, rows in table.task.split(table.result & self.bad_start)}
         self._warming = _warming(table, sound & (table.passed | table.failed))
         self._signature = table.outcome.map(lambda outcome: outcome.signature)
+        self._passes = table.by_cell(table.result & table.passed)
         self._common = dict(self._failed_alike())
 
     def diagnosis(self, rows: list[int]) -> Diagnosis:
         layer, text, row = next(self._findings(rows))
-        if layer != "incident" and (hit := [self._incident[row] for row in rows if row in self._incident]):
-            text += f"; {len(hit)} of {len(rows)} in incident {listed(sorted(set(hit)))}"
+        hit = [self._incident[row] for row in rows if row in self._incident]
+        if hit and layer != "incident" and self._passes[self._table.cell[row]]:
+            text += f"{'; ' * bool(text)}{len(hit)} of {len(rows)} failures are in incident {listed(sorted(set(hit)))}"
         cell = self._table.plan.cells[self._table.cell[row]]
         return Diagnosis(layer, text, f"{cell.task}:{cell.agent}:{self._table.trial[row]}")
 
@@ -76,7 +78,7 @@ class _Clues:
             checks = listed(outcomes[found[0]].failed_checks)
             yield "claim", f"said it was done, and the state disagrees{f' ({checks})' if checks else ''}", found[0]
         if found := most([row for row in rows if row in self._incident]):
-            yield "incident", f"failed together with other tasks: incident {self._incident[found[0]]}", found[0]
+            yield "incident", f"failed together with other tasks, in {self._incident[found[0]]}", found[0]
         if task in self._common:
             yield (
                 "task",
@@ -85,7 +87,7 @@ class _Clues:
             )
         usual = Counter(self._signature[row] for row in rows).most_common(1)[0][0]
         row = next(row for row in rows if self._signature[row] == usual)
-        yield "agent", brief(outcomes[row].reason or usual) or "the agent's own failures", row
+        yield "agent", brief(outcomes[row].reason or usual), row
 
     def _failed_alike(self) -> Iterator[tuple[str, str]]:
         """The tasks that nothing passes and that two or more agents fail with one signature."""

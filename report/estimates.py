@@ -43,6 +43,18 @@ def padded_interval(total: Floats, squares: Floats, tasks: Ints) -> tuple[Floats
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
 
 
+def task_interval(scores: Floats) -> Interval:
+    """The padded interval of some task scores."""
+    low, high = padded_interval(scores.sum(keepdims=True), (scores**2).sum(keepdims=True), np.array([len(scores)]))
+    return float(low[0]), float(high[0])
+
+
+def p95_bound(values: Floats) -> float:
+    """The upper end of the 95th percentile's interval, by order statistics. It is infinite with too few values."""
+    enough = special.bdtr(np.arange(len(values)), len(values), 0.95) >= 1 - LEVEL / 2
+    return float(np.sort(values)[enough].min(initial=np.inf))
+
+
 def t_quantile(freedom: Ints, share: float = 1 - LEVEL / 2) -> Floats:
     """A quantile of Student's t."""
     return special.stdtrit(freedom.astype(np.float64), share)
@@ -67,11 +79,11 @@ def paired_interval(differences: Floats, *, cautious: bool = False) -> Interval:
     return max(float(differences.mean()) - half, -1), min(float(differences.mean()) + half, 1)
 
 
-def detectable(differences: Floats) -> float | None:
+def detectable(differences: Floats, *, tests: int = 1) -> float | None:
     """About the least true difference that these tasks would show four times in five, or None where none would."""
-    if 2.0 ** (1 - min(len(differences), 64)) > LEVEL:
+    if 2.0 ** (1 - min(len(differences), 64)) > LEVEL / tests:
         return None
-    least = _reach(differences, True, 1 - LEVEL / 2) + _reach(differences, True, 0.8)
+    least = _reach(differences, True, 1 - LEVEL / tests / 2) + _reach(differences, True, 0.8)
     return least if least <= 1 else None
 
 
@@ -96,10 +108,12 @@ def sign_flip(differences: Floats) -> float:
             sums = np.add.outer(sums, size * (2 * up - count)).ravel()
             chances = np.outer(chances, np.exp(_log_choose(count, up) - count * np.log(2))).ravel()
         return min(float(chances[np.abs(sums) >= observed].sum() / chances.sum()), 1)
+    # Hoeffding's bound is a valid p-value too, and reaches below what the flips can resolve.
+    bound = 2 * float(np.exp(-(max(observed, 0) ** 2) / (2 * (differences**2).sum())))
     random, sums = np.random.default_rng(0), np.zeros(_FLIPS)
     for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
         sums += size * (2 * random.binomial(count, 0.5, _FLIPS) - count)
-    return (1 + int((np.abs(sums) >= observed).sum())) / (_FLIPS + 1)
+    return min((1 + int((np.abs(sums) >= observed).sum())) / (_FLIPS + 1), bound)
 
 
 def fisher(hits: int, trials: int, other_hits: int, other_trials: int) -> float:

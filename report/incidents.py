@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..contracts.plan import Avoid
 from ..contracts.policy import Verdict
 from . import estimates
 from .causes import Cause
@@ -41,12 +40,6 @@ def describe(table: Table, causes: list[Cause]) -> dict[str, tuple[Incident, Cau
         name += f"-{hashlib.sha256(repr((cause.value, len(found))).encode()).hexdigest()[:4]}" if name in found else ""
         found[name] = _incident(table, cause, name, sound), cause
     return found
-
-
-def avoidance(cause: Cause) -> Avoid:
-    """Where the incident's replacements must not run."""
-    field = {"node": "nodes", "zone": "zones", "endpoint": "endpoints"}.get(cause.dimension)
-    return Avoid.model_validate({field: (cause.value,)} if field else {})
 
 
 def _name(table: Table, cause: Cause) -> str:
@@ -118,7 +111,8 @@ def _surprising(table: Table, failures: Ints, sound: Bools) -> Ints:
 
 def _sentences(table: Table, cause: Cause, failures: Ints, errors: Ints, expected: float | None) -> Iterator[str]:
     rows, dimension = cause.rows, cause.dimension
-    where = {"window": "in this stretch", "error": "across the run"}.get(dimension, f"on {dimension} {cause.value}")
+    place = cause.value if cause.value.startswith(dimension) else f"{dimension} {cause.value}"
+    where = {"window": "in this stretch", "error": "across the run"}.get(dimension, f"on {place}")
     decided = len(failures) + int(table.passed[rows].sum())
     tasks = counted(len(table.task.count(failures)), "task")
     if dimension == "control":
@@ -143,7 +137,7 @@ def _sentences(table: Table, cause: Cause, failures: Ints, errors: Ints, expecte
 
 def _hints(table: Table, cause: Cause, failures: Ints) -> Iterator[str]:
     """What else the trials had in common, so that the operator does not stop at a bystander."""
-    met = table.outcome.split_by_each(lambda outcome: outcome.tool_errors, table.mask(failures))
+    met = table.outcome.split_by_each(lambda outcome: outcome.tool_errors, failures)
     if met and 2 * len(met[error := max(met, key=lambda error: len(met[error]))]) > len(failures):
         yield f"Most failures met the tool error '{brief(error)}'."
     also: list[str] = []

@@ -196,7 +196,13 @@ class Notice(Model):
 
     kind: str
     text: str
+    agent: str | None = None
     tasks: tuple[str, ...] = ()
+
+    @property
+    def grave(self) -> bool:
+        """Whether it casts doubt on a score."""
+        return self.kind not in ("saturated", "interrupted")
 
 
 class Controls(Model):

@@ -1,6 +1,6 @@
 """Signs that a score measures the set-up and not the agent."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,10 +43,25 @@ def notices(tally: Tally) -> Iterator[Notice]:
         yield from find(tally)
 
 
+def mixed_gradings(gradings: Counter[int]) -> Iterator[Notice]:
+    """Trials that ran after a regrade were graded by the plan's own checks. `gradings` counts results by theirs."""
+    if len(gradings) > 1:
+        older = counted(gradings.total() - gradings[max(gradings)], "trial")
+        text = f"Regrade {max(gradings)} did not take in {older}, whose verdicts come from older checks. Regrade again."
+        yield Notice(kind="mixed_gradings", text=text)
+
+
+def interruptions(causes: Counter[str]) -> Iterator[Notice]:
+    """What stopped the run's drivers."""
+    for cause, times in causes.items():
+        text = f"The run was interrupted{f' {times} times' * (times > 1)}: {brief(cause, 300).rstrip('.')}."
+        yield Notice(kind="interrupted", text=f"{text} Attempts then in flight left no record and spent no retry.")
+
+
 def _server_flags(tally: Tally) -> Iterator[Notice]:
     table = tally.table
     for flag, flagged in table.outcome.split_by_each(lambda outcome: outcome.flags, table.result).items():
-        for endpoint, rows in table.place.map(lambda place: place.endpoint).split(table.mask(flagged)):
+        for endpoint, rows in table.place.map(lambda place: place.endpoint).split(flagged):
             what = _FLAGS[flag].format(counted(len(rows), "trial"))
             text = f"{endpoint or 'The model server'} {what}: these failures may not be the model's."
             yield Notice(kind=flag, text=text, tasks=tuple(table.task.count(rows)))
@@ -61,7 +76,7 @@ def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
                 f"{agent} called no tool in any of {counted(len(rows), 'trial')}. "
                 "Check that its server has tool calling on, with the right parser."
             )
-            yield Notice(kind="no_tool_calls", text=text)
+            yield Notice(kind="no_tool_calls", text=text, agent=agent)
 
 
 def _images(tally: Tally) -> Iterator[Notice]:
@@ -116,7 +131,7 @@ def _identical(tally: Tally) -> Iterator[Notice]:
             f"{agent} gave the same transcript in every repeat of {listed(names)}. "
             "The repeats may be one sample (a cache, or temperature 0), so pass^k says no more than pass^1."
         )
-        yield Notice(kind="identical_transcripts", text=text, tasks=tuple(names))
+        yield Notice(kind="identical_transcripts", text=text, agent=agent, tasks=tuple(names))
 
 
 def _uneven(tally: Tally) -> Iterator[Notice]:

@@ -45,14 +45,15 @@ def is_scripted(plan: Plan, agent: str) -> bool:
 
 
 class Tally:
-    """The verdicts of a table's results, for each cell."""
+    """The verdicts of a table's results, for each cell. Those of the rows `without` count as not yet in."""
 
-    def __init__(self, table: Table, min_coverage: float) -> None:
+    def __init__(self, table: Table, min_coverage: float, without: Bools | None = None) -> None:
         self.table = table
+        self.results = table.result if without is None else table.result & ~without
         self.min_coverage = min_coverage
         self.planned = table.planned
         self.passed, self.failed, self.undetermined, self.review = (
-            table.by_cell(table.result & table.outcome.where(lambda outcome, v=verdict: outcome.verdict is v))
+            table.by_cell(self.results & table.outcome.where(lambda outcome, v=verdict: outcome.verdict is v))
             for verdict in (Verdict.PASS, Verdict.FAIL, Verdict.UNDETERMINED, Verdict.REVIEW)
         )
         self.decided = self.passed + self.failed
@@ -109,10 +110,14 @@ class Tally:
             bounds=(float((passed / planned).mean()), float((1 - failed / planned).mean())),
         )
 
+    def verdicts(self, cells: Ints) -> Ints:
+        """The results in some cells that passed or failed."""
+        rows = self.rows(cells)
+        return rows[self.results[rows] & (self.table.passed[rows] | self.table.failed[rows])]
+
     def efficiency(self, cells: Ints) -> Efficiency:
         """What the passes in some cells took."""
-        table, rows = self.table, self.rows(cells)
-        rows = rows[table.result[rows] & (table.passed[rows] | table.failed[rows])]
+        table, rows = self.table, self.verdicts(cells)
         passes = rows[table.passed[rows]]
         spreads = {
             name: Spread(median=float(np.median(known)), p95=float(np.quantile(known, 0.95)), trials=len(known))
@@ -131,9 +136,9 @@ class Tally:
         """The rules broken in any attempt, superseded or not: what was done was done."""
         table = self.table
         found: list[Violation] = []
-        broke = table.outcome.split_by_each(lambda outcome: outcome.violations, table.mask(self.rows(cells)))
+        broke = table.outcome.split_by_each(lambda outcome: outcome.violations, self.rows(cells))
         for check, attempts in broke.items():
-            for task, rows in table.task.split(table.mask(attempts)):
+            for task, rows in table.task.split(attempts):
                 trials = table.count_trials(rows)
                 hidden = trials - int(table.result[rows].sum())
                 found.append(
@@ -145,8 +150,10 @@ class Tally:
 def agent_scores(tally: Tally, diagnoses: dict[int, Diagnosis]) -> Iterator[AgentScore]:
     """One entry for each agent and kind of task."""
     table = tally.table
+    failure_type, stop = table.outcome.map(lambda o: o.failure_type), table.outcome.map(lambda o: o.stop)
     for (agent, kind), cells in entries(table.plan).items():
-        own = table.mask(tally.rows(cells)) & table.result
+        own = tally.verdicts(cells)
+        failures = own[table.failed[own]]
         yield AgentScore.model_construct(
             **dict(tally.score(cells)),
             agent=agent,
@@ -155,14 +162,10 @@ def agent_scores(tally: Tally, diagnoses: dict[int, Diagnosis]) -> Iterator[Agen
             tasks=tuple(_task_scores(tally, cells, diagnoses)),
             slices=tuple(_slices(tally, cells)),
             efficiency=tally.efficiency(cells),
-            claimed_done=_claims(table, own),
+            claimed_done=_claims(table, failures),
             violations=tuple(tally.violations(cells)),
-            failure_types={
-                name: count
-                for name, count in table.outcome.map(lambda o: o.failure_type).count(own & table.failed).most_common()
-                if name
-            },
-            stops=dict(table.outcome.map(lambda o: o.stop).count(own & (table.passed | table.failed)).most_common()),
+            failure_types={name: count for name, count in failure_type.count(failures).most_common() if name},
+            stops=dict(stop.count(own).most_common()),
         )
 
 
@@ -210,7 +213,7 @@ def _slices(tally: Tally, cells: Ints) -> Iterator[Slice]:
             yield Slice.model_construct(**dict(tally.score(np.array(part))), by=by, value=value)
 
 
-def _claims(table: Table, results: Bools) -> tuple[TaskCount, ...]:
-    claims = table.task.split(results & table.failed & table.outcome.where(lambda outcome: outcome.claimed_done))
+def _claims(table: Table, failures: Ints) -> tuple[TaskCount, ...]:
+    claims = table.task.split(failures[table.outcome.where(lambda outcome: outcome.claimed_done)[failures]])
     found = [TaskCount(task=task, trials=len(rows), examples=table.examples(rows)) for task, rows in claims]
     return tuple(sorted(found, key=lambda claim: (-claim.trials, claim.task)))

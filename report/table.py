@@ -103,14 +103,14 @@ class Column(Generic[T]):
         codes, counts = np.unique(self.codes[rows], return_counts=True)
         return Counter({self.values[code]: count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)})
 
-    def split(self, rows: Bools) -> Iterator[tuple[T, Ints]]:
+    def split(self, rows: Ints | Bools) -> Iterator[tuple[T, Ints]]:
         """Each value that occurs in some rows, with the numbers of those rows in order."""
-        numbers = np.flatnonzero(rows)
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         numbers = numbers[np.argsort(self.codes[numbers], kind="stable")]
         starts: list[int] = np.flatnonzero(np.diff(self.codes[numbers], prepend=-1, append=-1)).tolist()
         return ((self[int(numbers[start])], numbers[start:end]) for start, end in pairwise(starts))
 
-    def split_by_each(self, parts: Callable[[T], Iterable[U]], rows: Bools) -> dict[U, Ints]:
+    def split_by_each(self, parts: Callable[[T], Iterable[U]], rows: Ints | Bools) -> dict[U, Ints]:
         """As `split`, where a row has several values or none."""
         found: defaultdict[U, list[Ints]] = defaultdict(list)
         for values, numbers in self.map(lambda value: frozenset(parts(value))).split(rows):
@@ -176,6 +176,11 @@ class Table:
     def agent(self) -> Column[str]:
         """Each row's agent."""
         return Column(self.cell, list(self.plan.cells)).map(lambda cell: cell.agent)
+
+    @cached_property
+    def broke_rule(self) -> Bools:
+        """The attempts that failed a constraint or trajectory check, results or not."""
+        return self.outcome.where(lambda outcome: outcome.violations)
 
     @cached_property
     def control(self) -> Bools:

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import islice
+from math import ceil, floor
 
 
 def counted(number: int, noun: str) -> str:
@@ -23,6 +25,13 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.001), 0.999) if 1e-12 < share < 1 - 1e-12 else share:.1%}".replace(".0%", "%")
 
 
+def with_interval(share: float | None, interval: tuple[float, float] | None) -> str:
+    """`42% (31 to 53)`, with the ends rounded outwards."""
+    if interval is None:
+        return percent(share)
+    return f"{percent(share)} ({floor(interval[0] * 100 + 1e-9)} to {ceil(interval[1] * 100 - 1e-9)})"
+
+
 def points(difference: float) -> str:
     """A difference of shares, in percentage points."""
     return f"{round(difference * 100, 1) + 0:+.1f}"
@@ -30,7 +39,7 @@ def points(difference: float) -> str:
 
 def amount(value: float | None) -> str:
     """A measure to about three figures."""
-    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{Decimal(f'{value:.3g}'):f}"
 
 
 def moment(seconds: float) -> str:
@@ -41,7 +50,7 @@ def moment(seconds: float) -> str:
 def period(start: float, end: float) -> str:
     """From one time to another."""
     first, last = moment(start), moment(end)
-    return f"{first} to {last[11:] if first[:10] == last[:10] else last} UTC"
+    return first + f" to {last[11:] if first[:10] == last[:10] else last}" * (first != last) + " UTC"
 
 
 def brief(text: str, most: int = 160) -> str:

@@ -1,0 +1,149 @@
+"""False alarms and power of the incident search, on seeded, simulated runs of 100 tasks x 10 trials on 10 nodes.
+
+    python benchmarks/incidents.py [--clean 5000] [--faulty 1000] [--only WORD]
+
+Exits 1 if a clean scenario raises more than 1.5% false alarms, or the node that loses half its passes is named in
+under 95% of runs.
+"""
+
+import argparse
+import heapq
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+from trialyard.contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
+from trialyard.contracts.policy import Verdict
+from trialyard.contracts.record import Place
+from trialyard.report.causes import find_causes
+from trialyard.report.table import Column, Outcome, Table
+
+CELLS, TRIALS, NODES, ENDPOINTS = 100, 10, 10, 4
+SIZE = CELLS * TRIALS
+CELL, TRIAL = np.divmod(np.arange(SIZE), TRIALS)
+PLACES = [Place(node=f"node-{n}", endpoint=f"llm-{e}") for n in range(NODES) for e in range(ENDPOINTS)]
+OUTCOMES = [Outcome(Verdict.FAIL), Outcome(Verdict.PASS), Outcome(Verdict.UNDETERMINED)]
+U_SHAPED, TAU_LIKE = (0.2, 0.2), (0.64, 0.86)
+"""Beta distributions of a task's pass rate: as in Terminal-Bench submissions, and as fitted to tau-bench airline."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """By default, repeats are interleaved in rounds and each task rotates over the nodes."""
+
+    name: str
+    difficulty: tuple[float, float] = U_SHAPED
+    back_to_back: bool = False
+    affinity: float = 0
+    weak_agent: bool = False
+    slow_failures: bool = False
+    undetermined: float = 0
+    fault: str = ""
+    lost: float = 0
+    must_find: float = 0
+
+
+CLEAN = [
+    Scenario("interleaved and spread"),
+    Scenario("hard tasks together in time", back_to_back=True),
+    Scenario("hard tasks together on a node (70%)", affinity=0.7),
+    Scenario("weak agent mostly on one endpoint", weak_agent=True),
+    Scenario("tau-like, slow failures, 3% undetermined", TAU_LIKE, slow_failures=True, undetermined=0.03),
+]
+FAULTY = [
+    Scenario("one node loses 50%", fault="node", lost=0.5, must_find=0.95),
+    Scenario("one node loses 50%, tau-like", TAU_LIKE, fault="node", lost=0.5, must_find=0.95),
+    Scenario("one node loses 30%", fault="node", lost=0.3),
+    Scenario("one endpoint loses 30%", fault="endpoint", lost=0.3),
+    Scenario("5% of the run loses 50%", fault="window", lost=0.5),
+    Scenario("5% of the run loses all", fault="window", lost=1),
+]
+
+
+def plan_of(agents):
+    cells = [Cell(f"t{task}", agent, TRIALS) for agent in agents for task in range(CELLS // len(agents))]
+    tasks = [PlannedTask(id=name, kind="regression") for name in dict.fromkeys(cell.task for cell in cells)]
+    planned = [PlannedAgent(name=name) for name in agents]
+    return Plan(run="bench", purpose="import", created=0, version="", tasks=tasks, agents=planned, cells=cells)
+
+
+PLANS = {False: plan_of(["a"]), True: plan_of(["weak", "strong"])}
+
+
+def simulate(scenario, random):
+    """A run's table, and the rows that its fault reached."""
+    rate = random.beta(*scenario.difficulty, CELLS)
+    endpoint = random.integers(ENDPOINTS, size=SIZE)
+    if scenario.weak_agent:
+        rate[: CELLS // 2] = rate[CELLS // 2 :] * 0.5
+        endpoint[(CELL < CELLS // 2) & (random.random(SIZE) < 0.8)] = 0
+    else:
+        rate.sort()  # neighbours are alike, so the hardest tasks share a node or a time wherever neighbours do
+    node = (random.permutation(CELLS)[CELL] + TRIAL) % NODES
+    node = np.where(random.random(SIZE) < scenario.affinity, CELL * NODES // CELLS, node)
+    order = np.arange(SIZE) if scenario.back_to_back else np.argsort(TRIAL + random.random(SIZE))
+    started = np.argsort(order).astype(float)
+    opening = random.integers(SIZE * 0.95)
+    reached = {
+        "node": node == 3,
+        "endpoint": endpoint == 1,
+        "window": (started >= opening) & (started < opening + SIZE * 0.05),
+    }.get(scenario.fault, np.zeros(SIZE, dtype=bool))
+    passed = random.random(SIZE) < rate[CELL] * (1 - scenario.lost * reached)
+    seconds = random.uniform(20, 40, SIZE) * np.where(passed | (not scenario.slow_failures), 1, 3)
+    if scenario.slow_failures:  # two slots on each node pull from one queue
+        free = [(0.0, slot) for slot in range(2 * NODES)]
+        for row in order:
+            started[row], slot = free[0]
+            node[row] = slot % NODES
+            heapq.heapreplace(free, (started[row] + seconds[row], slot))
+    table = Table(
+        plan=PLANS[scenario.weak_agent],
+        cell=CELL,
+        trial=TRIAL + 1,
+        generation=np.zeros(SIZE, dtype=int),
+        attempt=np.ones(SIZE, dtype=int),
+        started=started,
+        seconds=seconds,
+        was_result=np.ones(SIZE, dtype=bool),
+        replaced_by=np.full(SIZE, 1 << 30),
+        retry=np.zeros(SIZE, dtype=bool),
+        transcript=np.full(SIZE, np.nan),
+        outcome=Column(np.where(random.random(SIZE) < scenario.undetermined, 2, passed), OUTCOMES),
+        place=Column(node * ENDPOINTS + endpoint, PLACES),
+        measures={},
+    )
+    return table, reached
+
+
+def measure(scenario, runs):
+    """The shares of runs in which the fault was named, and in which anything else was."""
+    random = np.random.default_rng(list(scenario.name.encode()))
+    named = other = 0
+    for _ in range(runs):
+        table, reached = simulate(scenario, random)
+        causes, _ = find_causes(table)
+        hits = [c for c in causes if c.dimension == scenario.fault and 2 * reached[c.rows].sum() >= reached.sum()]
+        named += bool(hits)
+        other += len(causes) > len(hits)
+    return named / runs, other / runs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--clean", type=int, default=5000, help="runs of each clean scenario")
+    parser.add_argument("--faulty", type=int, default=1000, help="runs of each faulty scenario")
+    parser.add_argument("--only", default="", help="only scenarios with this in their name")
+    options = parser.parse_args()
+    sound = True
+    for scenario in (*FAULTY, *CLEAN):
+        if options.only in scenario.name and (runs := options.faulty if scenario.fault else options.clean):
+            named, other = measure(scenario, runs)
+            found = f"named {named:.1%}, something else {other:.1%}" if scenario.fault else f"false alarms {other:.2%}"
+            print(f"{scenario.name:42} {runs:6} runs  {found}", flush=True)
+            sound &= named >= scenario.must_find if scenario.fault else other <= 0.015
+    sys.exit(not sound)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""`trialyard gate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...api import deciding
+from ...contracts.errors import InputError
+from ...report import gate_formats
+from ..app import DECIDING, Exit, Json, Store, app
+from ..printing_decisions import print_decision
+
+
+@app.command(rich_help_panel=DECIDING)
+def gate(
+    run: Annotated[
+        str, typer.Argument(metavar="RUN[:AGENT]", help="A bare RUN holds each of its agents to the policy.")
+    ],
+    policy: Annotated[Path, typer.Option(metavar="FILE", help="The rules, in YAML.")],
+    baseline: Annotated[str | None, typer.Option(metavar="RUN[:AGENT]", help="What max_drop is measured from.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
+    as_json: Json = False,
+    store: Store = None,
+) -> None:
+    """Decide a release. Exit 0 if every rule is met, 1 if one is missed, and 3 if the evidence is too thin."""
+    decision = deciding.gate(run, policy, baseline=baseline, store=store)
+    print(decision.model_dump_json()) if as_json else print_decision(decision)
+    for path, render in ((junit, gate_formats.junit), (markdown, gate_formats.markdown)):
+        if path:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(render(decision), encoding="utf-8")
+            except OSError as error:
+                raise InputError(f"{path}: {error.strerror}") from None
+    if decision.outcome != "pass":
+        raise typer.Exit(Exit.FAILED if decision.outcome == "fail" else Exit.UNFINISHED)
