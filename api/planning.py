@@ -17,7 +17,7 @@ from ..contracts.agentfile import agent_files, read_agent_file
 from ..contracts.errors import InputError
 from ..contracts.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
 from ..contracts.settings import Settings
-from ..contracts.suite import read_suites, select
+from ..contracts.suite import read_suites, select, without_drafts
 from ..contracts.taskfolder import TaskFiles
 from ..store.blobs import Blobs
 from ..store.snapshots import Packer
@@ -37,12 +37,18 @@ def _packer(blobs: Blobs | None) -> Generator[Packer]:
 
 
 def read_tasks(
-    suites: Iterable[str | Path], blobs: Blobs | None, *, ids: Sequence[str] = (), tags: Sequence[str] = ()
+    suites: Iterable[str | Path],
+    blobs: Blobs | None,
+    *,
+    ids: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    drafts: bool = False,
 ) -> tuple[PlannedTask, ...]:
     """The chosen tasks, with their snapshots built and their archives stored. With no store, nothing is written."""
     from ..graders.grading import Grader
 
     chosen = select(read_suites(suites), ids, tags)
+    chosen = chosen if drafts else without_drafts(chosen, ids)
     for _, files in chosen:
         Grader(files.task, files.checks)
     with _packer(blobs) as packer:

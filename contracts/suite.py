@@ -1,5 +1,6 @@
 """Finds the tasks of suites, in whichever form each folder has."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -63,6 +64,17 @@ def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequenc
     if not chosen:
         raise InputError("no task has both one of those ids and one of those tags" if tasks else "name a suite")
     return chosen
+
+
+def without_drafts(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str]) -> list[tuple[str, TaskFiles]]:
+    """Leaves drafts out and says so. One that was asked for by its id is an error."""
+    drafts = [files.task.id for _, files in tasks if files.task.draft]
+    if wanted := drafts if len(drafts) == len(tasks) else [name for name in drafts if name in ids]:
+        raise InputError(f"task '{wanted[0]}' is a draft: read it, then accept it with `trialyard accept`")
+    if drafts:
+        more = f" and {len(drafts) - 5:,} more" if len(drafts) > 5 else ""
+        logging.getLogger("trialyard").warning("Left out as drafts: %s%s", ", ".join(drafts[:5]), more)
+    return [(suite, files) for suite, files in tasks if not files.task.draft]
 
 
 def _root(suite: str | Path) -> Path:

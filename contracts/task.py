@@ -54,6 +54,10 @@ class Task(Spec):
     kind: AnyCase[Kind] = "capability"
     risk: AnyCase[Literal["low", "medium", "high"]] | None = None
     tags: Many[str] = ()
+    draft: bool = False
+    """Not yet accepted by a person: `validate` takes it, and `run` leaves it out."""
+    neighbours: Many[str] = ()
+    """Tasks that a fix for this one must not break."""
     tools: Many[str] = ()
     """Built-in tools, and functions of `tools.py`. Where none of those is named, all are offered."""
     tools_file: str = "tools.py"
@@ -63,6 +67,8 @@ class Task(Spec):
     state: str = "state"
     snapshot: str | None = None
     setup: Many[SetupStep] = ()
+    visible: Many[RelativePath] = ()
+    """Path patterns of the snapshot that look like answers to `validate`, and that the agent is meant to see."""
     protected: Many[RelativePath] = ()
     """Path patterns that are put back as the snapshot had them before hidden commands run."""
     initial: Many[Check] = ()

@@ -1,0 +1,66 @@
+"""Proves a suite's checks on its own right and wrong solutions, before any agent is scored by them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from ..contracts.agent import ScriptedAgent
+from ..contracts.plan import PlannedAgent
+from ..contracts.progress import Progress
+from ..contracts.settings import Settings
+from ..contracts.validation import Validation
+from ..store.blobs import open_blobs
+from ..store.history import History
+from ..store.runs import Run
+from .planning import make_plan, read_tasks
+
+REFERENCE_TRIALS = 3
+
+
+def validate(
+    suites: Iterable[str | Path] | str | Path,
+    *,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    settings: Settings | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Validation:
+    """Runs each task's scripts, and an agent that does nothing, as one stored run.
+
+    The reference runs `settings.trials` times, by default 3, and every other script once.
+    """
+    from ..cluster.driver import drive
+
+    suites = [suites] if isinstance(suites, str | Path) else suites
+    run = plan_validation(suites, run_id=run_id, store=store, settings=settings or Settings(), tasks=tasks, tags=tags)
+    drive(run, on_progress)
+    return validation(run.id, store=store)
+
+
+def plan_validation(
+    suites: Iterable[str | Path],
+    *,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    settings: Settings,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+) -> Run:
+    """Stores the run that `validate` would drive."""
+    blobs = open_blobs(store)
+    planned = read_tasks(suites, blobs, ids=tasks, tags=tags, drafts=True)
+    scripts = {name for task in planned if task.content for name in task.content.scripts} | {"noop"}
+    agents = [
+        PlannedAgent(name=s, spec=ScriptedAgent(name=s, kind="scripted", script=s)) for s in sorted(scripts)[::-1]
+    ]
+    trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS
+    settings = settings.model_copy(update={"trials": trials, "controls": 0, "keep": "exact"})
+    return Run.create(blobs, make_plan(run_id, planned, agents, settings, "validate"))
+
+
+def validation(run: str, *, store: str | Path | None = None) -> Validation:
+    """What a stored validation run shows, finished or not."""
+    from ..report.validity import build_validation
+
+    return build_validation(History(Run(open_blobs(store), run)))
