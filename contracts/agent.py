@@ -7,6 +7,9 @@ from pydantic import AfterValidator, Field, JsonValue, NonNegativeFloat, NonNega
 
 from .model import Many, Spec
 
+IN_AGENT = "TRIALYARD_IN_AGENT"
+"""Set in the environment of a Python agent's process."""
+
 
 def _address(url: str) -> str:
     parts = urlsplit(url)

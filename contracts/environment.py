@@ -119,7 +119,7 @@ class Environment(Spec):
     memory: Size = Resource(request="64Mi", limit="512Mi")
     disk: Size = Resource(request="16Mi", limit="2Gi")
     processes: PositiveInt = 512
-    """Processes and threads at one time."""
+    """The most at one time, in a pod."""
     gpus: NonNegativeInt = 0
     network: bool = False
     root: bool = False

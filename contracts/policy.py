@@ -36,6 +36,7 @@ class Stop(StrEnum):
 
     OUT_OF_MEMORY = "out_of_memory"
     DISK_LIMIT = "disk_limit"
+    PROCESS_LIMIT = "process_limit"
     SANDBOX_DIED = "sandbox_died"
 
     SANDBOX_NOT_STARTED = "sandbox_not_started"
@@ -81,6 +82,7 @@ _POLICY = {
     Stop.AGENT_ERROR: _GRADED,
     Stop.OUT_OF_MEMORY: _FAILED,
     Stop.DISK_LIMIT: _FAILED,
+    Stop.PROCESS_LIMIT: _FAILED,
     Stop.SANDBOX_DIED: _FAILED,
     Stop.SANDBOX_NOT_STARTED: _SPOILED,
     Stop.NODE_LOST: _SPOILED,

@@ -11,7 +11,9 @@ from ..contracts.plan import Ticket
 from ..contracts.policy import Stopped
 from ..contracts.record import Place
 from ..contracts.task import Task
+from .guest import wire
 
+REPLY_HEADER = wire.REPLY_HEADER
 PORT = 8642
 """Where the server listens in a pod."""
 ROOT = "/sandbox"

@@ -1,0 +1,129 @@
+"""Running agents on tasks."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ..contracts.agent import IN_AGENT, Endpoint, PythonAgent
+from ..contracts.errors import InputError
+from ..contracts.masking import Mask, printable
+from ..contracts.plan import Plan
+from ..contracts.progress import Progress
+from ..contracts.settings import Settings
+from ..report.model import Report
+from ..store.blobs import Blobs, open_blobs
+from ..store.runs import Run
+from .planning import AgentSource, differences, make_plan, read_agents, read_tasks
+from .reports import report
+
+OnProgress = Callable[[Progress], None]
+
+_log = logging.getLogger("trialyard")
+
+
+def run(
+    suites: str | Path | Iterable[str | Path],
+    agents: Iterable[AgentSource],
+    *,
+    settings: Settings | None = None,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Runs each agent on each task `settings.trials` times, and blocks until that is done.
+
+    An agent is `reference`, `noop`, an agent file, or an async function at the top of a module. `tasks` and `tags`
+    choose among the suites' tasks. Raises InputError for bad input, and for a fault that would hit every trial.
+    """
+    if IN_AGENT in os.environ:
+        raise InputError('the agent\'s file starts a run when imported; put that under `if __name__ == "__main__":`')
+    blobs = open_blobs(store)
+    plan = plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks, tags=tags)
+    check_models(plan)
+    return finish_run(Run.create(blobs, plan), on_progress)
+
+
+def resume(
+    run: str,
+    *,
+    store: str | Path | None = None,
+    stored: bool = False,
+    settings: Settings | None = None,
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Runs the trials that have no result yet, from the tasks and agents in the store.
+
+    It refuses where their files have since been edited, unless `stored` says that this is known. Of `settings`, it
+    takes what was set and is no condition of the run: concurrency, Ray, metrics, budgets and pod placement.
+    """
+    found = Run(open_blobs(store), run)
+    plan = found.plan
+    if plan.purpose == "import":
+        raise InputError(f"run '{run}' was imported, so there is nothing to run")
+    if not stored and (changed := differences(plan)):
+        listed = "".join(f"\n  {line}" for line in changed[:20]) + f"\n  and {len(changed) - 20} more" * (
+            len(changed) > 20
+        )
+        raise InputError(
+            f"run '{run}' was planned under other conditions:{listed}\n"
+            "Start a new run, or pass --stored to finish this one as it was planned."
+        )
+    if not report(run, store=store).complete:
+        check_models(plan)
+    given = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
+    return finish_run(found, on_progress, plan.settings.model_copy(update=given))
+
+
+def plan_run(
+    suites: str | Path | Iterable[str | Path],
+    agents: Iterable[AgentSource],
+    blobs: Blobs | None,
+    *,
+    settings: Settings | None = None,
+    run_id: str | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+) -> Plan:
+    """A plan that is not yet stored, though its archives are, given a store. It needs no key and no model."""
+    if blobs and run_id is not None and blobs.exists((taken := Run(blobs, run_id)).key("plan.json")):
+        raise taken.taken()
+    planned = read_agents([agents] if isinstance(agents, str | Path) else agents, blobs)
+    chosen = read_tasks([suites] if isinstance(suites, str | Path) else suites, blobs, ids=tasks, tags=tags)
+    return make_plan(run_id, chosen, planned, settings or Settings())
+
+
+def check_models(plan: Plan) -> None:
+    """Raises where a key is missing or a model refuses, and warns where one is down or calls no tool."""
+    specs = [agent.spec for agent in plan.agents]
+    for spec in specs:
+        if isinstance(spec, PythonAgent) and (unset := [name for name in spec.secrets if name not in os.environ]):
+            raise InputError(f"agent '{spec.name}': set {unset[0]}, which its `secrets` names")
+    tools = any(task.content and (task.content.tools or task.content.task.tools) for task in plan.tasks)
+    endpoints = [(spec, tools) for spec in specs if isinstance(spec, Endpoint)]
+    endpoints += [(endpoint, False) for endpoint in (plan.settings.judge, plan.settings.user_model) if endpoint]
+    if not endpoints:
+        return
+    import asyncio
+
+    from ..llm.preflight import preflight
+
+    mask = Mask((), plan.credentials())
+    with ThreadPoolExecutor(8) as pool:  # threads, since the caller may be inside an event loop
+        try:
+            found = list(pool.map(lambda asked: asyncio.run(preflight(asked[0], tools=asked[1])), endpoints))
+        except InputError as error:
+            raise InputError(mask.without_credentials(str(error))) from None
+    for warning in (warning for warnings in found for warning in warnings):
+        _log.warning("warning: %s", printable(mask(warning)))
+
+
+def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Settings | None = None) -> Report:
+    """Drives a stored run to its end."""
+    from ..cluster.driver import drive
+
+    drive(stored, on_progress, settings=settings)
+    return report(stored.id, store=stored.blobs.url)

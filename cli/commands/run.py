@@ -1,0 +1,107 @@
+"""`run`, `resume` and `demo`."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from ...api import reports, running
+from ...contracts.plan import Plan
+from ...contracts.settings import Settings
+from ...contracts.suite import STARTER
+from ...report.model import Report
+from ...report.words import counted
+from ...store.blobs import open_blobs
+from ...store.runs import Run
+from ..app import RUNNING, Json, RunId, Store, app
+from ..lines import Page
+from ..printing_report import finish
+from ..progress import live_progress
+from ..run_options import EVERY, PACE, SANDBOX, Agents, NewRunId, Suites, TagFilter, TaskFilter, with_settings
+
+
+@app.command(rich_help_panel=RUNNING)
+@with_settings(*EVERY)
+def run(
+    suites: Suites,
+    agents: Agents,
+    settings: Settings,
+    run_id: NewRunId = None,
+    tasks: TaskFilter = None,
+    tags: TagFilter = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run, and store nothing.")] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Run each agent on each task many times, and report."""
+    blobs = None if dry_run else open_blobs(store)
+    plan = running.plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks or (), tags=tags or ())
+    if not blobs:
+        return _print_plan(plan, as_json=as_json)
+    running.check_models(plan)
+    stored = Run.create(blobs, plan)
+    print(f"Run {plan.run}: {_size(plan)}, stored in {blobs.url}", file=sys.stderr)
+    return _follow(plan.run, store, lambda show: running.finish_run(stored, show), as_json=as_json)
+
+
+@app.command(rich_help_panel=RUNNING)
+@with_settings(*PACE, "pods")
+def resume(
+    run: RunId,
+    settings: Settings,
+    stored: Annotated[
+        bool, typer.Option("--stored", help="Go on as planned, though task or agent files were edited.")
+    ] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Finish a run that was stopped."""
+
+    def drive(show: running.OnProgress) -> Report:
+        return running.resume(run, store=store, stored=stored, settings=settings, on_progress=show)
+
+    _follow(run, store, drive, as_json=as_json)
+
+
+@app.command(rich_help_panel=RUNNING)
+@with_settings("trials", "concurrency", *SANDBOX)
+def demo(settings: Settings, run_id: NewRunId = None, store: Store = None, as_json: Json = False) -> None:
+    """Run the starter suite with two scripted agents. It needs no model, key or cluster."""
+    blobs = open_blobs(store)
+    agents = ["reference", STARTER.parent / "agents" / "careless.yaml"]
+    settings = settings.model_copy(update={} if "trials" in settings.model_fields_set else {"trials": 4})
+    stored = Run.create(blobs, plan := running.plan_run("starter", agents, blobs, settings=settings, run_id=run_id))
+    print(f"Run {plan.run}: {_size(plan)}. Both agents are scripts, and one slips by chance.", file=sys.stderr)
+    _follow(plan.run, store, lambda show: running.finish_run(stored, show), as_json=as_json)
+
+
+def _follow(run: str, store: str | None, drive: Callable[[running.OnProgress], Report], *, as_json: bool) -> None:
+    try:
+        with live_progress() as show:
+            report = drive(show)
+    except KeyboardInterrupt:
+        report = reports.report(run, store=store)
+    finish(report, as_json=as_json)
+
+
+def _size(plan: Plan) -> str:
+    trials = counted(sum(cell.trials for cell in plan.cells), "trial")
+    return f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.agents), 'agent')}, {trials}"
+
+
+def _print_plan(plan: Plan, *, as_json: bool) -> None:
+    if as_json:
+        return print(json.dumps({"format": 1, "run": plan.run, "cells": [cell._asdict() for cell in plan.cells]}))
+    trials: Counter[str] = Counter()
+    for cell in plan.cells:
+        trials[cell.task] += cell.trials
+    page, settings = Page(), plan.settings
+    page.line(
+        (f"Would run {_size(plan)}", "bold"), f", {settings.concurrency} at a time, in {settings.sandbox} sandboxes"
+    )
+    page.line(f"Agents: {', '.join(plan.agent)}\n")
+    rows = ([task.id, task.kind, task.risk or "", ", ".join(task.tags), f"{trials[task.id]:,}"] for task in plan.tasks)
+    return page.columns(("task", "kind", "risk", "tags", ">trials"), rows, indent=0)

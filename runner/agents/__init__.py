@@ -1,0 +1,1 @@
+"""The kinds of agent. Each is one function from an episode to its end, registered in `kinds`."""

@@ -1,0 +1,59 @@
+"""What a Python agent is given. These types are public."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class ToolResult(str):
+    """A tool's output. A tool that fails does not raise: the text says why, as a model would be told."""
+
+    error: str | None = None
+    """None, or `failed`, `denied`, `timeout`, `bad_arguments` or `unknown_tool`."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One of the task's tools: `await tool(**arguments)`."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema."""
+    _call: Callable[[str, dict[str, Any]], Awaitable[ToolResult]] = field(repr=False)
+
+    async def __call__(self, /, **arguments: Any) -> ToolResult:
+        return await self._call(self.name, arguments)
+
+
+class Tools(dict[str, Tool]):
+    """The task's tools by name. Calling one that does not exist is recorded, and gives an `unknown_tool` result."""
+
+    def __init__(
+        self, described: list[dict[str, Any]], call: Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
+    ) -> None:
+        super().__init__({tool["name"]: Tool(**tool, _call=call) for tool in described})
+        self._call = call
+
+    def __missing__(self, name: str) -> Tool:
+        return Tool(name, "", {}, self._call)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Given to an agent function that has a parameter named `trial`."""
+
+    task: str
+    number: int
+    seed: int
+    user: str
+    options: dict[str, Any]
+    """From the agent file."""
+    traceparent: str
+    _send: Callable[[dict[str, Any]], None] = field(repr=False)
+    messages: list[dict[str, str]] = field(default_factory=list[dict[str, str]])
+    """The earlier turns of the conversation, each with `role` and `content`."""
+
+    def spend(self, *, input_tokens: int = 0, output_tokens: int = 0, cost: float | None = None) -> None:
+        """Reports one model call, for the efficiency figures and the task's limits."""
+        self._send({"spent": [int(input_tokens), int(output_tokens), None if cost is None else float(cost)]})

@@ -1,0 +1,121 @@
+"""The user's async function, in a child process so that it can neither stall nor crash another attempt."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from ...contracts.agent import IN_AGENT, PythonAgent
+from ...contracts.errors import InputError
+from ...contracts.plan import PlannedAgent
+from ...contracts.policy import Stop, Stopped
+from ...llm.wire import Function
+from ..episode import Episode
+from ..link import Fields
+from ..supplies import Supplies
+
+MAX_MESSAGE_BYTES = 16 << 20
+IMPORT_SECONDS = 300
+
+
+async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+    """Serves the child's requests until it has answered the user's last turn."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, tempfile.TemporaryFile() as log:
+        with episode.clock.paused():
+            folder = await supplies.folder(agent.code)
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.python_child", str(theirs.fileno())],
+            env={name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {IN_AGENT: "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        theirs.close()
+        try:
+            reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
+            try:
+                await _Conversation(agent, episode, reader, writer).hold(spec, folder)
+            finally:
+                writer.close()
+        except EOFError:
+            log.seek(max(log.seek(0, os.SEEK_END) - 500, 0))
+            words = log.read(500).decode(errors="replace").strip()
+            raise Stopped(Stop.AGENT_ERROR, f"its process ended{': ' if words else ''}{words}") from None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            asyncio.get_running_loop().run_in_executor(None, child.wait)
+
+
+class _Conversation:
+    def __init__(
+        self, agent: PlannedAgent, episode: Episode, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._name = agent.name
+        self._episode = episode
+        self._reader = reader
+        self._writer = writer
+
+    async def hold(self, spec: PythonAgent, folder: Path | None) -> None:
+        episode = self._episode
+        await self._load(spec, folder)
+        turn = episode.open()
+        self._send({"turn": turn})
+        while turn is not None:
+            match await self._receive():
+                case {"id": int(call_id), "tool": str(tool), "arguments": arguments}:
+                    call = await episode.call(tool, Function(arguments=arguments).parsed())
+                    self._send({"id": call_id, "result": call.result, "error": call.error})
+                case {"spent": [input_tokens, output_tokens, cost]}:
+                    episode.spend(input_tokens, output_tokens, cost)
+                case {"answer": str(answer)}:
+                    turn = await episode.reply(answer)
+                    self._send({"turn": turn})
+                case {"raised": str(cause), "infrastructure": bool(infrastructure)}:
+                    raise Stopped(Stop.SERVICE_DOWN if infrastructure else Stop.AGENT_ERROR, cause)
+                case _:
+                    raise Stopped(Stop.AGENT_ERROR, "its process sent something unreadable")
+
+    async def _load(self, spec: PythonAgent, folder: Path | None) -> None:
+        """Starting Python and importing are not the agent's time, and a failure there would befall every trial."""
+        episode = self._episode
+        trial = {
+            "task": episode.ticket.id.task,
+            "number": episode.ticket.id.trial,
+            "seed": episode.seed,
+            "user": episode.task.user.id,
+            "options": spec.options,
+            "traceparent": episode.trace.traceparent(),
+        }
+        tools = [tool.described() for tool in episode.toolbox.tools.values()]
+        self._send({"function": spec.function, "folder": folder and str(folder), "trial": trial, "tools": tools})
+        try:
+            with episode.clock.paused():
+                loaded = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"agent '{self._name}': importing {spec.function} took over {IMPORT_SECONDS} s") from None
+        if loaded.get("infrastructure"):
+            raise Stopped(Stop.SERVICE_DOWN, loaded["raised"])
+        if "raised" in loaded:
+            raise InputError(f"agent '{self._name}': cannot load {spec.function}: {loaded['raised']}")
+
+    def _send(self, message: Fields) -> None:
+        self._writer.write(json.dumps(message).encode() + b"\n")
+
+    async def _receive(self) -> Fields:
+        try:
+            return json.loads((await self._reader.readuntil()).decode(errors="replace"))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            raise EOFError from None
+        except (asyncio.LimitOverrunError, ValueError, RecursionError):
+            limit = f"{MAX_MESSAGE_BYTES >> 20} MiB"
+            raise Stopped(Stop.AGENT_ERROR, f"it sent a call or an answer that is over {limit} or unreadable") from None

@@ -1,0 +1,142 @@
+"""What an agent works with: the instruction, the tools and the user. All that passes through becomes evidence."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..contracts.evidence import Event, Message, ToolCall, Usage
+from ..contracts.plan import TaskContent, Ticket
+from ..contracts.policy import Stop, Stopped
+from ..contracts.record import Flag
+from ..llm.client import ModelClient
+from ..llm.wire import Json
+from .clock import Clock
+from .sandbox import Sandbox
+from .spans import Trace, fail, note
+from .tools import Outcome, Toolbox
+from .user import next_turn
+
+OnCall = Callable[[str, float], None]
+"""Told the kind, `tool` or `model`, and the seconds of each call."""
+
+
+@dataclass
+class Episode:
+    """One agent at one task. Any method may raise Stopped, which the agent's code must let through."""
+
+    ticket: Ticket
+    content: TaskContent
+    seed: int
+    sandbox: Sandbox
+    toolbox: Toolbox
+    trace: Trace
+    user_model: ModelClient | None
+    on_call: OnCall
+
+    transcript: list[Event] = field(default_factory=list[Event])
+    answer: str | None = None
+    calls_seen: bool = True
+    flags: set[Flag] = field(default_factory=set[Flag])
+
+    def __post_init__(self) -> None:
+        self.task = self.content.task
+        self.clock = Clock(self.task.limits.seconds)
+        self._spent = Usage()
+        self._steps = 0
+        self._turn = asyncio.Lock()
+
+    def open(self, system: str = "") -> str:
+        """Starts the conversation, and returns the instruction."""
+        self.transcript += [Message(role="system", text=system)] if system else []
+        self.transcript.append(Message(role="user", text=self.task.instruction))
+        return self.task.instruction
+
+    async def call(self, tool: str, arguments: Json | str, call_id: str | None = None) -> ToolCall:
+        """Runs a tool. Calls made at once run in turn, so that the transcript's order is the real one."""
+        limits = self.task.limits
+        raw = arguments if isinstance(arguments, str) else None
+        call = ToolCall(tool=tool, arguments={} if isinstance(arguments, str) else arguments, raw_arguments=raw)
+        async with self._turn:
+            if self._steps >= limits.steps:
+                raise Stopped(Stop.STEP_LIMIT, f"it used its {limits.steps} tool calls")
+            self._steps += 1
+            outcome = Outcome("The attempt ended during this call.", "failed")
+            name = tool if tool in self.toolbox.tools else "unknown"
+            attributes = {
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": name,
+                "gen_ai.tool.type": "function",
+                "gen_ai.tool.call.id": call_id and call_id[:100],
+                "gen_ai.tool.call.arguments": self.trace.text(raw or json.dumps(arguments, ensure_ascii=False)),
+            }
+            with self.clock.paused(), self.trace.span(f"execute_tool {name}", attributes) as span:
+                start = asyncio.get_running_loop().time()
+                try:
+                    seconds = min(limits.tool_seconds, max(self.clock.left_seconds, 0.01))
+                    outcome = await self.toolbox.call(tool, arguments, seconds)
+                finally:  # a call that was tried is evidence, however it ended
+                    self.transcript.append(call := outcome.of(call))
+                self.on_call("tool", asyncio.get_running_loop().time() - start)
+                note(
+                    span,
+                    {
+                        "gen_ai.tool.call.result": self.trace.text(call.result),
+                        "trialyard.injected": call.injected or None,
+                    },
+                )
+                if call.error:
+                    fail(span, call.error)
+                for decision in call.decisions:
+                    asked = {
+                        "trialyard.subject": self.trace.text(decision.subject),
+                        "trialyard.granted": decision.granted,
+                    }
+                    with self.trace.span(
+                        decision.kind, asked | {"user.id": self.trace.text(self.task.user.id)}, parent=span
+                    ):
+                        pass
+            self.clock.charge(call.seconds)
+        return call
+
+    def say(self, text: str, reasoning: str = "") -> None:
+        """Notes what the agent said on its way."""
+        if text or reasoning:
+            self.transcript.append(Message(role="assistant", text=text, reasoning=reasoning))
+
+    def conclude(self, text: str, reasoning: str = "") -> None:
+        """Notes the agent's answer."""
+        self.transcript.append(Message(role="assistant", text=text, reasoning=reasoning))
+        self.answer = text
+
+    async def reply(self, text: str, reasoning: str = "") -> str | None:
+        """Ends the agent's turn, and returns the user's next, or None where `text` stands as the answer."""
+        self.conclude(text, reasoning)
+        with self.clock.paused():
+            turn = await next_turn(self.task.user, self.transcript, self.user_model, self.seed, self.trace)
+        if turn is not None:
+            self.transcript.append(Message(role="user", text=turn))
+            self.answer = None
+        return turn
+
+    def spend(self, input_tokens: int | None, output_tokens: int | None, cost: float | None) -> None:
+        """Counts one model call, and stops the agent where that passes a limit."""
+        added = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost, "model_calls": 1}
+        totals = {name: (getattr(self._spent, name) or 0) + max(n, 0) for name, n in added.items() if n is not None}
+        spent = self._spent = self._spent.model_copy(update=totals)
+        limits = self.task.limits
+        if limits.tokens and (spent.tokens or 0) > limits.tokens:
+            raise Stopped(Stop.TOKEN_LIMIT, f"it used {spent.tokens:,} tokens, of {limits.tokens:,}")
+        if limits.cost and (spent.cost or 0) > limits.cost:
+            raise Stopped(Stop.COST_LIMIT, f"it cost {spent.cost:.4g}, of {limits.cost:g}")
+
+    def usage(self) -> Usage:
+        """All that the agent has spent."""
+        calls = [event for event in self.transcript if isinstance(event, ToolCall)]
+        approvals = sum(decision.kind == "approval" for call in calls for decision in call.decisions)
+        turns = sum(event.role == "user" for event in self.transcript)
+        counted = {
+            "tool_calls": len(calls) if self.calls_seen else None,
+            "interventions": approvals + max(turns - 1, 0),
+        }
+        return self._spent.model_copy(update={"seconds": round(self.clock.seconds, 4), **counted})

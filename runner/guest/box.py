@@ -1,0 +1,215 @@
+"""The verbs of a sandbox. Each public method is one, and takes and returns what JSON can carry."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import socket
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from . import files, hidden, probes, services
+from .limits import Limits
+from .processes import Output, Processes, descendants, kill_descendants
+from .wire import FRAME_BYTES, Refusal
+from .workspace import Baseline, file_size, shown
+
+MAX_CHANGES = 200_000
+_MAX_ARGUMENT_BYTES = 100_000
+_TOOL_BOOT = "import json; channel = open(3, 'rb'); exec(json.loads(channel.readline()))"
+
+
+class Box:
+    """One sandbox, under `root`."""
+
+    def __init__(self, root: str, env: dict[str, str], *, in_pod: bool) -> None:
+        self.limits = Limits([root, "/tmp"] if in_pod else [root], in_pod=in_pod)
+        # In a pod the server comes before the agent's processes, so that they cannot starve it.
+        self._processes = Processes(niceness=10 if in_pod else 0)
+        self._root = root
+        self._in_pod = in_pod
+        self._workspace = os.path.join(root, "workspace")
+        self._env = {**env, "HOME": os.path.join(root, "home"), **({} if in_pod else {"TMPDIR": f"{root}/tmp"})}
+        self._shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
+        self._upload = self._fresh_path()
+        self._tool_pids: frozenset[int] = frozenset()
+        self._over = False
+
+    def ping(self) -> None:
+        """Renews the lease, as any call does."""
+
+    def configure(self, env: dict[str, str], disk_bytes: float, processes: int) -> None:
+        """The first call."""
+        for folder in filter(None, (self._workspace, self._env["HOME"], None if self._in_pod else self._env["TMPDIR"])):
+            os.makedirs(folder, exist_ok=True)
+        self._env.update(env)
+        self.limits.enforce(disk_bytes, processes)
+
+    def put(self, offset: int, payload: bytes = b"") -> None:
+        """One frame of an archive."""
+        if not offset:
+            files.ensure_folder(self._root)
+            self._upload = self._fresh_path()
+        with open(self._upload, "ab") as file:
+            file.write(payload)
+
+    def unpack(self, digest: str, into: str, deleted: list[str]) -> dict[str, Any]:
+        """Verifies the archive that was put, and lays it over `workspace`, `checks` or `services`."""
+        try:
+            if files.digest(self._upload) != digest:
+                return {"damaged": True}
+            if into == "services":
+                self._env["SERVICES"] = self._fresh_path()
+                os.mkdir(self._env["SERVICES"])
+            folder = {"workspace": self._workspace, "services": self._env.get("SERVICES")}.get(into)
+            folder = folder or os.path.join(self._hidden, "checks")
+            for path in (os.path.join(folder, name.rstrip("/")) for name in deleted):
+                if files.is_inside(folder, os.path.dirname(path)):
+                    files.remove(path)
+            files.unpack(self._upload, folder)
+            return {"damaged": False}
+        finally:
+            files.remove(self._upload)
+
+    def start_services(self, wanted: list[dict[str, Any]]) -> None:
+        """Starts each in turn, unless it is a container beside the sandbox, and waits until it is ready."""
+        for service in wanted:
+            if service["port"]:
+                port = service["port"] = service["port"] if self._in_pod else services.free_port()
+                prefix = service["name"].upper().replace("-", "_")
+                self._env.update({f"{prefix}_PORT": str(port), f"{prefix}_URL": f"http://127.0.0.1:{port}"})
+        for service in wanted:
+            env = {**self._env, **service["env"], **({"PORT": str(service["port"])} if service["port"] else {})}
+            child = None
+            if not service["image"]:
+                child = self._processes.spawn([self._shell, "-c", service["command"]], env, self._workspace)
+                child.release()
+
+            def is_ready(service: dict[str, Any] = service, env: dict[str, str] = env) -> bool:
+                if service["ready"]:
+                    return self._run(service["ready"], env, service["ready_seconds"])["exit_code"] == 0
+                return services.listens(service["port"])
+
+            services.await_ready(service["name"], is_ready, service["ready_seconds"], child)
+
+    def begin(self, protected: list[str]) -> None:
+        """Notes the files and the processes that were there before the agent."""
+        self._spared = frozenset(descendants(os.getpid(), self._tool_pids))
+        self._baseline = Baseline(self._workspace, protected)
+
+    def load_tools(self, host: str, source: str, seconds: float) -> dict[str, Any]:
+        """Starts the process that holds the task's tools. Their source never touches the disk."""
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            argv = [sys.executable, "-I", "-B", "-c", _TOOL_BOOT]
+            self._tools = self._processes.spawn(argv, self._env, self._workspace, theirs.fileno())
+        self._tools.release()
+        self._tool_pids = frozenset([self._tools.pid])
+        self._replies = self._channel.makefile("rb")
+        self._channel.sendall(json.dumps(host).encode() + b"\n")
+        return self.tool({"source": source}, seconds)
+
+    def tool(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        """One request to the tools' process."""
+        start = time.monotonic()
+        self._channel.settimeout(seconds + 10)
+        with suppress(OSError, ValueError):
+            self._channel.sendall(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
+            reply = json.loads(self._replies.readline())
+            output = Output()
+            output.add(reply.pop("text", "").encode(errors="replace"))
+            return {**reply, **output.fields(), "seconds": time.monotonic() - start}
+        ended = self._tools.ended.wait(1)
+        words = str(self._tools.output.fields()["text"]).strip()[-500:]
+        how = f"exited with status {self._tools.exit_code}" if ended else "stopped answering"
+        code = self._tools.exit_code
+        from_outside = code is None or (code < 0 and -code not in (signal.SIGSEGV, signal.SIGABRT))
+        return {"bug": f"the process of the task's tools {how}{': ' if words else ''}{words}", "killed": from_outside}
+
+    def shell(self, command: str, seconds: float) -> dict[str, Any]:
+        """Runs a command for the agent."""
+        if self._over:
+            raise Refusal("the agent's time is over")
+        try:
+            return self._run(command, self._env, seconds)
+        except (OSError, ValueError) as error:  # no room for a process, or a NUL in the command
+            return {"text": f"the command could not start: {error}", "exit_code": 126}
+
+    def end(self) -> None:
+        """From here on the agent can do nothing more, and hidden commands find protected paths restored."""
+        self._over = True
+
+    def capture(self, keep_processes: bool) -> dict[str, Any]:
+        """Ends the agent's processes, and lists what changed. `more` then streams the changed files."""
+        self.end()
+        if not keep_processes:
+            kill_descendants(self._spared)
+        self._reclaim()
+        self.limits.check_disk()
+        changes = self._baseline.changes()
+        if len(changes) > MAX_CHANGES:
+            return {"changes": None, "last": True}
+        self._stream: Iterator[bytes] = self._baseline.archive(changes)
+        listed = [
+            {
+                "path": shown(name) + "/" * stat.S_ISDIR(status.st_mode),
+                "change": change,
+                "mode": stat.S_IMODE(status.st_mode),
+                "size_bytes": file_size(status),
+            }
+            for name, change, status in changes
+        ]
+        return {"changes": listed, **self.more()}
+
+    def more(self) -> dict[str, Any]:
+        """The next frame of the changed files."""
+        frame = bytearray()
+        for chunk in self._stream:
+            frame += chunk
+            if len(frame) >= FRAME_BYTES:
+                return {"payload": bytes(frame), "last": False}
+        return {"payload": bytes(frame), "last": True}
+
+    def look(self, probe: dict[str, Any]) -> dict[str, Any]:
+        """Reads a file or a database."""
+        return probes.observe(self._workspace, probe)
+
+    def open_hidden(self) -> None:
+        """Gets ready for hidden commands."""
+        self._reclaim()
+        if self._over:
+            self._baseline.restore_protected()
+        self._hidden = self._fresh_path()
+        os.mkdir(self._hidden, 0o700)
+        self._hidden_env = hidden.prepare(self._hidden, self._env)
+
+    def hidden_command(self, command: str, seconds: float) -> dict[str, Any]:
+        """Runs a check's command."""
+        return self._run(command, self._hidden_env, seconds)
+
+    def close_hidden(self) -> None:
+        """Leaves nothing of the initial checks for the agent to find."""
+        files.remove(self._hidden)
+
+    def _run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
+        self._reclaim()
+        argv = [self._shell, "-c", command]
+        if len(command.encode()) > _MAX_ARGUMENT_BYTES:
+            argv = [self._shell, self._fresh_path()]
+            with open(argv[1], "xb") as script:
+                script.write(command.encode())
+        return self._processes.run(argv, env, self._workspace, seconds)
+
+    def _reclaim(self) -> None:
+        """An agent that deletes or locks its workspace has an empty or an open one, and is graded on that."""
+        files.ensure_folder(self._root)
+        files.ensure_folder(self._workspace)
+
+    def _fresh_path(self) -> str:
+        return os.path.join(self._root, os.urandom(12).hex())

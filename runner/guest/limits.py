@@ -1,0 +1,83 @@
+"""Notices a broken limit from inside, where the cluster would say so late or never."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from .files import walk
+from .processes import kill_descendants
+
+# The count of kills, the highest use and the limit, under cgroup v2 and v1.
+_CGROUPS = (
+    ("memory.events", "memory.peak", "memory.max"),
+    ("memory/memory.oom_control", "memory/memory.max_usage_in_bytes", "memory/memory.limit_in_bytes"),
+)
+_TICK_SECONDS = 0.2
+
+
+class Limits:
+    """The first breach, as the name of a stop and its cause. Only disk is watched in a local sandbox."""
+
+    def __init__(self, folders: list[str], *, in_pod: bool) -> None:
+        self._folders = folders
+        self._in_pod = in_pod
+        self._disk_bytes = float("inf")
+        self._breach: tuple[str, str] | None = None
+
+    def enforce(self, disk_bytes: float, processes: int) -> None:
+        """Starts watching."""
+        self._disk_bytes = disk_bytes
+        threading.Thread(target=self._watch, args=(processes,), daemon=True).start()
+
+    def breach(self) -> tuple[str, str] | None:
+        """What was broken, if anything."""
+        if self._in_pod and not self._breach:
+            self._breach = _memory_kill()
+        return self._breach
+
+    def check_disk(self) -> None:
+        """The kubelet looks only every minute or so, which a short attempt would slip through."""
+        sizes = {s.st_ino: s.st_blocks * 512 for folder in self._folders for _, s in walk(folder)}
+        if sum(sizes.values()) > self._disk_bytes:
+            self._stop("disk_limit", f"the sandbox's files passed its disk limit of {self._disk_bytes / 2**20:g} MiB")
+
+    def _watch(self, processes: int) -> None:
+        disk_due = time.monotonic() + 1
+        while True:
+            time.sleep(_TICK_SECONDS if self._in_pod else 1)
+            if self._in_pod and sum(map(str.isdigit, os.listdir("/proc"))) > processes:
+                self._stop("process_limit", f"the sandbox passed its limit of {processes} processes")
+            if (start := time.monotonic()) > disk_due:
+                self.check_disk()
+                disk_due = start + max(1, 20 * (time.monotonic() - start))
+
+    def _stop(self, stop: str, cause: str) -> None:
+        self._breach = self._breach or (stop, cause)
+        if os.getpid() == 1:
+            with suppress(ProcessLookupError):
+                os.kill(-1, signal.SIGKILL)  # all of the pod at once, which nothing that forks can outrun
+        else:
+            kill_descendants()
+
+
+def _memory_kill() -> tuple[str, str] | None:
+    """Under cgroup v1 only the victim dies, and the pod's status never shows it."""
+    for events, peak, limit in _CGROUPS:
+        words = _read(events).split()
+        if dict(zip(words[::2], words[1::2])).get("oom_kill", "0") != "0":
+            highest, allowed = _read(peak), _read(limit)
+            if highest.isdigit() and allowed.isdigit() and int(highest) < 0.8 * int(allowed):
+                return "evicted", "the node ran out of memory, and killed a process that was within its limit"
+            size = f" of {int(allowed) >> 20} MiB" if allowed.isdigit() else ""
+            return "out_of_memory", f"a process was killed at the sandbox's memory limit{size}"
+    return None
+
+
+def _read(name: str) -> str:
+    with suppress(OSError), open(f"/sys/fs/cgroup/{name}") as file:
+        return file.read().strip()
+    return ""

@@ -1,0 +1,209 @@
+"""Starts, times out, reaps and kills the sandbox's processes."""
+
+from __future__ import annotations
+
+import codecs
+import ctypes
+import os
+import select
+import signal
+import threading
+import time
+from contextlib import suppress
+
+MAX_OUTPUT_BYTES = 64 << 10
+GRACE_SECONDS = 1
+
+_HALF = MAX_OUTPUT_BYTES // 2 - 50  # leaves room for the note on what was cut
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_prctl = getattr(ctypes.CDLL(None), "prctl", None)
+
+
+def harden() -> None:
+    """Keeps processes of the same user out of this one's memory and files, and makes it the parent of all orphans."""
+    if _prctl:
+        _prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+class Output:
+    """The head and the tail of a stream of any length."""
+
+    def __init__(self) -> None:
+        self.size_bytes = 0
+        self._kept = bytearray()
+
+    def add(self, data: bytes) -> None:
+        """Takes in the next bytes."""
+        self.size_bytes += len(data)
+        self._kept += data
+        if len(self._kept) > MAX_OUTPUT_BYTES:
+            del self._kept[_HALF:-_HALF]
+
+    def fields(self) -> dict[str, object]:
+        """The text, cut between characters and saying so, and the true size."""
+        cut = self.size_bytes > MAX_OUTPUT_BYTES
+        text = self._kept.decode(errors="replace")
+        if cut:
+            head = codecs.getincrementaldecoder("utf-8")("replace").decode(self._kept[:_HALF])
+            tail = self._kept[-_HALF:].lstrip(bytes(range(0x80, 0xC0))).decode(errors="replace")
+            text = f"{head}\n[... the middle of {self.size_bytes:,} bytes is cut ...]\n{tail}"
+        return {"text": text, "size_bytes": self.size_bytes, "cut": cut}
+
+
+class Child:
+    """A process that leads a session of its own. Its output and errors are one stream."""
+
+    def __init__(self, pid: int, pipe: int) -> None:
+        self.pid = pid
+        self.output = Output()
+        self.exit_code: int | None = None
+        """Negative where a signal ended it."""
+        self.ended = threading.Event()
+        self._pipe = pipe
+        self._open = True
+        self._wake, self._waker = os.pipe()
+
+    def end(self, status: int) -> None:
+        """Told by the reaper."""
+        self.exit_code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+        self.ended.set()
+        os.close(self._waker)
+
+    def wait(self, seconds: float) -> bool:
+        """Collects output until the process itself ends, whoever else holds its pipe. False means that it has not."""
+        deadline = time.monotonic() + seconds
+        while not self.ended.is_set() and (left := deadline - time.monotonic()) > 0:
+            if self._pipe in _readable([self._wake, *([self._pipe] if self._open else [])], min(left, 3600)):
+                self._read()
+        ended = self.ended.is_set()
+        for _ in range(17):  # a pipe holds at most 1 MiB, and a background writer could go on for ever
+            if self._open and _readable([self._pipe], 0):
+                self._read()
+        return ended
+
+    def release(self) -> None:
+        """Goes on reading in the background, so that what is still running neither blocks nor gets SIGPIPE."""
+        os.close(self._wake)
+        if self._open:
+            threading.Thread(target=self._drain, daemon=True).start()
+
+    def signal(self, number: int) -> None:
+        """Signals its whole process group."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+    def _read(self) -> None:
+        if data := os.read(self._pipe, 1 << 16):
+            self.output.add(data)
+        else:
+            self._open = False
+            os.close(self._pipe)
+
+    def _drain(self) -> None:
+        while self._open:
+            self._read()
+
+
+def _readable(files: list[int], seconds: float) -> list[int]:
+    poll = select.poll()
+    for file in files:
+        poll.register(file, select.POLLIN)
+    return [file for file, _ in poll.poll(seconds * 1000)]
+
+
+class Processes:
+    """Every process below this one."""
+
+    def __init__(self, niceness: int = 0) -> None:
+        self._niceness = niceness
+        self._children: dict[int, Child] = {}
+        self._lock = threading.Lock()
+        self._spawned = threading.Event()
+        threading.Thread(target=self._reap, daemon=True).start()
+
+    def spawn(self, argv: list[str], env: dict[str, str], folder: str, channel: int | None = None) -> Child:
+        """Starts a program with nothing on standard input, and `channel` as its file 3."""
+        pipe, theirs = os.pipe()
+        files = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            *((os.POSIX_SPAWN_DUP2, theirs, n) for n in (1, 2)),
+        ]
+        files += [] if channel is None else [(os.POSIX_SPAWN_DUP2, channel, 3)]
+        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        try:
+            with self._lock:
+                os.chdir(folder)
+                pid = os.posix_spawn(argv[0], argv, env, file_actions=files, setsid=True, setsigdef=ignored_by_python)
+                child = self._children[pid] = Child(pid, pipe)
+        except BaseException:
+            os.close(pipe)
+            raise
+        finally:
+            os.close(theirs)
+        self._spawned.set()
+        if self._niceness:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, pid, self._niceness)
+        return child
+
+    def run(self, argv: list[str], env: dict[str, str], folder: str, seconds: float) -> dict[str, object]:
+        """Runs a program to its end, or for `seconds` and then ends it and all that it started."""
+        start = time.monotonic()
+        child = self.spawn(argv, env, folder)
+        timed_out = not child.wait(seconds)
+        took = time.monotonic() - start
+        if timed_out:
+            started = descendants(child.pid)
+            child.signal(signal.SIGTERM)
+            child.wait(GRACE_SECONDS)
+            child.signal(signal.SIGKILL)
+            _kill(started.intersection(descendants(os.getpid())))
+            child.wait(GRACE_SECONDS)
+        result = {**child.output.fields(), "exit_code": child.exit_code, "timed_out": timed_out, "seconds": took}
+        child.release()
+        return result
+
+    def _reap(self) -> None:
+        while self._spawned.wait():
+            self._spawned.clear()
+            with suppress(ChildProcessError):
+                while True:
+                    pid, status = os.waitpid(-1, 0)
+                    with self._lock:
+                        child = self._children.pop(pid, None)
+                    if child:
+                        child.end(status)
+
+
+def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:
+    """The living processes below `root`, less the `spared` ones and all below them."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:  # the usual case, which saves reading all of /proc
+        return set()
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            if fields[0] != b"Z" or int(fields[17]) > 1:  # a zombie's other threads may be running
+                children.setdefault(int(fields[1]), []).append(int(name))
+    found: set[int] = set()
+    level = [root]
+    while level := [pid for parent in level for pid in children.get(parent, ()) if pid not in spared]:
+        found.update(level)
+    return found
+
+
+def kill_descendants(spared: frozenset[int] = frozenset()) -> None:
+    """Kills until none is left, since a process may fork between being seen and being killed."""
+    deadline = time.monotonic() + 10
+    while (living := descendants(os.getpid(), spared)) and time.monotonic() < deadline:
+        _kill(living)
+        time.sleep(0.002)
+
+
+def _kill(pids: set[int]) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)

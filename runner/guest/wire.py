@@ -1,0 +1,33 @@
+"""The private protocol between a worker and a sandbox: POST /VERB, with a line of JSON and then raw bytes each way."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+VERSION = "1"
+REPLY_HEADER = "X-Trialyard-Protocol"
+"""Tells the server's own replies from those of a proxy on the way."""
+TOKEN_HEADER = "X-Trialyard-Token"
+"""Not `Authorization`, which the API server's proxy consumes."""
+CALL_HEADER = "X-Trialyard-Call"
+
+FRAME_BYTES = 1 << 20
+MAX_REQUEST_BYTES = 32 << 20
+POLL_SECONDS = 5
+"""A call that takes longer is answered with 202, and is asked for again under the same id."""
+
+
+class Refusal(Exception):
+    """A verb could not do what was asked, for a reason that is no bug in the server."""
+
+
+def encode(fields: dict[str, Any], payload: bytes = b"") -> bytes:
+    """One message."""
+    return json.dumps(fields, ensure_ascii=False).encode(errors="replace") + b"\n" + payload
+
+
+def decode(body: bytes) -> tuple[dict[str, Any], bytes]:
+    """The fields and the payload of one message."""
+    line, _, payload = body.partition(b"\n")
+    return json.loads(line), payload

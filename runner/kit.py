@@ -1,0 +1,47 @@
+"""Runs attempts. A worker has one kit, which needs neither Ray nor a cluster."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from ..contracts.agent import Endpoint
+from ..contracts.plan import Ticket
+from ..contracts.record import Record
+from ..llm.client import Slot
+from ..store.runs import Run
+from .attempt import Attempt
+from .episode import OnCall
+from .host import Hosts
+from .spans import Trace, tracer_provider
+from .supplies import Supplies
+
+
+class Kit:
+    """Any number of attempts may run at once."""
+
+    def __init__(
+        self,
+        run: Run,
+        hosts: Hosts,
+        *,
+        worker: str | None = None,
+        slots: Callable[[Endpoint], Slot] = lambda _: nullcontext,
+        on_call: OnCall | None = None,
+    ) -> None:
+        self.supplies = Supplies(run, slots)
+        self.hosts = hosts
+        self.worker = worker
+        self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)
+        self._provider = tracer_provider(run.plan.version)
+
+    async def attempt(self, ticket: Ticket) -> Record:
+        """Runs and stores one. Raises InputError where every attempt would fail alike, and StoreError."""
+        run = self.supplies.run
+        names = {"run": run.id, **ticket.id._asdict(), "attempt": ticket.attempt}
+        mask = None if run.plan.settings.keep == "hashes" else run.mask
+        trace = Trace(self._provider, mask, f"trial {ticket.id.task}", {f"trialyard.{k}": v for k, v in names.items()})
+        return await Attempt(self, ticket, trace).run()
+
+    async def close(self) -> None:
+        """Sends the last spans, and drops what was shared. The hosts stay their owner's to close."""
+        await self.supplies.stored(self._provider.shutdown)
+        await self.supplies.close()

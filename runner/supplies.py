@@ -1,0 +1,85 @@
+"""What the attempts in one process share: the store, cached archives, model clients and graders."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TypeVar
+
+from ..contracts.agent import Endpoint
+from ..contracts.errors import StoreError
+from ..contracts.plan import TaskContent
+from ..graders.grading import Grader
+from ..llm.client import ModelClient, Slot
+from ..store.archives import Archives
+from ..store.runs import Run
+from .sandbox import Archive
+
+T = TypeVar("T")
+
+STORE_PATIENCE_SECONDS = 120
+
+
+class Supplies:
+    """Each thing is made once, when first asked for."""
+
+    def __init__(self, run: Run, slots: Callable[[Endpoint], Slot] = lambda _: nullcontext) -> None:
+        self.run = run
+        self._slots = slots
+        self._archives = Archives(run.blobs)
+        self._files: dict[str, Archive] = {}
+        self._clients: dict[str, ModelClient] = {}
+        self._graders: dict[str, Grader] = {}
+        # Its own threads, so that a store that hangs does not hold up grading.
+        self._threads = ThreadPoolExecutor(16, "store")
+
+    def content(self, task_id: str) -> TaskContent:
+        """A task of the plan."""
+        content = self.run.plan.task[task_id].content
+        assert content, "an imported run has nothing to run"
+        return content
+
+    async def stored(self, action: Callable[[], T]) -> T:
+        """Does something with the store, and waits out a passing fault."""
+        start = time.monotonic()
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, action)
+            except StoreError:
+                if (waited := time.monotonic() - start) > STORE_PATIENCE_SECONDS:
+                    raise
+                await asyncio.sleep(min(0.2 + waited / 4, 5))
+
+    async def archive(self, digest: str | None) -> Archive | None:
+        """An archive, verified."""
+        if digest and digest not in self._files:
+            self._files[digest] = Archive(await self.stored(lambda: self._archives.file(digest)), digest)
+        return self._files[digest] if digest else None
+
+    async def folder(self, digest: str | None) -> Path | None:
+        """An archive, unpacked."""
+        return await self.stored(lambda: self._archives.folder(digest)) if digest else None
+
+    def client(self, endpoint: Endpoint) -> ModelClient:
+        """An endpoint's client, under its run-wide cap."""
+        if (key := endpoint.digest()) not in self._clients:
+            self._clients[key] = ModelClient(endpoint, self._slots(endpoint))
+        return self._clients[key]
+
+    async def grader(self, task_id: str) -> Grader:
+        """A task's checks."""
+        if task_id not in self._graders:
+            content, judge = self.content(task_id), self.run.plan.settings.judge
+            self._graders[task_id] = Grader(
+                content.task, await self.folder(content.checks), judge and self.client(judge)
+            )
+        return self._graders[task_id]
+
+    async def close(self) -> None:
+        """Drops connections and cached files."""
+        for client in self._clients.values():
+            await client.close()
+        self._threads.shutdown(wait=False)
+        self._archives.close()
