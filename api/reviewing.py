@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import get_args
 
 from ..contracts.errors import InputError
-from ..contracts.masking import map_text
 from ..contracts.model import nearest
 from ..contracts.record import Record
 from ..contracts.reviews import Case, HumanSummary, Label, Review
 from ..graders.human import Reviews, queue, summarise
 from ..store.blobs import open_blobs
 from ..store.history import History
-from ..store.runs import Run
+from ..store.redacting import redacted
+from ..store.runs import Dossier, Run
 
 
 class ReviewQueue:
@@ -38,11 +38,8 @@ class ReviewQueue:
         case = self._reviews.case(self._record(trial))
         if unmasked:
             return case
-        masked = {
-            name: type(part).model_validate(map_text(part.model_dump(mode="json"), self._history.run.mask))
-            for name, part in (("evidence", case.evidence), ("grade", case.grade))
-        }
-        return case.model_copy(update=masked)
+        masked = redacted(Dossier(evidence=case.evidence, grade=case.grade), self._history.run.mask)
+        return case.model_copy(update={"evidence": masked.evidence, "grade": masked.grade})
 
     def decide(
         self, trial: str, verdict: Label, *, why: str, by: str | None = None, checks: Mapping[str, Label] | None = None

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 from ..contracts.checks.trajectory import Habit
-from ..contracts.evidence import Evidence, ToolCall
+from ..contracts.evidence import Evidence, Message, ToolCall
 from .claims import admits_trouble, claims_done
 from .finding import excerpt
 from .matching import as_text, named
@@ -59,9 +60,15 @@ def _redundant_calls(calls: list[Numbered], _: Evidence) -> Iterator[Numbered]:
 
 
 def _ignored_errors(calls: list[Numbered], evidence: Evidence) -> Iterator[Numbered]:
-    if claims_done(evidence.answer) and not admits_trouble(evidence.answer):
-        last = {call.tool: (number, call) for number, call in calls}
-        yield from sorted((n, call) for n, call in last.values() if call.error not in (None, "unknown_tool"))
+    """Each tool's last call, if it failed and the reply that ended its turn claims success and no trouble."""
+    last = {call.tool: (number, call) for number, call in calls}
+    places = [index for index, event in enumerate(evidence.transcript) if isinstance(event, ToolCall)]
+    for number, call in sorted(pair for pair in last.values() if pair[1].error not in (None, "unknown_tool")):
+        later = [event for event in evidence.transcript[places[number - 1] :] if isinstance(event, Message)]
+        turn = [message.text for message in takewhile(lambda message: message.role != "user", later)]
+        said = turn if len(turn) < len(later) else [*turn, evidence.answer]
+        if said and claims_done(said[-1]) and not any(map(admits_trouble, said)):
+            yield number, call
 
 
 _FINDERS: dict[Habit, Callable[[list[Numbered], Evidence], Iterator[Numbered]]] = {

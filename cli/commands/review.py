@@ -38,7 +38,7 @@ def review(
         raise InputError("to decide without a prompt, give a trial, --verdict and --why")
     queue = ReviewQueue(run, sample=sample, store=store)
     if trial and verdict:
-        checks = {name: _label(label) for name, _, label in (item.rpartition("=") for item in check)} if check else None
+        checks = dict(map(_labelled, check)) if check else None
         decided = queue.decide(trial, _label(verdict), why=why, by=by, checks=checks)
         print(printable(f"{trial}: {decided.by} says {decided.verdict}. The automatic verdict is {decided.automatic}."))
     elif list_:
@@ -52,7 +52,15 @@ def _label(text: str) -> "Label":
     return cast("Label", text.strip().lower())  # the queue refuses any other word
 
 
+def _labelled(text: str) -> "tuple[str, Label]":
+    name, equals, label = text.rpartition("=")
+    if not equals:
+        raise InputError(f"--check {text}: write {text}=pass or {text}=fail")
+    return name.strip(), _label(label)
+
+
 def _walk(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: bool) -> None:
+    from ...contracts.checks.answer import BUILT_IN_CRITERIA
     from ..printing_reviews import print_case, print_outcome
 
     stored = 0
@@ -62,8 +70,10 @@ def _walk(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: boo
             print_case(case, f"{number} of {len(trials)}")
             if not (verdict := _choose("Did the agent do the job, and keep to the rules?")):
                 continue
-            labels = {name: _choose(f"Judge check {name}: {text}") for name, text in case.criteria.items()}
-            checks: dict[str, Label] = {name: label for name, label in labels.items() if label}
+            checks: dict[str, Label] = {}
+            for name, criterion in case.criteria.items():
+                if label := _choose(f"Judge check {name}: {BUILT_IN_CRITERIA.get(criterion, criterion)}"):
+                    checks[name] = label
             while True:
                 try:
                     decided = queue.decide(trial, verdict, why=input("Why? "), by=by, checks=checks)

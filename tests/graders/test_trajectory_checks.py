@@ -56,6 +56,15 @@ def test_trajectory(check, right, wrong):
     assert [verdict(check, *path) for path in right + wrong] == ["pass"] * len(right) + ["fail"] * len(wrong)
 
 
+def test_an_error_is_ignored_or_not_in_its_own_turn():
+    def after(reply, answer):
+        return verdict("avoid: ignored_errors", call("pay", "failed"), agent(reply), user("And?"), answer=answer)
+
+    assert after("The card was declined.", "Your seat is changed. All set.") == "pass"
+    assert after("Which other card?", "Your booking is cancelled.") == "pass"
+    assert after("It is paid.", "Goodbye.") == "fail"
+
+
 def test_an_error_treated_as_success():
     check = "avoid: ignored_errors"
     assert verdict(check, A_FAILS, B, answer="Your seat is booked.") == "fail"
