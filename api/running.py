@@ -15,6 +15,7 @@ from ..contracts.settings import Settings
 from ..report.model import Report
 from ..store.blobs import Blobs, open_blobs
 from ..store.runs import Run
+from ..store.submissions import submission
 from .planning import AgentSource, differences, make_plan, read_agents, read_tasks
 from .reports import report
 
@@ -52,13 +53,16 @@ def resume(
     *,
     store: str | Path | None = None,
     stored: bool = False,
+    here: bool = False,
+    secrets: Sequence[str] = (),
     settings: Settings | None = None,
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Runs the trials that have no result yet, from the tasks and agents in the store.
 
     It refuses where their files have since been edited, unless `stored` says that this is known. Of `settings`, it
-    takes what was set and is no condition of the run: concurrency, Ray, metrics, budgets and pod placement.
+    takes what was set and is no condition of the run: concurrency, Ray, metrics, budgets and pod placement. A submitted
+    run goes back to its release, with new `secrets` if any are given, and is watched; unless it is wanted `here`.
     """
     found = Run(open_blobs(store), run)
     plan = found.plan
@@ -73,6 +77,12 @@ def resume(
             "Start a new run, or pass --stored to finish this one as it was planned."
         )
     if not report(run, store=store).complete:
+        if not here and (last := submission(found)):
+            from ..cluster.release.submitting import resume_there
+
+            _log.warning("Resuming in release %s. The run goes on there until it ends or is cancelled.", last.release)
+            resume_there(found, last, settings, secrets, on_progress or (lambda _: None))
+            return report(run, store=store)
         check_models(plan)
     given = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
     return finish_run(found, on_progress, plan.settings.model_copy(update=given))

@@ -32,6 +32,12 @@ TaskFilter = Annotated[
 TagFilter = Annotated[
     list[str] | None, typer.Option("--tag", metavar="TAG", help="Only tasks with this tag. Repeatable.")
 ]
+Secrets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--secret", metavar="NAME|VAR=NAME/KEY", help="A Kubernetes Secret beside the release, for keys. Repeatable."
+    ),
+]
 
 _TRIALS, _WHERE, _PACE, _MODELS, _RECORD = "Trials", "Sandboxes", "Pace and budget", "Other models", "What is recorded"
 

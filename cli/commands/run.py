@@ -20,7 +20,7 @@ from ..app import RUNNING, Json, RunId, Store, app
 from ..lines import Page
 from ..printing_report import finish
 from ..progress import live_progress
-from ..run_options import EVERY, PACE, SANDBOX, Agents, NewRunId, Suites, TagFilter, TaskFilter, with_settings
+from ..run_options import EVERY, PACE, SANDBOX, Agents, NewRunId, Secrets, Suites, TagFilter, TaskFilter, with_settings
 
 
 @app.command(rich_help_panel=RUNNING)
@@ -55,13 +55,17 @@ def resume(
     stored: Annotated[
         bool, typer.Option("--stored", help="Go on as planned, though task or agent files were edited.")
     ] = False,
+    here: Annotated[bool, typer.Option("--here", help="Drive a submitted run from this machine.")] = False,
+    secrets: Secrets = None,
     store: Store = None,
     as_json: Json = False,
 ) -> None:
     """Finish a run that was stopped."""
 
     def drive(show: running.OnProgress) -> Report:
-        return running.resume(run, store=store, stored=stored, settings=settings, on_progress=show)
+        return running.resume(
+            run, store=store, stored=stored, here=here, secrets=secrets or (), settings=settings, on_progress=show
+        )
 
     _follow(run, store, drive, as_json=as_json)
 

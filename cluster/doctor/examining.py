@@ -1,15 +1,12 @@
 """The order of the checks, from this machine or from inside a release."""
 
 import json
-import os
 import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from ...contracts.environment import DEFAULT_IMAGE
 from ...contracts.errors import TrialyardError
-from ...contracts.masking import Mask
 from ..release.jobs import KubeJob
 from ..release.kube import Kube
 from ..release.release import Release, open_release
@@ -30,19 +27,17 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[Finding]:
     if settings.sandbox == "kubernetes":
         yield from _kubernetes(needs, inside)
     yield services.ray(settings.ray_address, join=bool(inside))
-    others = [endpoint for endpoint in (settings.judge, settings.user_model) if endpoint]
-    keys = [os.environ.get(each.api_key_env or "", "") for each in (*needs.agents, *others)]
-    mask = Mask((), tuple(filter(None, keys)))  # a server may repeat the key that it refuses
-    for endpoint in (*needs.agents, *others):
-        for found in services.models(endpoint, with_tools=endpoint in needs.agents):
-            yield found.model_copy(update={"text": mask.without_credentials(found.text)})
+    for endpoint in needs.agents:
+        yield from services.model(endpoint, tools=True)
+    for endpoint in filter(None, (settings.judge, settings.user_model)):
+        yield from services.model(endpoint, tools=False)
     if not needs.agents:
         yield skipped("model", "name an agent file with --agent to try its endpoint")
     yield services.otlp()
 
 
 def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[Finding]:
-    settings, images = needs.settings, needs.images or (DEFAULT_IMAGE,)
+    settings, images = needs.settings, needs.images
     try:
         with Kube(settings.namespace) as kube:
             yield _contact(kube)
@@ -87,7 +82,9 @@ def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str])
         release.place(needs.settings)
         job = KubeJob(release, f"doctor-{secrets.token_hex(4)}")
         stack.callback(job.delete)
-        job.start("doctor", [f"{__package__}.inside", str(release), needs.model_dump_json(exclude_unset=True)], secret_names)
+        job.start(
+            "doctor", [f"{__package__}.inside", str(release), needs.model_dump_json(exclude_unset=True)], secret_names
+        )
         yield from _findings(job)
 
 
@@ -101,6 +98,8 @@ def _findings(job: KubeJob) -> Iterator[Finding]:
         sound_at = sound_at if standing.words else time.monotonic()
         if standing.over or time.monotonic() - sound_at > (FAULT_SECONDS if standing.faulty else START_SECONDS):
             if standing.words:
-                yield failed("driver pod", standing.words, "check the Secrets named, and the chart's image and registry")
+                yield failed(
+                    "driver pod", standing.words, "check the Secrets named, and the chart's image and registry"
+                )
             return
         time.sleep(1)

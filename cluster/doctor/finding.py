@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ...contracts.agent import Endpoint
+from ...contracts.environment import DEFAULT_IMAGE
 from ...contracts.masking import printable
 from ...contracts.model import Model
 from ...contracts.settings import Settings
@@ -13,7 +14,7 @@ class Needs(Model):
 
     store: str | None = None
     settings: Settings = Settings()
-    images: tuple[str, ...] = ()
+    images: tuple[str, ...] = (DEFAULT_IMAGE,)
     """As tasks name them."""
     agents: tuple[Endpoint, ...] = ()
 

@@ -131,7 +131,10 @@ async def _try_all(api: Api, settings: Settings, image: str, nodes: list[str]) -
         except (InputError, Stopped) as error:
             return "", error.cause if isinstance(error, Stopped) else str(error)
         except TimeoutError:
-            return "", f"not in {START_SECONDS} s; {next(filter(None, reversed(notes)), 'a large image may need longer')}"
+            return (
+                "",
+                f"not in {START_SECONDS} s; {next(filter(None, reversed(notes)), 'a large image may need longer')}",
+            )
         finally:
             await hosts.close()
 

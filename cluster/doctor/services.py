@@ -16,30 +16,17 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 
 from ...contracts.agent import Endpoint
 from ...contracts.errors import InputError, TrialyardError
-from ...llm.client import Failure, ModelClient, Reply
-from ...llm.wire import Json
+from ...contracts.masking import Mask
+from ...llm.preflight import preflight
 from ...store.blobs import open_blobs
 from ..release.census import joined, workers
 from .finding import Finding, failed, ok, skipped
 
-_CALL: Json = {
-    "messages": [{"role": "user", "content": "Use the tool `add` to add 2 and 3."}],
-    "tools": [
-        {
-            "type": "function",
-            "function": {
-                "name": "add",
-                "description": "Adds two numbers.",
-                "parameters": {
-                    "type": "object",
-                    "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
-                    "required": ["a", "b"],
-                },
-            },
-        }
-    ],
+_MODEL_FIXES = {
+    "CERTIFICATE_VERIFY_FAILED": "trust the server's authority (chart: ca.configMap; else SSL_CERT_FILE)",
+    "sent text": "turn on tool calling (vLLM: --enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja)",
+    "": "check that the server is up and in reach, and the agent's base_url, which usually ends in /v1",
 }
-_TOOLS_FIX = "turn on tool calling (vLLM: --enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja)"
 
 
 def store(location: str | None) -> Finding:
@@ -69,47 +56,21 @@ def ray(address: str | None, *, join: bool) -> Finding:
     return ok("ray", f"{address}: a call ran on each of {len(found)} workers" if address else "a private Ray starts")
 
 
-def models(endpoint: Endpoint, *, with_tools: bool) -> Iterator[Finding]:
-    """One real request to each replica."""
+def model(endpoint: Endpoint, *, tools: bool) -> Iterator[Finding]:
+    """One real request to each replica, with a tool call if it is an agent's."""
+    mask = Mask((), [os.environ.get(endpoint.api_key_env or "", "")])  # a server may repeat the key that it refuses
 
-    async def ask() -> list[Reply | Failure]:
-        client = ModelClient(endpoint)
-        request = _CALL if with_tools else {"messages": [{"role": "user", "content": "Say OK."}]}
+    def ask(replica: str) -> Finding:
         try:
-            seconds = min(endpoint.timeout_seconds, 120)
-            return await asyncio.gather(*(client.send(replica, request, seconds) for replica in endpoint.base_url))
-        finally:
-            await client.close()
+            faults = asyncio.run(preflight(endpoint.model_copy(update={"base_url": (replica,)}), tools=tools))
+        except InputError as error:
+            return failed("model", mask(str(error)), "on a release, keys come from the Secrets given as --secret")
+        if not faults:
+            return ok("model", f"{endpoint.model} at {replica} {'called a tool' if tools else 'answered'}")
+        return failed("model", mask(faults[0]), next(fix for sign, fix in _MODEL_FIXES.items() if sign in faults[0]))
 
-    try:
-        with ThreadPoolExecutor(1) as thread:  # the caller's own thread may have an event loop running
-            outcomes = thread.submit(asyncio.run, ask()).result()
-    except InputError as error:
-        yield failed("model", error, "export it or, on a release, pass --secret")
-        return
-    for replica, outcome in zip(endpoint.base_url, outcomes, strict=True):
-        where = f"{endpoint.model} at {replica}"
-        if isinstance(outcome, Failure):
-            yield failed("model", f"{where}: {outcome.text}", _model_fix(outcome))
-            continue
-        said = outcome.completion.message
-        calls = [call.function for call in said.tool_calls or ()]
-        if not with_tools:
-            yield ok("model", f"{where} answered in {outcome.seconds:.1f} s")
-        elif any(call.name == "add" and isinstance(call.parsed(), dict) for call in calls):
-            yield ok("model", f"{where} called a tool in {outcome.seconds:.1f} s")
-        else:
-            yield failed("model", f"{where} made no usable tool call, and said {said.content[:200]!r}", _TOOLS_FIX)
-
-
-def _model_fix(failure: Failure) -> str:
-    if "CERTIFICATE_VERIFY_FAILED" in failure.text:
-        return "trust the server's authority (chart: ca.configMap; else SSL_CERT_FILE)"
-    if failure.status in (401, 403):
-        return "check the key in the variable that api_key_env names"
-    if failure.status and "tool" in failure.text.lower():
-        return _TOOLS_FIX
-    return "check the agent's base_url, which usually ends in /v1, and its model, and that the server is up"
+    with ThreadPoolExecutor(endpoint.concurrency or 8) as pool:  # the caller's thread may have an event loop running
+        yield from pool.map(ask, endpoint.base_url)
 
 
 def otlp() -> Finding:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...contracts.errors import InputError
+from ...contracts.plan import Plan
 from ..kube.api import ApiError
 from ..kube.diagnosis import obstacle, pull_failure
+from ..kube.manifest import run_label
 from ..kube.objects import Node, Pod
 from .release import Release
 
@@ -94,3 +96,8 @@ class KubeJob:
     def _pods(self) -> list[Pod]:
         pods, _ = self._kube.run(self._kube.api.list(f"job-name={self.name}"))
         return [pod for pod in pods if not pod.metadata.deletion_timestamp]
+
+
+def job_of(plan: Plan, release: Release) -> KubeJob:
+    """A run has one Job at a time."""
+    return KubeJob(release, f"run-{run_label(plan)}")

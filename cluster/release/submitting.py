@@ -4,45 +4,46 @@ import time
 from collections.abc import Callable, Sequence
 
 from ...contracts.errors import InputError
+from ...contracts.progress import Progress
 from ...contracts.settings import Settings
 from ...contracts.submission import Ending, Submission
 from ...store import drivers, submissions
 from ...store.runs import Run
-from ..kube.manifest import run_label
-from .jobs import KubeJob
-from .release import Release
+from .jobs import job_of, parse_secret
+from .release import Release, open_release
+from .watching import follow, raise_if_refused
 
 START_SECONDS = 180
 FAULT_SECONDS = 5
 
 
-def job_of(run: Run, release: Release) -> KubeJob:
-    """A run has one Job at a time."""
-    return KubeJob(release, f"run-{run_label(run.plan)}")
-
-
 def hand_over(
-    run: Run, release: Release, settings: Settings, secrets: Sequence[str], on_note: Callable[[str], object]
+    run: Run, release: Release, wanted: Settings, secrets: Sequence[str], on_note: Callable[[str], object]
 ) -> None:
     """Makes the run's Job, and waits for its driver to start, so that a wrong Secret or image is told at once."""
-    if any(map(drivers.is_alive, drivers.heartbeats(run))):
+    earlier = drivers.heartbeats(run)
+    if any(map(drivers.is_alive, earlier)):
         raise InputError(f"run '{run.id}' is still running; watch it, or cancel it first")
-    known = {beat.driver for beat in drivers.heartbeats(run)}
+    if run.plan.settings.namespace != release.installation.settings.namespace:
+        raise InputError(
+            f"run '{run.id}' has its pods in namespace '{run.plan.settings.namespace}', and {release} has not"
+        )
     submitted = Submission(
         time=time.time(),
         release=str(release),
-        secrets=tuple(secrets),
-        settings=release.inside(settings),
+        secrets=tuple(parse_secret(secret)[0] for secret in secrets),
+        asked=wanted.model_dump(mode="json", exclude_unset=True),
+        settings=release.inside(release.place(wanted)),
         cancellation=drivers.cancellation(run),
     )
-    job = job_of(run, release)
+    job = job_of(run.plan, release)
     job.delete()
     submissions.add_submission(run, submitted)
-    job.start("driver", [f"{__package__}.driving", run.blobs.url, run.id], secrets)
+    job.start("driver", ["trialyard.cli.job", run.blobs.url, run.id], secrets)
 
     deadline, sound_at = time.monotonic() + START_SECONDS, time.monotonic()
     while not (ending := submissions.ending(run, submitted)):
-        if any(beat.driver not in known for beat in drivers.heartbeats(run)) or time.monotonic() > deadline:
+        if len(drivers.heartbeats(run)) > len(earlier) or time.monotonic() > deadline:
             return
         standing = job.standing()
         on_note(standing.words)
@@ -55,7 +56,11 @@ def hand_over(
     raise_if_refused(run, ending)
 
 
-def raise_if_refused(run: Run, ending: Ending) -> None:
-    """Raises here the InputError that stopped a driver there."""
-    if ending.bad_input:
-        raise InputError(f"{ending.note}\nThe run is stored. Once that is put right: trialyard resume {run.id}")
+def resume_there(
+    run: Run, last: Submission, given: Settings | None, secrets: Sequence[str], show: Callable[[Progress], object]
+) -> None:
+    """Resumes on the release that had the run, with what was chosen then unless it is chosen anew, and follows it."""
+    changes = given.model_dump(mode="json", exclude_unset=True) if given else {}
+    with open_release(last.release) as release:
+        hand_over(run, release, Settings.model_validate(last.asked | changes), secrets or last.secrets, lambda _: None)
+    follow(run, show)

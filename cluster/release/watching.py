@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
-from ...contracts.errors import StoreError, TrialyardError
+from ...contracts.errors import InputError, StoreError, TrialyardError
 from ...contracts.progress import Progress
-from ...contracts.submission import Submission
+from ...contracts.submission import Ending, Submission
 from ...store import drivers, submissions
 from ...store.runs import Run
 
@@ -14,7 +14,7 @@ SILENT_SECONDS = 900
 """Longer than a Job waits before it replaces a failed pod."""
 
 
-def follow(run: Run, on_progress: Callable[[Progress], object]) -> None:
+def follow(run: Run, on_progress: Callable[[Progress], object]) -> Progress:
     """Returns when nothing drives the run and nothing is about to. The last note says why, if it stopped early."""
     progress = Progress(planned=sum(cell.trials for cell in run.plan.cells))
     heard_at = time.monotonic()
@@ -32,17 +32,20 @@ def follow(run: Run, on_progress: Callable[[Progress], object]) -> None:
             note, over = f"waiting for the {error}", False
         if time.monotonic() - heard_at > SILENT_SECONDS:
             note, over = f"no driver was heard from in {SILENT_SECONDS // 60} minutes; {note}", True
-        on_progress(progress.model_copy(update={"note": note}))
+        on_progress(shown := progress.model_copy(update={"note": note}))
         if over:
-            return
+            return shown
         time.sleep(POLL_SECONDS)
+
+
+def raise_if_refused(run: Run, ending: Ending) -> None:
+    """Raises here the InputError that stopped a driver there."""
+    if ending.bad_input:
+        raise InputError(f"{ending.note}\nThe run is stored. Once that is put right: trialyard resume {run.id}")
 
 
 def _without_driver(run: Run, submitted: Submission) -> tuple[str, bool]:
     """What to say, and whether the submission is over."""
-    from .release import open_release
-    from .submitting import job_of, raise_if_refused
-
     if ending := submissions.ending(run, submitted):
         if all(beat.time < ending.time for beat in drivers.heartbeats(run)):  # else someone has driven it since
             raise_if_refused(run, ending)
@@ -50,9 +53,12 @@ def _without_driver(run: Run, submitted: Submission) -> tuple[str, bool]:
         return "", True
     if submissions.is_cancelled(run, submitted):
         return "the run was cancelled", True
+    from .jobs import job_of
+    from .release import open_release
+
     try:
         with open_release(submitted.release) as release:
-            standing = job_of(run, release).standing()
+            standing = job_of(run.plan, release).standing()
     except TrialyardError as error:
         return f"waiting for a driver; {error}", False
     # A Job that is complete has stored its ending, which the next look finds.

@@ -1,4 +1,4 @@
-"""What a submitted run's Job runs: `trialyard resume --stored`, with exit statuses meant for Kubernetes.
+"""What a submitted run's Job runs: `trialyard resume RUN --stored --here`, with exit statuses meant for Kubernetes.
 
 It exits with 0 once it has stored how the submission ended, even if that is a cancellation or a mistake. After any
 other exit the Job starts another pod, which resumes.
@@ -7,19 +7,17 @@ other exit the Job starts another pod, which resumes.
 import os
 import signal
 import sys
-import time
 
-from ...contracts.errors import InputError, TrialyardError
-from ...contracts.masking import printable
-from ...contracts.progress import Progress
-from ...contracts.submission import Ending, Submission
-from ...store import submissions
-from ...store.blobs import open_blobs
-from ...store.runs import Run
-from ..driver import drive
-from .census import joined, workers
-
-LOG_SECONDS = 30
+from ..api import running
+from ..cluster.release.census import joined, workers
+from ..contracts.errors import InputError, TrialyardError
+from ..contracts.masking import printable
+from ..contracts.progress import Progress
+from ..contracts.submission import Ending, Submission
+from ..store import submissions
+from ..store.blobs import open_blobs
+from ..store.runs import Run
+from .progress import live_progress
 
 
 class _Cancelled(Exception):
@@ -28,27 +26,28 @@ class _Cancelled(Exception):
 
 def _drive(run: Run, submitted: Submission) -> str:
     """Why the run stopped early, if it did."""
-    logged_at: list[float] = []
+    last: Progress | None = None
 
     def log(progress: Progress) -> None:
+        nonlocal last
         # A driver obeys only the cancellations that come after its start, which is just before its first progress.
-        if not logged_at and submissions.is_cancelled(run, submitted):
+        if last is None and submissions.is_cancelled(run, submitted):
             raise _Cancelled
-        if not logged_at or time.monotonic() - logged_at[0] > LOG_SECONDS:
-            logged_at[:] = [time.monotonic()]
-            print(f"{progress.done} of {progress.planned} done, {progress.running} running", printable(progress.note))
+        show(last := progress)
 
     if submissions.is_cancelled(run, submitted):
         raise _Cancelled
-    if missing := [name for name in run.plan.secret_names() if not os.environ.get(name)]:
+    if missing := [name for name in run.plan.secret_names() if name not in os.environ]:
         raise InputError(
             f"the run needs {missing[0]}: pass --secret NAME, for a Secret with that key in the namespace of release "
             f"{submitted.release}, or --secret {missing[0]}=NAME/KEY"
         )
     address = submitted.settings.ray_address or ""
-    with joined(address):
+    with joined(address), live_progress() as show:
         workers(address, try_each=False)  # with none up yet, the work would land on the head and on other drivers
-        return drive(run, log, settings=submitted.settings).note
+        settings = submitted.settings
+        running.resume(run.id, store=run.blobs.url, stored=True, here=True, settings=settings, on_progress=log)
+    return last.note if last else ""
 
 
 def _main(store: str, run_id: str) -> None:

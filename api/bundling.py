@@ -1,0 +1,38 @@
+"""Packs what an install with no network needs."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ..contracts.environment import DEFAULT_IMAGE
+from ..contracts.settings import Settings
+from ..contracts.suite import read_suites
+
+
+def named_images(suites: Iterable[str | Path]) -> tuple[str, ...]:
+    """The images that the suites' tasks and their services name. With no suite, the default image."""
+    suites = list(suites)
+    environments = [files.task.environment for _, files in read_suites(suites)] if suites else []
+    named = (part.image for environment in environments for part in (environment, *environment.services))
+    return tuple(dict.fromkeys(filter(None, named))) or (DEFAULT_IMAGE,)
+
+
+def bundle(
+    folder: str | Path,
+    suites: Iterable[str | Path] = (),
+    *,
+    source: str | Path | None = None,
+    settings: Settings | None = None,
+    base: str | None = None,
+    name: str = "trialyard",
+    on_step: Callable[[str], object] = lambda _: None,
+) -> None:
+    """Makes `folder`, with the chart, wheels, archives of Trialyard's image and the suites' images, and checksums.
+
+    Trialyard's image is built from the checkout `source` on `base`. Of `settings`, the stand-in images are used.
+    """
+    from ..cluster.release.bundle import write_bundle
+
+    images = map((settings or Settings()).image_for, named_images(suites))
+    own = Path(__file__).parent.parent  # a checkout, where Trialyard is installed from one as editable
+    checkout = Path(source) if source else own if (own / "Dockerfile").exists() else Path.cwd()
+    write_bundle(Path(folder), checkout, images, base=base, name=name, on_step=on_step)

@@ -1,0 +1,44 @@
+"""Tries each part that a run needs."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ..cluster.doctor.finding import Finding, Needs
+from ..contracts.agent import Endpoint
+from ..contracts.errors import InputError
+from ..contracts.settings import Settings
+from .bundling import named_images
+from .planning import AgentSource, read_agents
+
+
+def doctor(
+    suites: Iterable[str | Path] = (),
+    agents: Iterable[AgentSource] = (),
+    *,
+    release: str | None = None,
+    secrets: Sequence[str] = (),
+    settings: Settings | None = None,
+    store: str | Path | None = None,
+) -> Iterator[Finding]:
+    """Yields how each part did as it is tried: the suites' images and the agents' models too.
+
+    With a release, here or in TRIALYARD_RELEASE, they are tried from inside it, as `submit` would meet them. With
+    none, or where `settings` names a kind of sandbox, they are tried from this machine, as `run` would.
+    """
+    from ..cluster.doctor.examining import examine, examine_release
+    from ..cluster.release.jobs import parse_secret
+
+    settings = settings or Settings()
+    release = release or (None if "sandbox" in settings.model_fields_set else os.environ.get("TRIALYARD_RELEASE"))
+    if list(map(parse_secret, secrets)) and not release:
+        raise InputError("--secret names a Secret beside a release; pass --release, or export the key here")
+    if settings.namespace and "sandbox" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"sandbox": "kubernetes"})
+    needs = Needs(
+        store=str(store) if store else os.environ.get("TRIALYARD_STORE"),
+        settings=settings,
+        images=named_images(suites),
+        agents=tuple(agent.spec for agent in read_agents(agents, None) if isinstance(agent.spec, Endpoint)),
+    )
+    return examine_release(release, needs, secrets) if release else examine(needs)

@@ -1,0 +1,114 @@
+# Put before the name of every image, ours and the tasks', in place of any registry that the name has.
+registry: ""
+
+image:
+  repository: trialyard
+  tag: ""  # default: the chart's version
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Where runs are kept. Nothing else holds data, so upgrade and uninstall lose none.
+store:
+  url: ""  # required: s3://BUCKET/PREFIX
+  endpoint: ""  # the S3 server, as pods reach it
+  region: us-east-1
+  secret: ""  # a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+
+# A ConfigMap with the certificates of a private authority, trusted for S3, models and OTLP.
+ca:
+  configMap: ""
+  key: ca.crt
+
+otlp:
+  endpoint: ""  # an OTLP/HTTP receiver, usually on port 4318
+  secret: ""  # a Secret with the key OTEL_EXPORTER_OTLP_HEADERS
+
+# Secrets whose keys become environment variables of every run. `submit --secret` adds a run's own.
+secrets: []
+
+# For Trialyard's own pods: Ray, drivers and the viewer.
+env: {}
+nodeSelector: {}
+tolerations: []
+priorityClass: ""
+user: 1000  # null leaves it to the cluster, as OpenShift wants
+serviceAccountAnnotations: {}
+
+ray:
+  tokenSecret: ""  # a Secret with the key auth_token; default: one made at install and kept through upgrades
+  head:
+    resources:
+      requests: {cpu: 100m, memory: 512Mi}
+      limits: {memory: 2Gi}
+  workers:
+    replicas: 2
+    cpus: 2  # a run starts at most this many processes in each, one for every 64 trials in flight
+    resources:
+      requests: {cpu: 250m, memory: 1Gi}
+      limits: {memory: 4Gi}
+  # A Ray cluster that is already there, in place of the head and workers above. It must run Trialyard's image.
+  existing:
+    address: ""  # HOST:6379
+    namespace: ""  # default: the release's
+    serviceAccount: default
+    podLabels: {ray.io/is-ray-node: "yes"}
+
+# The Job that drives a submitted run.
+driver:
+  restarts: 20
+  keepSeconds: 86400  # how long a finished Job and its log are kept
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+trials:
+  namespace: ""  # default: the release's namespace, followed by -trials
+  createNamespace: true
+  podSecurity: restricted  # tasks that run as root need baseline
+  image: ""  # stands in for the default image of tasks
+  maxConcurrency: 100  # of one run; keep it under the quota of pods, so that a second run finds room
+  quota:
+    pods: 200
+    requests.cpu: 50
+    requests.memory: 100Gi
+  gpus: 0  # the most that trials may hold at once
+  gpuResource: nvidia.com/gpu
+  nodeSelector: {}
+  tolerations: []
+  runtimeClass: ""
+  priorityClass: ""
+  pullSecrets: []  # in the trial namespace
+  startSeconds: 300
+
+networkPolicy:
+  enabled: true
+  # Peers that may reach sandboxes besides Ray. `trialyard shell` and a laptop's runs need the API server's addresses.
+  sandboxIngress: []
+  # Where a task with `network: true` may connect, besides DNS. Default: anywhere but private and link-local addresses.
+  sandboxEgress:
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+
+rbac:
+  # The one cluster-wide permission. Without it runs know no zones, and notice a lost node later.
+  readNodes: true
+  # Who may submit, as RBAC subjects: [{kind: Group, name: evaluators}]
+  submitters: []
+
+viewer:
+  enabled: false
+  tokenSecret: ""  # a Secret with the key token; default: one made at install and kept through upgrades
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+metrics:
+  port: 9464
+  annotations: true  # prometheus.io/scrape on driver pods
+  podMonitor: {enabled: false, interval: 15s, labels: {}}
+  rules: {enabled: false, labels: {}}
+  dashboard:
+    enabled: true
+    labels: {grafana_dashboard: "1"}
