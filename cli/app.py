@@ -16,6 +16,7 @@ app = typer.Typer(
 RUNNING = "Run agents"
 READING = "Read results"
 DECIDING = "Compare and decide"
+IMPROVING = "Go from a production failure to an approved fix"
 AUTHORING = "Write tasks and check graders"
 OPERATING = "Operate a cluster"
 
