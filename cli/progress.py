@@ -11,12 +11,11 @@ from rich.live import Live
 from rich.text import Text
 
 from ..contracts.masking import printable
-from ..contracts.policy import Verdict
 from ..contracts.progress import Progress
+from .printing_trial import VERDICT_STYLES
 
 _LOG_SECONDS = 10
 _BAR_CELLS = 20
-_STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNDETERMINED: "yellow", Verdict.REVIEW: "cyan"}
 
 
 def progress_line(progress: Progress) -> Text:
@@ -24,7 +23,9 @@ def progress_line(progress: Progress) -> Text:
     parts = [Text(f"{progress.done:,}/{progress.planned:,} done", "bold")]
     parts += [Text(f"{progress.running:,} running")] if progress.running else []
     parts += [
-        Text(f"{n:,} {verdict}", style) for verdict, style in _STYLES.items() if (n := progress.verdicts.get(verdict))
+        Text(f"{n:,} {verdict}", style)
+        for verdict, style in VERDICT_STYLES.items()
+        if (n := progress.verdicts.get(verdict))
     ]
     parts += [Text(f"{progress.retries:,} retried")] if progress.retries else []
     parts += [Text(f"{progress.trials_per_minute:,.0f}/min")] if progress.trials_per_minute else []

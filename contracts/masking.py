@@ -19,7 +19,7 @@ _BUILT_IN = {
     r"|0\d{1,2}-\d{3,4}-\d{4}|\(\d{3}\) ?\d{3}-\d{4}|\d{3}-\d{3}-\d{4})(?!\d)",
 }
 # ASCII, so that a Korean particle written against a number or an address does not hide it.
-_ANY = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _BUILT_IN.items()), re.ASCII)
+SENSITIVE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _BUILT_IN.items()), re.ASCII)
 _ASSIGNED = re.compile(
     r"""((?:api[_-]?key|access[_-]?key|secret|token|password|passwd)\\?["']? ?[:=] ?\\?["']?)[^\s"'\\,;&\[]{6,}"""
     r"""|(://[^\s:/@]{1,64}:)[^\s/@]{1,200}(?=@)""",
@@ -39,7 +39,7 @@ class Mask:
         text = self.without_credentials(text)
         for pattern in self._patterns:
             text = pattern.sub(lambda match: "[masked]" if match[0] else "", text)
-        return _ANY.sub(_label, _ASSIGNED.sub(lambda match: f"{match[1] or match[2]}[secret]", text))
+        return SENSITIVE.sub(_label, _ASSIGNED.sub(lambda match: f"{match[1] or match[2]}[secret]", text))
 
     def without_credentials(self, text: str) -> str:
         """The text as exact evidence may hold it."""

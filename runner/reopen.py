@@ -24,9 +24,12 @@ class Reopened(NamedTuple):
 
     sandbox: Sandbox
     checks: Archive | None
+    final: bool
 
     async def observe(self, probes: Sequence[Probe]) -> dict[str, Observation]:
         """Each probe's observation by its digest, as an attempt would have taken it."""
+        if self.final:
+            await self.sandbox.link.call("end")
         return await self.sandbox.observe(probes, self.checks)
 
 
@@ -39,11 +42,10 @@ async def reopened(run: Run, hosts: Hosts, task_id: str, record: Record | None =
         ticket = Ticket(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
         async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
             await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
+            await sandbox.begin()
             if record:
-                await sandbox.begin()
                 await _lay_changes(supplies, sandbox, record)
-                await sandbox.link.call("end")
-            yield Reopened(sandbox, await supplies.archive(content.checks))
+            yield Reopened(sandbox, await supplies.archive(content.checks), final=bool(record))
     finally:
         await supplies.close()
 
