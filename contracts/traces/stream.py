@@ -27,6 +27,8 @@ class Piece(NamedTuple):
     line: int
     content: Json
     batch: int = 0
+    document: int = 0
+    """The line at which the top-level value that holds it starts."""
 
 
 def pieces(file: TextIO) -> Iterator[Piece]:
@@ -40,7 +42,7 @@ def pieces(file: TextIO) -> Iterator[Piece]:
             for piece in reader.walk(0, 0):
                 found = True
                 if piece.kind != "log" or not is_message(piece.content):
-                    yield piece
+                    yield piece._replace(document=line)
                     continue
                 named = log_ids({"messages": [piece.content]})[0] or owner
                 if messages and (named, piece.batch) != (owner, start):
@@ -50,10 +52,10 @@ def pieces(file: TextIO) -> Iterator[Piece]:
                 messages.append(piece.content)
             if not found and not reader.saw_holder:
                 cause = "not OTLP JSON, a Tempo export, OpenAI messages or ATIF" if opening in "{[" else "not JSON"
-                yield Piece("problem", line, {"cause": cause, "document_line": line})
+                yield Piece("problem", line, {"cause": cause}, document=line)
         except (ValueError, RecursionError) as error:
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
-            yield Piece("problem", reader.line, {"cause": cause, "document_line": line})
+            yield Piece("problem", reader.line, {"cause": cause}, document=line)
             messages = [] if opening == "[" else messages
             reader.skip_line()
     if messages:
