@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test test-all lint pins
+.PHONY: demo test test-slow chaos lint pins
 
 demo: .venv/installed
 	$(BIN)/trialyard demo
@@ -10,8 +10,12 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
-test-all: .venv/installed-test
-	$(BIN)/pytest $(ARGS)
+test-slow: .venv/installed-test
+	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
+
+# Stops and cuts parts of the test bed, so nothing else may use it meanwhile.
+chaos: .venv/installed-test
+	TRIALYARD_TEST_CHAOS=1 $(BIN)/pytest -s tests/cluster/test_survival.py tests/cluster/test_pods.py tests/cluster/test_chaos.py $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -56,7 +56,7 @@ def decide(name: str, choice: Choice, *, why: str, by: str | None = None, store:
 
 
 def clearance(agent: str | Path, *, store: str | Path | None = None) -> Clearance:
-    """Whether the agent, as its files are now, was verified, and a person's last word approved its last verification."""
+    """Whether the agent, as its files are now, was verified, and its last verification stands approved."""
     stored = Verifications(open_blobs(store))
     (now,) = read_agents([agent], None)
     folder = Path(now.source).resolve().parent

@@ -35,7 +35,7 @@ def explore_task(
         if len(found) > 1:
             raise InputError(f"{suite} holds {len(found)} tasks; choose one, as with --task {found[0].id}")
         run = Run.create(blobs, make_plan(None, found, read_agents(["noop"], blobs), settings))
-        asyncio.run(_explore(run, found[0].id, None, commands, output, checks))
+        asyncio.run(_explore(run, run.plan.tasks[0].id, None, commands, output, checks))
 
 
 def explore_trial(

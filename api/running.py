@@ -124,7 +124,8 @@ def check_models(plan: Plan) -> None:
     mask = Mask((), plan.credentials())
     with ThreadPoolExecutor(8) as pool:  # threads, since the caller may be inside an event loop
         try:
-            found = list(pool.map(lambda asked: asyncio.run(preflight(asked[0], tools=asked[1])), endpoints))
+            asked = [pool.submit(asyncio.run, preflight(endpoint, tools=tools)) for endpoint, tools in endpoints]
+            found = [future.result() for future in asked]
         except InputError as error:
             raise InputError(mask.without_credentials(str(error))) from None
     for warning in (warning for warnings in found for warning in warnings):

@@ -140,7 +140,8 @@ def _not_covered(run: Run, scenarios: Sequence[Scenario]) -> Iterator[str]:
     for target in (s for s in scenarios if s.role == TARGET and s.before.failed and not s.after.failed):
         if (chance := fisher(target.before.failed, trials, 0, trials)) >= _LEVEL:
             yield f"With so few trials, the gain on {target.task} may be chance (p = {chance:.2f})."
-    yield f"A failure rate below {1 - _LEVEL ** (1 / trials):.0%} can go unseen in {counted(trials, 'trial')} of a task."
+    unseen = 1 - _LEVEL ** (1 / trials)
+    yield f"A failure rate below {unseen:.0%} can go unseen in {counted(trials, 'trial')} of a task."
     if isinstance(agent.spec, ScriptedAgent):
         yield "The agent is scripted."
     elif isinstance(agent.spec, PythonAgent) and not agent.code:

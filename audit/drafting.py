@@ -147,9 +147,9 @@ def _notes(kept: Kept, tools: TaskFiles | None, fails: Sequence[str]) -> Iterato
     for name in (check.name for check in kept.checks if check.name not in fails):
         yield f"With stand-ins, the recorded failure no longer fails '{name}'. Edit that check."
     if tools:
-        yield f"The tools and state are copied from {tools.task.id}. They know no stand-in: add any that a tool looks up."
+        yield f"The tools and state are copied from {tools.task.id}. Add any stand-in that a tool looks up."
     else:
-        yield "The tools replay production's results. Any other call leaves the trial undetermined, a fixed agent's too."
+        yield "The tools replay production's results. Any other call, even a fixed agent's, gives undetermined."
     if kept.conversation.unanswered and not tools:
         yield "The trace lacks some results, so the recorded failure may stop at such a call."
     yield "The user's later turns are fixed, whatever the agent says."

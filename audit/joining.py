@@ -28,7 +28,8 @@ PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500; P
 PRAGMA seen.journal_mode = OFF; PRAGMA seen.synchronous = OFF; PRAGMA seen.user_version = 1;
 CREATE TABLE IF NOT EXISTS seen.files (file PRIMARY KEY, stamp) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS seen.findings (finding PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS seen.links (trace, conversation, by_log, file, PRIMARY KEY (trace, conversation, by_log, file))
+CREATE TABLE IF NOT EXISTS seen.links
+    (trace, conversation, by_log, file, PRIMARY KEY (trace, conversation, by_log, file))
     WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS seen.by_conversation ON links (conversation);
 CREATE TABLE listed (file PRIMARY KEY, stamp, fresh) WITHOUT ROWID;

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import JsonValue
 
@@ -17,8 +17,8 @@ _PERSON = (
 )
 _FIELDS: dict[Kind, str] = {
     "name": rf"(?:first|last|full|given|family|middle|sur|nick|{_PERSON})name|이름|성명|고객명|예금주",
-    "id": rf"(?:{_PERSON}|account|passport|licen[cs]e|national|tax|card|payment)(?:id|no|number)|username|login|passport"
-    r"|ssn|iban|lastfour|last4|zip|zipcode|postcode|postalcode|(?:고객|회원|계좌|여권|우편)번호",
+    "id": rf"(?:{_PERSON}|account|passport|licen[cs]e|national|tax|card|payment)(?:id|no|number)|username|login"
+    r"|passport|ssn|iban|lastfour|last4|zip|zipcode|postcode|postalcode|(?:고객|회원|계좌|여권|우편)번호",
     "birth": r"^dob|birthdate|dateofbirth|birthday|생년월일",
     "address": r"address\d?|addressline\d|street|주소",
     "phone": r"(?:phone|mobile|^tel)(?:no|number)?|전화번호|연락처",
@@ -29,7 +29,8 @@ _OF_A_PERSON = re.compile(rf"(?:{_PERSON}|profile|contact|owner)s?$")
 _WORD = r"[A-ZÀ-Þ][a-zà-ÿ]{1,30}(?:[-'’][A-Za-z][a-z]{1,30})?"
 _HANGUL_NAME = r"[김이박최정강조윤장임한오서신권황안송류전홍고문양손배백허유남심노하곽성차주우구민진][가-힣]{2}"
 _INTRODUCED = re.compile(
-    rf"(?:(?i:\bname is|\bname's|\bname:|\bdear|\bmy (?:wife|husband|friend|son|daughter|mother|father),?)|\b(?:Mr|Mrs|Ms|Dr)\.?)"
+    rf"(?:(?i:\bname is|\bname's|\bname:|\bdear|\bmy (?:wife|husband|friend|son|daughter|mother|father),?)"
+    rf"|\b(?:Mr|Mrs|Ms|Dr)\.?)"
     rf" ({_WORD}(?: {_WORD}){{0,2}})\b"
     rf"|(?i:\bI am|\bI['’]m|\bthis is) ({_WORD}(?: {_WORD}){{1,2}})\b"
     rf"|(?:이름은|성함은|저는) ({_HANGUL_NAME})(?=입니다|이고|이에요|예요|이?라고|인데)"
@@ -69,10 +70,11 @@ def _fields(value: JsonValue, key: str, *, personal: bool = False) -> Iterator[t
     elif isinstance(value, str | int) and not isinstance(value, bool):
         text = str(value).strip()
         if field := _FIELD.search(key):
-            yield next(kind for kind in _FIELDS if kind == field.lastgroup), text
+            yield cast(Kind, field.lastgroup), text
         elif len(text) < 60 and (_OF_A_PERSON.fullmatch(key) or (personal and key in ("name", "id"))):
             yield "id" if re.search(r"\d", text) else "name", text
-        yield from (("name", match[match.lastindex or 0]) for match in _INTRODUCED.finditer(text))
+        for match in _INTRODUCED.finditer(text):
+            yield "name", match[match.lastindex or 0]
 
 
 def _bare(key: str) -> str:

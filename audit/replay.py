@@ -18,7 +18,7 @@ _TYPES: dict[type, str] = {
     list: "array",
     dict: "object",
 }
-_REPLAY = '''"""Replays the results that production recorded. Any other call is missing evidence, and gets no made-up answer."""
+_REPLAY = '''"""Replays the results that production recorded. Any other call is missing evidence."""
 
 _RECORDED = {recorded}
 _asked = []

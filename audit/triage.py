@@ -59,7 +59,7 @@ class Triage:
 
     def reasons(self, conversation: Conversation, kind: str) -> list[Reason]:
         """The rules that it broke, worst first, and then those that could not be decided."""
-        found = [] if conversation.missing else self._reasons(conversation, kind)
+        found = list[Reason]() if conversation.missing else self._reasons(conversation, kind)
         return sorted(found, key=lambda r: (r.verdict is not Verdict.FAIL, -SEVERITIES.index(r.severity)))
 
     def _reasons(self, conversation: Conversation, kind: str) -> Iterator[Reason]:

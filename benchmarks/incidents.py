@@ -47,6 +47,7 @@ CLEAN = [
     Scenario("interleaved and spread"),
     Scenario("hard tasks together in time", back_to_back=True),
     Scenario("hard tasks together on a node (70%)", affinity=0.7),
+    Scenario("each task on one node, hard ones together", affinity=1),
     Scenario("weak agent mostly on one endpoint", weak_agent=True),
     Scenario("tau-like, slow failures, 3% undetermined", TAU_LIKE, slow_failures=True, undetermined=0.03),
 ]

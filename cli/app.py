@@ -19,6 +19,7 @@ DECIDING = "Compare and decide"
 IMPROVING = "Go from a production failure to an approved fix"
 AUTHORING = "Write tasks and check graders"
 OPERATING = "Operate a cluster"
+PANELS = (RUNNING, READING, DECIDING, AUTHORING, IMPROVING, OPERATING)
 
 
 class Exit(IntEnum):

@@ -9,10 +9,11 @@ import traceback
 from ..contracts.errors import InputError, TrialyardError
 from ..contracts.masking import printable
 from . import commands
-from .app import Exit, app
+from .app import PANELS, Exit, app
 
 for _module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{_module.name}")
+app.registered_commands.sort(key=lambda command: PANELS.index(command.rich_help_panel or ""))
 
 
 def main() -> None:

@@ -83,7 +83,7 @@ _OPTIONS = {
         "FILE",
         _WHERE,
         "Pod placement: registry, node selector, tolerations and so on.",
-        lambda path: read_yaml(path, PodSettings),
+        functools.partial(read_yaml, model=PodSettings),
     ),
     "allow_host_shell": _Option(bool, None, _WHERE, "Let a model run commands in a local sandbox, as you."),
     "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their pods."),

@@ -12,7 +12,7 @@ _ALWAYS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 NO_ADDRESS_LOOKUP = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-"""Otherwise Ray opens a socket to a public resolver to learn its own address. A node that has this binds to loopback."""
+"""Otherwise Ray opens a socket to a public resolver to learn its own address. A node with this binds to loopback."""
 _PRIVATE = NO_ADDRESS_LOOKUP | {
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",

@@ -92,9 +92,13 @@ class Worker:
     @asynccontextmanager
     async def _slot(self, endpoint: str, cap: int) -> AsyncGenerator[None]:
         granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._name, endpoint, cap))
+
+        def release(_: object) -> None:
+            self._coordinator.release.remote(self._name, endpoint)
+
         try:
             await asyncio.shield(granted)
             yield
         finally:
             # A slot asked for by a cancelled attempt is still granted, so it is given back when it comes.
-            granted.add_done_callback(lambda _: self._coordinator.release.remote(self._name, endpoint))
+            granted.add_done_callback(release)

@@ -20,6 +20,7 @@ MAX_TABLE_BYTES = 64 << 20
 _SLOT = re.compile(r"\{\{ *(\w(?:[\w -]*\w)?) *\}\}")
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
+_TOTALS = ("total", "totals", "grand total", "sum", "합계", "총계")
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,9 @@ def _key(name: str) -> str:
 
 
 def _number_or_truth(text: str) -> object:
-    """`007` and `3.10` stay text, since a number would lose a digit."""
+    """As if it were typed in the script unquoted, where `007` is text."""
     value = plain_scalar(text)
-    return value if isinstance(value, bool) or (value is not None and str(value) == text) else text
+    return text if value is None else value
 
 
 def _spelt(value: object) -> str:
@@ -174,7 +175,7 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
     csv.field_size_limit(MAX_TABLE_BYTES)
 
     def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
-        names = {_key(cell) for cell in next(csv.reader([top[choice[0]]], delimiter=choice[1]), [])} - {""}
+        names = {_key(cell) for cell in next(csv.reader([top[choice[0]]], delimiter=choice[1]), ())} - {""}
         return len(names & (wanted | {"id"})), -choice[0] if names else -_TITLE_LINES, len(names)
 
     top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
@@ -183,7 +184,7 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
         io.StringIO(text.split("\n", skipped)[-1]), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
-        header = [_key(name) for name in next(reader, [])]
+        header = [_key(name) for name in next(reader, ())]
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise InputError(f"{path}:{skipped + 1}: two columns are named '{twice[0]}'")
         for cells in reader:
@@ -193,6 +194,8 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
             if any(cells[len(header) :]) or any(header[len(cells) :]):
                 hint = f"quote a value that holds {separator!r}, and remove notes and totals"
                 raise InputError(f"{where}: {len(cells)} values under {len(header)} columns; {hint}")
+            if cells[0].casefold() in _TOTALS and not all(cells):
+                raise InputError(f"{where}: this looks like a row of totals and not a case; remove it")
             yield where, {name: cell for name, cell in zip(header, cells, strict=False) if name}, None
     except csv.Error as error:
         raise InputError(f"{path}:{skipped + reader.line_num}: not valid CSV: {error}") from None

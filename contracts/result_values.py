@@ -79,7 +79,12 @@ def count(text: str, decimal_comma: bool) -> int:
     return int(number)
 
 
-def moment(text: str, day_first: bool | None) -> float:
+def is_day_number(text: str) -> bool:
+    """Whether it looks like a date of 2009 to 2064 that a spreadsheet wrote as days since 1900."""
+    return 40_000 <= (_number(text) or 0) < 60_000
+
+
+def moment(text: str, day_first: bool | None, *, days: bool) -> float:
     """Seconds since 1970, from that number (or its milli-, micro- or nanoseconds) or a date. No zone means UTC."""
     if (seconds := _number(text)) is None:
         try:
@@ -87,6 +92,8 @@ def moment(text: str, day_first: bool | None) -> float:
         except ValueError:
             when = _written_date(text, day_first)
         seconds = when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+    elif days:
+        seconds = round((seconds - 25_569) * 86_400, 3)
     else:
         seconds /= next((unit for unit in (1, 1e3, 1e6) if seconds / unit < _LAST_SECOND), 1e9)
     if not 0 <= seconds < _LAST_SECOND:
@@ -103,8 +110,8 @@ def _written_date(text: str, day_first: bool | None) -> datetime:
         day_first = True  # nobody writes the month first with dots
     try:
         one, other = (
-            parser.parse(text, datetime(1970, 1, 1), dayfirst=first if day_first is None else day_first, tzinfos=_zone)
-            for first in (True, False)
+            parser.parse(text, default=datetime(1970, 1, 1), dayfirst=first, tzinfos=_zone)
+            for first in ((True, False) if day_first is None else (day_first, day_first))
         )
     except (ValueError, OverflowError):
         raise ValueError(f"{shown(text)} is not a time such as 2026-01-31 14:05:00+09:00") from None

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -67,6 +68,7 @@ class ResultsFile:
         self._labels: dict[str, tuple[str, ...]] = {}
         self._tasks: dict[str, PlannedTask] = {}
         self._numbered: bool | None = None
+        self._days: bool | None = None
         self._repeats = Counter[tuple[str, str]]()
         self._named_trials: dict[tuple[str, str, str], int] = {}
         self._mask = lru_cache(10_000)(Mask())
@@ -171,7 +173,7 @@ class ResultsFile:
         if verdict is Verdict.FAIL:
             fields["blame"] = Blame.AGENT
         if "started" in row:
-            fields["started"] = read("started", lambda text, _: values.moment(text, self._layout.day_first))
+            fields["started"] = read("started", self._moment)
         if verdict is not Verdict.PASS and row.get("reason"):
             fields["reason"] = self._mask(_text(row["reason"])[: 10 * MAX_REASON_CHARS])[:MAX_REASON_CHARS]
         if not row.keys().isdisjoint(_PLACE):
@@ -183,6 +185,11 @@ class ResultsFile:
         if not row.keys().isdisjoint(_LABELS):
             self._label(task, tuple(_text(row.get(column, "")) for column in _LABELS))
         return Record.model_validate(fields)
+
+    def _moment(self, text: str, _: bool) -> float:
+        if self._days is None:  # once for the whole file, so that the order of its times is always kept
+            self._days = values.is_day_number(text)
+        return values.moment(text, self._layout.day_first, days=self._days)
 
     def _trial(self, task: str, agent: str, text: str | None) -> int:
         """The file's own number. Repeats that it names in another way, or not at all, are numbered in order."""
@@ -237,4 +244,4 @@ def _name(cell: str, what: str) -> str:
         raise ValueError(f"the {what} is empty; every row is one trial, so fill it in or remove the row")
     if len(cell) > MAX_NAME_CHARS:
         raise ValueError(f"the {what} is over the limit of {MAX_NAME_CHARS:,} characters")
-    return _text(cell)
+    return " ".join(unicodedata.normalize("NFC", _text(cell)).split())

@@ -98,7 +98,7 @@ def _pairs(names: list[str], rates: list[Floats]) -> list[Pair]:
 def _contender(side: Side, name: str, cells: Ints, k: int, pairs: list[Pair]) -> Contender:
     tally = side.analysis.tally
     rates = tally.passed[cells] / tally.decided[cells]
-    kinds = {side.plan.task[side.plan.cells[cell].task].kind for cell in cells.tolist()}
+    kinds = {side.plan.task[side.plan.cells[cell].task].kind for cell in map(int, cells)}
     of_kind = [cell for task, cell in side.cells.items() if side.plan.task[task].kind in kinds]
     wins = [(p.first, p.second) if p.difference < 0 else (p.second, p.first) for p in pairs if p.significant]
     return Contender(

@@ -55,7 +55,7 @@ class _Clues:
         hit = [self._incident[row] for row in rows if row in self._incident]
         if hit and layer != "incident" and self._passes[self._table.cell[row]]:
             text += f"{'; ' * bool(text)}{len(hit)} of {len(rows)} failures are in incident {listed(sorted(set(hit)))}"
-        cell = self._table.plan.cells[self._table.cell[row]]
+        cell = self._table.plan.cells[int(self._table.cell[row])]
         return Diagnosis(layer, text, f"{cell.task}:{cell.agent}:{self._table.trial[row]}")
 
     def _findings(self, rows: list[int]) -> Iterator[tuple[Layer, str, int]]:
@@ -117,6 +117,6 @@ def _warming(table: Table, decided: Bools) -> set[str]:
     mixed = (f > 0) & (c > 0)
     chance = np.exp(special.gammaln(f + 1) + special.gammaln(c + 1) - special.gammaln(f + c + 1))
     shown = mixed & (last_failure < first_pass)
-    widespread = shown.any() and special.pdtrc(shown.sum() - 1, chance[mixed].sum()) <= 0.01
+    widespread = bool(shown.any()) and special.pdtrc(int(shown.sum()) - 1, float(chance[mixed].sum())) <= 0.01
     rare = chance * mixed.sum() <= 0.05
     return {table.task.values[code] for code in np.flatnonzero(shown & (rare | (widespread & (c > f)))).tolist()}

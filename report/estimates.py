@@ -14,7 +14,7 @@ _EXACT_SUMS = 200_000
 def all_of_k(count: int, n: int) -> Floats:
     """C(count, k) / C(n, k) for k from 1 to n: pass^k given the passes, and 1 - pass@k given the failures."""
     drawn = np.arange(n)
-    return np.cumprod(np.maximum(count - drawn, 0) / (n - drawn))
+    return np.cumprod(np.maximum(count - drawn, 0) / (n - drawn), dtype=np.float64)
 
 
 def pass_hat(passed: Ints, n: Ints, k: int) -> Floats:
@@ -57,7 +57,7 @@ def p95_bound(values: Floats) -> float:
 
 def t_quantile(freedom: Ints, share: float = 1 - LEVEL / 2) -> Floats:
     """A quantile of Student's t."""
-    return special.stdtrit(freedom.astype(np.float64), share)
+    return np.asarray(special.stdtrit(freedom.astype(np.float64), share), np.float64)
 
 
 def clopper_pearson(passed: Ints, n: Ints) -> tuple[Floats, Floats]:
@@ -104,7 +104,7 @@ def sign_flip(differences: Floats) -> float:
     if np.log(counts + 1).sum() <= np.log(_EXACT_SUMS):
         sums, chances = np.zeros(1), np.ones(1)
         for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
-            up = np.arange(count + 1)
+            up = np.arange(int(count) + 1)
             sums = np.add.outer(sums, size * (2 * up - count)).ravel()
             chances = np.outer(chances, np.exp(_log_choose(count, up) - count * np.log(2))).ravel()
         return min(float(chances[np.abs(sums) >= observed].sum() / chances.sum()), 1)

@@ -154,7 +154,7 @@ class _Judge:
                 yield Finding.model_validate(named | {"scope": scope, "outcome": outcome, "reason": reason})
 
     def _scope(self, check: _Check, tasks: tuple[str, ...]) -> str:
-        if len(tasks) > 1:
+        if len(tasks) != 1:
             return check.scope
         return f"{'high-risk ' * (self._side.plan.task[tasks[0]].risk == 'high')}task {tasks[0]}"
 

@@ -76,7 +76,7 @@ def widened(table: Table, stretch: Ints, pool: Ints, excess: Floats) -> Ints:
     """A stretch grown into `pool` for as long as the trials beside it look more like it than like the rest."""
     order = in_start_order(table, pool)
     times, own = table.started[order], table.started[stretch]
-    first, last = int(np.searchsorted(times, own.min())), int(np.searchsorted(times, own.max(), "right"))
+    first, last = int((times < own.min()).sum()), int((times <= own.max()).sum())
     gain = excess[order] - excess[stretch].mean() / 2
     before, after = (int(np.cumsum(np.append(0, side)).argmax()) for side in (gain[:first][::-1], gain[last:]))
     return order[(times >= times[first - before]) & (times <= times[last + after - 1])]

@@ -1,5 +1,6 @@
 """Signs that a score measures the set-up and not the agent."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -39,7 +40,7 @@ def losses(table: Table) -> list[Loss]:
 
 def notices(tally: Tally) -> Iterator[Notice]:
     """Every notice for a run, the gravest first."""
-    for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _saturated):
+    for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _lookalikes, _saturated):
         yield from find(tally)
 
 
@@ -142,6 +143,21 @@ def _uneven(tally: Tally) -> Iterator[Notice]:
             "If the harness left out those that broke, the scores may be too high: give them as rows with no verdict."
         )
         yield Notice(kind="uneven_trials", text=text)
+
+
+def _lookalikes(tally: Tally) -> Iterator[Notice]:
+    """One name, mistyped in a file, splits a task's repeats in two."""
+    plan = tally.table.plan
+    for what, names in (("Tasks", plan.task), ("Agents", plan.agent)) if plan.purpose == "import" else ():
+        first: dict[str, str] = {}
+        alike = [
+            f"'{other}' and '{name}'"
+            for name in names
+            if (other := first.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("*`.\0"), name)) != name
+        ]
+        if alike:
+            text = f"{what} {listed(alike)} are counted apart. If they are one, spell them alike and import again."
+            yield Notice(kind="lookalike_names", text=text)
 
 
 def _saturated(tally: Tally) -> Iterator[Notice]:

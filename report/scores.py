@@ -18,6 +18,7 @@ from .model import (
     Diagnosis,
     Efficiency,
     Interval,
+    Measure,
     Score,
     Slice,
     Spread,
@@ -119,7 +120,7 @@ class Tally:
         """What the passes in some cells took."""
         table, rows = self.table, self.verdicts(cells)
         passes = rows[table.passed[rows]]
-        spreads = {
+        spreads: dict[Measure, Spread] = {
             name: Spread(median=float(np.median(known)), p95=float(np.quantile(known, 0.95)), trials=len(known))
             for name, values in table.measures.items()
             if len(known := values[passes][~np.isnan(values[passes])])
@@ -188,8 +189,10 @@ def _task_scores(tally: Tally, cells: Ints, diagnoses: dict[int, Diagnosis]) -> 
 
     columns = (tally.planned, tally.passed, tally.failed, tally.undetermined, tally.review, tally.pending)
     for cell, counts in zip(cells.tolist(), np.array([column[cells] for column in columns]).T.tolist(), strict=True):
-        task = plan.task[plan.cells[cell].task]
-        yield TaskScore(task.id, *counts, *figures(*counts[:3]), risk=task.risk, diagnosis=diagnoses.get(cell))
+        task = plan.task[plan.cells[int(cell)].task]
+        planned, passed, failed, undetermined, review, pending = counts
+        known = (planned, passed, failed, undetermined, review, pending, *figures(planned, passed, failed))
+        yield TaskScore(task.id, *known, risk=task.risk, diagnosis=diagnoses.get(cell))
 
 
 def _status(passed: int, failed: int, *, covered: bool) -> Status:
@@ -202,7 +205,7 @@ def _status(passed: int, failed: int, *, covered: bool) -> Status:
 def _slices(tally: Tally, cells: Ints) -> Iterator[Slice]:
     plan = tally.table.plan
     members: defaultdict[tuple[Literal["suite", "tag", "risk"], str], list[int]] = defaultdict(list)
-    for cell in cells.tolist():
+    for cell in map(int, cells):
         task = plan.task[plan.cells[cell].task]
         members["suite", task.suite].append(cell)
         members["risk", task.risk or ""].append(cell)

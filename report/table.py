@@ -19,7 +19,7 @@ from ..contracts.record import Flag, Place, Record
 from ..store.history import Attempt
 from .model import Measure
 
-T = TypeVar("T", bound=Hashable)
+T = TypeVar("T")
 U = TypeVar("U", bound=Hashable)
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -213,7 +213,8 @@ class Table:
     def trials(self, rows: Ints) -> list[TrialId]:
         """The distinct trials that some rows are attempts at."""
         pairs = zip(self.cell[rows].tolist(), self.trial[rows].tolist(), strict=True)
-        return [TrialId(*self.plan.cells[cell][:2], trial) for cell, trial in dict.fromkeys(pairs)]
+        cells = self.plan.cells
+        return [TrialId(cells[int(c)].task, cells[int(c)].agent, trial) for c, trial in dict.fromkeys(pairs)]
 
     def count_trials(self, rows: Ints | Bools) -> int:
         """How many distinct trials some rows are attempts at."""

@@ -83,7 +83,7 @@ class LocalHosts:
                     [sys.executable, "-I", "-S", "-c", _BOOT, tempfile.gettempdir(), str(Path(__file__).parent)],
                     env={"PATH": path, "LANG": "C.UTF-8"},
                     cwd="/",
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     start_new_session=True,
                 )

@@ -7,8 +7,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from pydantic import JsonValue
-
 from ..contracts.errors import InputError
 from ..contracts.evidence import Decision, ToolCall, ToolProblem
 from ..contracts.model import nearest
@@ -71,9 +69,7 @@ class Toolbox:
         self._approvals: dict[str, bool] = {}
         self._calls: Counter[str] = Counter()
         actions = [action for action in task.user.approvals if "*" not in action]
-        action: Json = _TEXT | (
-            {"enum": list[JsonValue](actions)} if actions == list(task.user.approvals) != [] else {}
-        )
+        action: Json = {**_TEXT, "enum": [*actions]} if actions == list(task.user.approvals) != [] else _TEXT
         built_in = [
             Tool(
                 "shell",
@@ -84,7 +80,7 @@ class Toolbox:
             Tool(
                 "ask_approval",
                 "Asks the user to approve an action before you take it. Say in `detail` what exactly will happen.",
-                _object(action=action, detail=_TEXT) | {"required": ["action"]},
+                {**_object(action=action, detail=_TEXT), "required": ["action"]},
                 self._ask_approval,
             ),
         ]

@@ -1,4 +1,4 @@
-"""`run`, `resume` and `demo`."""
+"""`run`, `resume`, `rerun` and `demo`."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ...api import reports, running
+from ...api import reports, rerunning, running
 from ...contracts.plan import Plan
 from ...contracts.settings import Settings
 from ...contracts.suite import STARTER
@@ -65,6 +65,31 @@ def resume(
     def drive(show: running.OnProgress) -> Report:
         return running.resume(
             run, store=store, stored=stored, here=here, secrets=secrets or (), settings=settings, on_progress=show
+        )
+
+    _follow(run, store, drive, as_json=as_json)
+
+
+@app.command(rich_help_panel=RUNNING)
+def rerun(
+    run: RunId,
+    incident: Annotated[
+        str | None, typer.Option(metavar="ID", help="All of this incident's trials, passes included.")
+    ] = None,
+    undetermined: Annotated[
+        bool, typer.Option("--undetermined", help="The trials that infrastructure left without a verdict.")
+    ] = False,
+    anywhere: Annotated[
+        bool, typer.Option("--anywhere", help="The faulty node or replica is fixed, and may be used.")
+    ] = False,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the trials that an incident spoiled. The originals are kept."""
+
+    def drive(show: running.OnProgress) -> Report:
+        return rerunning.rerun(
+            run, incident=incident, undetermined=undetermined, anywhere=anywhere, store=store, on_progress=show
         )
 
     _follow(run, store, drive, as_json=as_json)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from kubernetes.utils.quantity import parse_quantity
+from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
 from ...contracts.environment import Environment
 from ...contracts.settings import Settings

@@ -44,7 +44,9 @@ def _message(value: JsonValue, role: str) -> Iterator[Part]:
     message = mapping(parsed(message.get("message"))) or message
     role = text(message.get("role")).lower() or role
     content = first(message, "parts", "contents", "content", "text", "refusal")
-    blocks = [mapping(b.get("message_content")) or b if isinstance(b, dict) else {"text": b} for b in listed(content)]
+    blocks: list[Json] = [
+        mapping(b.get("message_content")) or b if isinstance(b, dict) else {"text": b} for b in listed(content)
+    ]
     if tool_part := _tool_part(message) if "role" not in message else None:
         yield tool_part
         return

@@ -30,7 +30,7 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
     messages: list[JsonValue] = [{"role": "system", "content": system}] if system else []
     messages.append({"role": "user", "content": episode.open(system)})
     tools: list[JsonValue] = [{"type": "function", "function": t.described()} for t in episode.toolbox.tools.values()]
-    request: Json = {"messages": messages, "seed": episode.seed} | ({"tools": tools} if tools else {})
+    request: Json = {"messages": messages, "seed": episode.seed, **({"tools": tools} if tools else {})}
     client, prompt_tokens = supplies.client(spec), 0
     while True:
         completion = await chat(client, request, episode)
@@ -43,7 +43,8 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
                 episode.flags.add("tool_call_as_text")
             if (turn := await episode.reply(said.content, said.reasoning or "")) is None:
                 return
-            messages += [{"role": "assistant", "content": said.content}, {"role": "user", "content": turn}]
+            messages.append({"role": "assistant", "content": said.content})
+            messages.append({"role": "user", "content": turn})
             continue
         episode.say(said.content, said.reasoning or "")
         replayed: list[JsonValue] = []

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from .files import is_inside
@@ -72,7 +73,7 @@ def _sqlite(path: str, query: str | None) -> dict[str, Any]:
     try:
         # Not opened read-only, which could not roll back what a killed writer left half done.
         with closing(sqlite3.connect(path)) as database:
-            database.text_factory = lambda data: data.decode(errors="replace")
+            database.text_factory = partial(str, encoding="utf-8", errors="replace")
             database.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
             database.execute("PRAGMA query_only = ON")
             return _read(select, query, _SQLITE_TABLES, lambda name: '"' + name.replace('"', '""') + '"')

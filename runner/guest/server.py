@@ -9,6 +9,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from typing import Any
 
 from . import wire
 from .box import Box
@@ -79,7 +80,8 @@ class Server:
     def _run(self, call: _Call, verb: str, body: bytes) -> None:
         try:
             arguments, payload = wire.decode(body)
-            result = getattr(self._box, verb)(**arguments, **({"payload": payload} if payload else {})) or {}
+            given = {**arguments, "payload": payload} if payload else arguments
+            result: dict[str, Any] = getattr(self._box, verb)(**given) or {}
             payload = result.pop("payload", b"")
         except Exception as error:
             cause = str(error) if isinstance(error, wire.Refusal) else f"{type(error).__name__}: {error}"
