@@ -95,7 +95,7 @@ class _Session:
         except RayTaskError as error:
             last = _failure(error.cause, str(error))
         except RayError as error:
-            last = News(end="lost", error=f"the coordinator died: {str(error).splitlines()[-1]}")
+            last = News(end="lost", error=f"Ray lost the coordinator: {str(error).splitlines()[-1]}")
         except Exception as error:
             last = _failure(error, traceback.format_exc())
         ray.shutdown()
@@ -145,7 +145,8 @@ class _Session:
 
     def _end(self, last: News) -> None:
         """Leaves no process or file, even where the driver is no longer there to see to it."""
-        shutil.rmtree(sys.argv[2], ignore_errors=True)
+        for folder in sys.argv[2:]:
+            shutil.rmtree(folder, ignore_errors=True)
         self._tell(last)
         os.killpg(0, signal.SIGKILL)
 

@@ -19,13 +19,14 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
     """The line to a new session, and its log. It has a process group of its own, which Ctrl-C does not reach."""
     # Ray's sockets go in here, and a socket's path must be short.
     scratch = Path(tempfile.mkdtemp(prefix="ty-", dir=None if len(tempfile.gettempdir()) <= 20 else "/tmp"))
+    temporary = tempfile.mkdtemp(prefix="trialyard-")  # for what a killed worker cannot delete
     log = scratch / "session.log"
     ours, theirs = socket.socketpair()
     with theirs, log.open("wb") as output:
         child = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.session", str(theirs.fileno()), str(scratch)],
+            [sys.executable, "-m", f"{__package__}.session", str(theirs.fileno()), str(scratch), temporary],
             cwd=scratch,
-            env=guarded_env(scratch, private=private) | NO_ADDRESS_LOOKUP,
+            env=guarded_env(scratch, private=private) | NO_ADDRESS_LOOKUP | {"TMPDIR": temporary},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -38,4 +39,5 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()
-    shutil.rmtree(scratch, ignore_errors=True)
+    for folder in (scratch, temporary):
+        shutil.rmtree(folder, ignore_errors=True)

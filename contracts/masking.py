@@ -21,7 +21,8 @@ _BUILT_IN = {
 # ASCII, so that a Korean particle written against a number or an address does not hide it.
 SENSITIVE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _BUILT_IN.items()), re.ASCII)
 _ASSIGNED = re.compile(
-    r"""((?:api[_-]?key|access[_-]?key|secret|token|password|passwd)\\?["']? ?[:=] ?\\?["']?)[^\s"'\\,;&\[]{6,}"""
+    r"""((?:api[_-]?key|access[_-]?key|secret|token|password|passwd)\\?["']? ?[:=] ?\\?["']?)"""
+    r"""(?!expected )[^\s"'\\,;&\[]{6,}"""  # a reason starts with a check's name, as in `no-secret: expected ...`
     r"""|(://[^\s:/@]{1,64}:)[^\s/@]{1,200}(?=@)""",
     re.IGNORECASE,
 )

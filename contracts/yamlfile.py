@@ -81,7 +81,8 @@ class Document:
             return [self._walk(item, (*location, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return {key: self._walk(value, (*location, key)) for key, value in self._pairs(node, location).items()}
-        text = cast(str, node.value)
+        # JSON, which is YAML too, spells an emoji as two escapes.
+        text = cast(str, node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         value = text if cast(yaml.ScalarNode, node).style else plain_scalar(text)
         if value is not None and value is not text and location:
             self.spelling[location] = text

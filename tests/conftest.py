@@ -22,12 +22,13 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture
 def s3_store():
-    """A fresh prefix in the one test bucket."""
-    import secrets
+    from support.drills import fresh_s3_store
 
-    import boto3
+    return fresh_s3_store()
 
-    client = boto3.client("s3")
-    if "trialyard-test" not in [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]:
-        client.create_bucket(Bucket="trialyard-test")
-    return f"s3://trialyard-test/{secrets.token_hex(6)}"
+
+@pytest.fixture
+def trialyard(tmp_path):
+    from support.command import Command
+
+    return Command(tmp_path)

@@ -7,7 +7,7 @@ import pytest
 from support.drills import kubectl, wait_until
 from support.images import POSTGRES_COMMAND, POSTGRES_PASSWORD, postgres_image
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 
 DO_THE_JOB = "echo first >> log; echo right >> log"
 
@@ -103,7 +103,7 @@ def test_sql_checks_read_a_fresh_postgresql_that_runs_as_non_root_beside_the_san
     booking("wrong", "someone else", "fail", "finished")
     booking("broken", "김민준", "undetermined", "bad_initial_state", command="echo no such setting; exit 1")
     drill.end(drill.run(1, 3), status=3)
-    assert drill.verify("service 'db'", "no such setting") == {}
+    assert drill.verify("service 'db'", "no such setting", status=3) == {}
 
 
 @pytest.mark.parametrize(

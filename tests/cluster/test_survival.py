@@ -1,21 +1,15 @@
 """Faults in Ray, the driver and the model, injected into runs in local sandboxes."""
 
 import signal
-import socket
 from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support.drills import wait_until
+from support.drills import free_port, wait_until
 from support.obedient_model import TOKENS_PER_REPLY
 from trialyard.store import drivers
 
 TOKENS_PER_TRIAL = 3 * TOKENS_PER_REPLY
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def scrape(port):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import boto3
 import yaml
 from support.obedient_model import ObedientModel
 from trialyard.store import drivers
@@ -31,6 +34,19 @@ def wait_until(condition, seconds=120):
     return value
 
 
+def free_port(host="127.0.0.1"):
+    with socket.create_server((host, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def fresh_s3_store():
+    """A new prefix in the one test bucket."""
+    client = boto3.client("s3")
+    with suppress(client.exceptions.BucketAlreadyOwnedByYou, client.exceptions.BucketAlreadyExists):
+        client.create_bucket(Bucket="trialyard-test")
+    return f"s3://trialyard-test/{secrets.token_hex(6)}"
+
+
 def kubectl(*arguments, text=None):
     done = subprocess.run(["kubectl", *arguments], input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -40,12 +56,12 @@ def kubectl(*arguments, text=None):
 class Drill:
     """One run, `r`, of a model that does as each task says. With a `namespace`, it runs in pods."""
 
-    def __init__(self, folder, store=None, namespace=None):
+    def __init__(self, folder, store=None, namespace=None, host="127.0.0.1"):
         self.folder, self.namespace = folder, namespace
         self.store = store or str(folder / "store")
         self.scratch = Path(tempfile.mkdtemp(prefix="d", dir="/tmp"))  # short, since Ray's sockets go in it
         self.env = os.environ | {"TRIALYARD_STORE": self.store, "TMPDIR": str(self.scratch)}
-        self.model = ObedientModel()
+        self.model = ObedientModel(host)
         self.expected, self.started = {}, []
         self.agent()
 
@@ -150,7 +166,7 @@ class Drill:
         """Stops them all first, so that none has time to react to another's death."""
         self.signal(title, signal.SIGSTOP, signal.SIGKILL)
 
-    def verify(self, *named):
+    def verify(self, *named, status=0):
         """Asserts all that must hold after any fault, and that the report has the words `named`.
 
         Returns the stops of the attempts that were superseded.
@@ -164,7 +180,7 @@ class Drill:
         assert self.pods() == []
         wait_until(lambda: not self.processes(), 30)
         if named:
-            report = " ".join(self.call("report", "r").split())
+            report = " ".join(self.call("report", "r", status=status).split())
             assert all(words in report for words in named), report
         return Counter(record.stop.value for record in superseded)
 

@@ -9,10 +9,10 @@ TOKENS_PER_REPLY = 10
 
 
 class ObedientModel:
-    """Its replica `ok` works. The replicas `429`, `500`, `garbage` and `silent` answer as their names say."""
+    """Replicas named `ok...` work. `lazy` stops a step short; `429`, `500`, `garbage` and `silent` are as named."""
 
-    def __init__(self):
-        self.held = 0
+    def __init__(self, host="127.0.0.1"):
+        self.held, self.host, self.keys = 0, host, set()
         self._passes = float("inf")
         self._lock, self._released, self._closed = threading.Lock(), threading.Event(), threading.Event()
         model = self
@@ -20,6 +20,7 @@ class ObedientModel:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                model.keys.add(self.headers["Authorization"])
                 status, body = model._answer(self.path.split("/")[1], request)
                 with suppress(OSError):
                     self.send_response(status)
@@ -32,12 +33,12 @@ class ObedientModel:
         class Server(ThreadingHTTPServer):
             request_queue_size = 128
 
-        self._server = Server(("127.0.0.1", 0), Handler)
+        self._server = Server((host, 0), Handler)
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def url(self, replica):
-        return f"http://127.0.0.1:{self.port}/{replica}/v1"
+        return f"http://{self.host}:{self.port}/{replica}/v1"
 
     def hold(self, after=0):
         """Lets `after` more conversations through, and stops the rest after their first command."""
@@ -56,7 +57,7 @@ class ObedientModel:
     def _answer(self, replica, request):
         if replica == "silent":
             self._closed.wait()
-        if replica != "ok":
+        if not replica.startswith(("ok", "lazy")):
             return (int(replica) if replica.isdigit() else 200), "<html>no</html>"
         messages = request["messages"]
         instruction = next(message["content"] for message in messages if message["role"] == "user")
@@ -68,7 +69,9 @@ class ObedientModel:
         if stop:
             self._released.wait()
         message = {"role": "assistant", "content": "Done."}
-        if step < len(commands):
+        if instruction.startswith("Call the ping tool"):
+            message["tool_calls"] = [{"function": {"name": "ping", "arguments": {"word": "hello"}}}]
+        elif step < len(commands) - (replica == "lazy"):
             call = {"name": "shell", "arguments": json.dumps({"command": commands[step]})}
             message |= {"content": "", "tool_calls": [{"id": f"c{step}", "type": "function", "function": call}]}
         usage = {"prompt_tokens": TOKENS_PER_REPLY - 1, "completion_tokens": 1}

@@ -8,6 +8,7 @@ import hashlib
 import io
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tarfile
@@ -16,13 +17,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.drills import TRIALYARD, kubectl
+from support.drills import TRIALYARD, Drill, kubectl
 from support.images import testbed
 
 CACHE = Path(os.environ.get("TRIALYARD_TEST_CACHE", "/var/tmp/trialyard-test"))
 BUNDLE = CACHE / "bundle"
 HOST = "10.77.0.1"
 """Where pods reach a server that a test starts."""
+MODEL_KEY = "key-from-a-secret"
 
 
 def helm(*arguments, values=None):
@@ -75,11 +77,30 @@ class Release:
         return done
 
 
+class ReleaseDrill(Drill):
+    """A drill whose run is submitted to a release. Its model needs the key in the Secret `llm`."""
+
+    def __init__(self, folder, release):
+        super().__init__(folder, f"{release.store}/{secrets.token_hex(3)}", release.trials, HOST)
+        self.env["TRIALYARD_RELEASE"] = release.namespace
+
+    def agent(self, replicas=("ok",), **fields):
+        super().agent(replicas, **{"api_key_env": "LLM_KEY", "prices": {"input": 1000, "output": 2000}} | fields)
+
+    def submit(self, trials, concurrency, *options):
+        if not self.expected:
+            self.known_tasks()
+        self.trials = trials
+        sizes = ["--trials", trials, "--concurrency", concurrency]
+        self.call("submit", "suite", "--agent", "agent.yaml", "--run-id", "r", "--secret", "llm", *sizes, *options)
+
+
 @contextmanager
 def installed(namespace, store, values=None):
     release = Release(namespace, store)
     try:
         release.install(values)
+        release.secret("llm", LLM_KEY=MODEL_KEY)
         yield release
     finally:
         release.helm("uninstall", "--ignore-not-found")

@@ -1,0 +1,59 @@
+import subprocess
+
+import pytest
+from support.attempts import in_pods, shell, write
+
+GOOD = {"instruction": "Make done.", "tools": "shell", "outcome": {"name": "made", "command": "test -e done"}}
+
+
+def test_init_writes_a_task_that_is_valid(trialyard):
+    trialyard("init")
+    assert "Valid: 1 of 1" in trialyard("validate", "tasks")
+    trialyard("init", status=2)
+
+
+def test_each_way_for_a_task_to_mislead_is_caught(trialyard):
+    def task(name, files=None, **changes):
+        content = {"task.yaml": GOOD | changes, "reference.yaml": shell("touch done")}
+        return write(
+            trialyard.folder / "suite" / name, content | {"counterexamples/a.yaml": shell(":")} | (files or {})
+        )
+
+    task("good")
+    task("no-grader", outcome={"command": "absent-grader"})
+    task("passes-idle", outcome={"command": "true"})
+    task("passes-wrong", {"counterexamples/a.yaml": shell("echo wrong > done")})
+    task("other-check", {"counterexamples/a.yaml": shell(":") | {"fails": "b"}}, trajectory={"name": "b", "never": "x"})
+    toggle = trialyard.folder / "toggle"
+    task("sometimes", {"reference.yaml": shell(f"mkdir {toggle} && touch done")})
+    subprocess.run(["git", "init", "-q", task("history") / "state"], check=True)
+    task("answer-left", {"state/solution.py": "print(42)"})
+    found = {t["task"]: t for t in trialyard.json("validate", "suite", "--run-id", "v", status=1)["tasks"]}
+    said = {name: " ".join(problem["message"] for problem in each["problems"]) for name, each in found.items()}
+    assert said.pop("good") == "" and {name for name, each in found.items() if each["valid"]} == {"good", "history"}
+    expected = {
+        "no-grader": "reference fails",
+        "passes-idle": "an agent that does nothing passes",
+        "passes-wrong": "counterexamples/a passes",
+        "other-check": "must fail b, but fails only by made",
+        "sometimes": "passes only sometimes (1 of 3)",
+        "history": "git history",
+        "answer-left": "solution.py is named like an answer",
+    }
+    assert not {name: text for name, text in said.items() if expected[name] not in text}
+    assert "absent-grader" in trialyard("show", "v", "no-grader:reference")
+
+
+@pytest.mark.slow
+def test_the_whole_starter_suite_is_valid(trialyard):
+    found = trialyard.json("validate", "starter")["tasks"]
+    assert len(found) >= 30 and not [task for task in found if task["problems"]]
+
+
+@pytest.mark.slow
+@pytest.mark.cluster
+def test_the_starter_suite_runs_in_pods_from_s3(trialyard, s3_store):
+    where = [f"--{name}={value}" for name, value in in_pods().items()] + ["--store", s3_store]
+    trialyard("validate", "starter", "--task", "flight-booking", "--task", "api-*", "--task", "code-fix-slug", *where)
+    report = trialyard.json("run", "starter", "--agent", "reference", "--trials", 1, *where)
+    assert [entry["passed"] == entry["planned"] for entry in report["agents"]] == [True, True]
