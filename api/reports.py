@@ -22,10 +22,22 @@ def report(
     """
     from ..report.build import build_report
 
+    return build_report(_history(run, store, grading), min_coverage=min_coverage, grading=grading)
+
+
+def report_page(run: str, *, store: str | Path | None, min_coverage: float, grading: int | None) -> tuple[str, Report]:
+    """The report as one HTML file, and as `report` gives it."""
+    from ..report.view.standalone import standalone
+
+    page, opened = standalone(_history(run, store, grading), min_coverage, grading)
+    return page, opened.summary
+
+
+def _history(run: str, store: str | Path | None, grading: int | None) -> History:
     stored = Run(open_blobs(store), run)
     if grading and stored.plan and grading not in (known := regrade_numbers(stored)):
         raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
-    return build_report(History(stored, grading=grading), min_coverage=min_coverage, grading=grading)
+    return History(stored, grading=grading)
 
 
 def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:

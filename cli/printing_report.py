@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import typer
 
+from ..report.headlines import alerts, headline_k
 from ..report.model import AgentScore, Incident, Notice, Report
 from ..report.words import brief, counted, listed, percent, with_interval
 from .app import Exit
 from .lines import Cell, Page
-from .printing_scores import headline_k, print_entry
+from .printing_scores import print_entry
 
 SHOWN = 10
 
@@ -31,8 +32,8 @@ def print_report(report: Report, *, everything: bool = False) -> None:
     size = f"{counted(tasks, 'task')}, {counted(sum(entry.planned for entry in report.agents), 'trial')}"
     version = ", imported" * (report.purpose == "import") + f", regrade {report.regrade}" * bool(report.regrade)
     page.line((f"Run {report.run}", "bold"), f": {size}{version}")
-    for alert in _alerts(report):
-        page.line(alert)
+    for text, is_fatal in alerts(report):
+        page.line((text, "bold red" if is_fatal else "bold yellow"))
     print()
     _print_scores(page, report)
     for incident in report.incidents:
@@ -46,20 +47,6 @@ def print_report(report: Report, *, everything: bool = False) -> None:
     print()
     for note in _footnotes(report, everything):
         page.line((note, "dim"))
-
-
-def _alerts(report: Report) -> Iterator[Cell]:
-    if not report.complete:
-        pending = counted(sum(entry.pending for entry in report.agents), "trial")
-        step = "import it again" if report.purpose == "import" else f"trialyard resume {report.run}"
-        yield f"Unfinished, with {pending} to go: {step}", "bold yellow"
-    for entry in report.agents:
-        if not entry.scores_stand and entry.planned - entry.pending > entry.passed + entry.failed:
-            have = f"{entry.passed + entry.failed:,} of {counted(entry.planned, f'{entry.kind} trial')}"
-            need = f"have a verdict, and {percent(report.min_coverage)} must"
-            yield f"The scores of {entry.agent} do not stand: {have} {need}.", "bold red"
-    if open_ := [incident.id for incident in report.incidents if incident.state == "open" and incident.effects]:
-        yield f"These scores include failures that may not be the agent's: incident {listed(open_)}.", "bold yellow"
 
 
 def _print_scores(page: Page, report: Report) -> None:

@@ -6,14 +6,13 @@ from textwrap import indent
 from ..contracts.evidence import Message
 from ..contracts.masking import printable
 from ..contracts.regrades import Regrade
-from ..contracts.reviews import Calibration, Case, HumanSummary, Review
+from ..contracts.reviews import OBSERVED_KINDS, Calibration, Case, HumanSummary, Review
 from ..graders.finding import excerpt
 from ..graders.matching import as_text
 
 SHOWN_CHARS = 6000
 SHOWN_FILES = 20
 SHOWN_MOVES = 50
-_OBSERVED = ("command", "file", "sql", "unchanged_files", "unchanged_rows", "oracle")
 
 
 def _part(label: str, text: str = "") -> None:
@@ -45,7 +44,7 @@ def print_case(case: Case, position: str) -> None:
         print(f"and {len(changes) - SHOWN_FILES:,} more changed files")
     for check in case.grade.checks:
         if check.section != "initial":
-            found = f"\nfound: {check.found}" if check.kind in _OBSERVED else ""
+            found = f"\nfound: {check.found}" if check.kind in OBSERVED_KINDS else ""
             _part(f"{check.section} check {check.name}", f"expected: {check.expected}{found}")
     print()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..report.model import AgentScore, Efficiency, Measure, Score, TaskScore
+from ..report.headlines import headline_k
+from ..report.model import AgentScore, Efficiency, Measure, TaskScore
 from ..report.words import amount, brief, counted, listed, percent, with_interval
 from .lines import Cell, Page
 
@@ -17,11 +18,6 @@ MEASURES: dict[Measure, str] = {
     "recovery_steps": "recovery steps",
 }
 _STYLES = {"failing": "red", "flaky": "yellow", "unknown": "magenta", "reliable": "green"}
-
-
-def headline_k(score: Score) -> int:
-    """The largest k at which pass^k still speaks for nine in ten of the tasks."""
-    return max(k for k, tasks in score.tasks_at_k.items() if k == 1 or tasks >= max(0.9 * score.tasks_at_k[1], 1))
 
 
 def print_entry(page: Page, entry: AgentScore, *, everything: bool) -> None:

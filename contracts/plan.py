@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from .agent import Agent, ModelAgent, PythonAgent
+from .errors import InputError
 from .model import Format, Model
 from .settings import Settings
 from .task import Kind, Script, Task
@@ -95,6 +96,14 @@ class Plan(Model):
     def agent(self) -> dict[str, PlannedAgent]:
         """The agents by name."""
         return {agent.name: agent for agent in self.agents}
+
+    def trial(self, text: str) -> TrialId:
+        """The trial written as `TASK:AGENT:NUMBER`. An agent's name may hold a colon, and so may an imported task's."""
+        names, _, number = text.rpartition(":")
+        for cell in self.cells:
+            if names == f"{cell.task}:{cell.agent}" and number.isdecimal() and len(number) < 20:
+                return TrialId(cell.task, cell.agent, int(number))
+        raise InputError(f"run '{self.run}' has no trial '{text}'")
 
     def seed(self, trial: TrialId) -> int:
         """The trial's own seed. Agents share it, which pairs their trials; repeats never do."""

@@ -9,6 +9,8 @@ from .policy import Verdict
 from .record import Record
 
 Label = Literal["pass", "fail"]
+OBSERVED_KINDS = ("command", "file", "sql", "unchanged_files", "unchanged_rows", "oracle")
+"""The checks whose `found` is what was seen, and no opinion that could sway a reviewer."""
 
 
 class Review(Model):

@@ -27,6 +27,7 @@ class Analysis:
     def __init__(self, history: History, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> None:
         if not 0 <= min_coverage <= 1:
             raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
+        self.history = history
         self.run = history.run
         self._human = None if self.run.plan.purpose == "import" else human.Tally(self.run)
         self._gradings = Counter[int]()

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..store.archives import Archives
+from ..store.archives import Archives, extract
 
 _ANSWER = re.compile(
     r"(^|/)(solutions?|answers?|answer[-_ ]?keys?|ground[-_]truth|정답|counterexamples)(\.\w+)?(/|$)"
@@ -67,7 +67,7 @@ def _history(archive: tarfile.TarFile, folder: str, members: list[tarfile.TarInf
     parts = ("HEAD", "packed-refs", "shallow", "refs/", "objects/")  # never its config or hooks, which git would obey
     wanted = [member for member in members if member.name[len(folder) + 1 :].startswith(parts)]
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
-        archive.extractall(scratch, wanted, filter="data")
+        extract(archive, wanted, Path(scratch))
         copy = Path(scratch, folder)
         (copy / "refs").mkdir(parents=True, exist_ok=True)
         try:

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import shutil
 import stat
 import tarfile
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..contracts.errors import InputError
@@ -72,6 +73,27 @@ def _member(name: str, path: Path) -> tarfile.TarInfo:
     return member
 
 
+def unpack(source: Path, folder: Path) -> None:
+    """Undoes `pack`."""
+    with tarfile.open(source, encoding="utf-8") as archive:
+        extract(archive, archive, folder)
+
+
+def extract(archive: tarfile.TarFile, members: Iterable[tarfile.TarInfo], folder: Path) -> None:
+    """Writes nothing outside `folder`. Debian 12's Python lacks tarfile's own filters."""
+    for member in members:
+        path = folder / member.name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise tarfile.TarError(f"'{member.name}' is outside the archive's folder")
+        (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+        if member.issym():
+            path.symlink_to(member.linkname)
+        elif member.isfile() and (content := archive.extractfile(member)):
+            with path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+            path.chmod(member.mode & 0o755)
+
+
 def file_digest(path: Path) -> str:
     """SHA-256, in hex."""
     with path.open("rb") as file:
@@ -119,8 +141,7 @@ class Archives:
             if not path.exists():
                 partial = Path(tempfile.mkdtemp(dir=self._scratch.name))
                 try:
-                    with tarfile.open(self.file(digest)) as archive:
-                        archive.extractall(partial, filter="data")
+                    unpack(self.file(digest), partial)
                 except tarfile.TarError as error:
                     raise Stopped(Stop.BAD_SNAPSHOT, f"{archive_key(digest)} cannot be unpacked: {error}") from None
                 partial.rename(path)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from ..contracts.errors import InputError, StoreError
 from ..contracts.ledger import Ledger
 from ..contracts.plan import TrialId
@@ -48,11 +50,14 @@ class History:
                     self._regraded |= {run.parse(key, line, Record).key: line for key, line in lines}
 
     def __iter__(self) -> Iterator[Attempt]:
+        return self._attempts(self._records())
+
+    def _attempts(self, records: Iterator[Record]) -> Iterator[Attempt]:
         if self._imported:
-            yield from (Attempt(record, True, 1) for record in self._records())
+            yield from (Attempt(record, True, 1) for record in records)
             return
         seen: set[int] = set()
-        for record in self._records():
+        for record in records:
             # Two readers may have indexed the same record.
             if (mark := hash((record.id, record.generation, record.driver, record.attempt))) not in seen:
                 seen.add(mark)
@@ -66,10 +71,12 @@ class History:
 
     def of(self, trial: TrialId) -> list[Attempt]:
         """Every attempt at one trial, oldest first."""
-        return sorted((a for a in self if a.record.id == trial), key=lambda a: a.record.started or 0)
+        found = (a for a in self._attempts(self._records(holding=to_json(trial.task))) if a.record.id == trial)
+        return sorted(found, key=lambda a: a.record.started or 0)
 
-    def _records(self) -> Iterator[Record]:
-        yield from (self.run.parse(key, line, Record) for key, line in self._lines(self._batches))
+    def _records(self, holding: bytes = b"") -> Iterator[Record]:
+        lines = self._lines(self._batches)
+        yield from (self.run.parse(key, line, Record) for key, line in lines if holding in line)
         yield from self._loose
 
     def _load(self, folder: str, known: frozenset[str] = frozenset()) -> dict[str, bytes]:

@@ -7,7 +7,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import tarfile
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from pydantic import ValidationError
 from ..contracts.errors import InputError
 from ..contracts.model import Format, Model, nearest
 from ..contracts.taskfolder import TaskFiles
-from .archives import pack, put_archive
+from .archives import pack, put_archive, unpack
 from .blobs import Blobs
 
 SETUP_SECONDS = 600
@@ -112,8 +111,7 @@ class Packer:
             workspace = Path(name, "workspace")
             workspace.mkdir()
             pack(files.state or {}, Path(name, "state.tar"))
-            with tarfile.open(Path(name, "state.tar")) as archive:
-                archive.extractall(workspace, filter="tar")
+            unpack(Path(name, "state.tar"), workspace)
             for step in files.task.setup:
                 script = (files.folder / (step.script or "")).resolve()
                 if step.sqlite:

@@ -1,12 +1,13 @@
 """`trialyard report`."""
 
-from typing import Annotated
+import sys
+from typing import Annotated, Literal
 
 import typer
 
 from ...api import reports
 from ...report.model import MIN_COVERAGE
-from ..app import READING, Json, RunId, Store, app
+from ..app import READING, Exit, Json, RunId, Store, app
 from ..printing_report import finish
 
 Everything = Annotated[bool, typer.Option("--all", help="Cut no list short.")]
@@ -21,9 +22,17 @@ def report(
     grading: Annotated[
         int | None, typer.Option(min=0, help="Which verdicts: 0 as first graded, or a regrade. Default: the latest.")
     ] = None,
+    form: Annotated[
+        Literal["text", "json", "html"],
+        typer.Option("--format", case_sensitive=False, help="html is one file that needs no network."),
+    ] = "text",
     as_json: Json = False,
     store: Store = None,
 ) -> None:
     """Show how consistent each agent is, what went wrong around it, and where to look first."""
+    if form == "html":
+        page, found = reports.report_page(run, store=store, min_coverage=min_coverage, grading=grading)
+        sys.stdout.buffer.write(page.encode())
+        raise typer.Exit(0 if found.stands else Exit.UNFINISHED)
     found = reports.report(run, store=store, min_coverage=min_coverage, grading=grading)
-    finish(found, as_json=as_json, everything=everything)
+    finish(found, as_json=as_json or form == "json", everything=everything)

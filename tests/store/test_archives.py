@@ -42,6 +42,8 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, names):
     (tmp_path / "root").mkdir()
     with pytest.raises(wire.Refusal, match="outside"):
         files.unpack(str(tmp_path / "bad.tar"), str(tmp_path / "root"))
+    with pytest.raises(tarfile.TarError, match="outside"):
+        archives.unpack(tmp_path / "bad.tar", tmp_path / "worker")
     assert not (tmp_path / "escaped").exists()
 
 

@@ -1,0 +1,1 @@
+"""The web viewer, and the one-file report that shares its pages."""
