@@ -8,6 +8,7 @@ from ..contracts.task import Kind
 from ..contracts.yamlfile import read_yaml
 from ..report.model import MIN_COVERAGE, Comparison
 from ..store.blobs import open_blobs
+from .notifying import announce_gate
 
 
 def compare(
@@ -47,6 +48,8 @@ def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: st
     finder = Sides(open_blobs(store), rules.min_coverage)
     sides, baselines = finder.named(run), finder.named(baseline) if baseline else []
     try:
-        return decide(rules, sides, baselines)
+        decision = decide(rules, sides, baselines)
     except InputError as error:
         raise InputError(f"{policy}: {error}") from None
+    announce_gate(decision)
+    return decision

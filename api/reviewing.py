@@ -1,6 +1,5 @@
 """People's decisions on trials, and how well the judge agrees with them."""
 
-import getpass
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
@@ -14,6 +13,7 @@ from ..store.blobs import open_blobs
 from ..store.history import History
 from ..store.redacting import redacted
 from ..store.runs import Dossier, Run
+from .approving import decider
 
 
 class ReviewQueue:
@@ -48,7 +48,7 @@ class ReviewQueue:
         for label in (verdict, *(checks or {}).values()):
             if label not in get_args(Label):
                 raise InputError(f"a decision is pass or fail, not '{label}'")
-        review = self._reviews.add(self._record(trial), verdict, by=by or _login(), why=why, checks=checks)
+        review = self._reviews.add(self._record(trial), verdict, by=decider(by), why=why, checks=checks)
         self._waiting.pop(trial, None)
         return review
 
@@ -57,13 +57,6 @@ class ReviewQueue:
             return found
         hint = nearest(trial, (f"{cell.task}:{cell.agent}:1" for cell in self._history.run.plan.cells))
         raise InputError(f"run '{self._history.run.id}' has no result for '{trial}' (TASK:AGENT:NUMBER); {hint}")
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise InputError("say who is deciding, with --by") from None
 
 
 def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:

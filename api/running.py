@@ -13,9 +13,11 @@ from ..contracts.plan import Plan
 from ..contracts.progress import Progress
 from ..contracts.settings import Settings
 from ..report.model import Report
+from ..store import drivers
 from ..store.blobs import Blobs, open_blobs
 from ..store.runs import Run
 from ..store.submissions import submission
+from .notifying import announce_run
 from .planning import AgentSource, differences, make_plan, read_agents, read_tasks
 from .reports import report
 
@@ -136,5 +138,9 @@ def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Set
     """Drives a stored run to its end."""
     from ..cluster.driver import drive
 
+    beats = len(drivers.heartbeats(stored))
     drive(stored, on_progress, settings=settings)
-    return report(stored.id, store=stored.blobs.url)
+    found = report(stored.id, store=stored.blobs.url)
+    if found.purpose == "run" and len(drivers.heartbeats(stored)) > beats:  # not for a resume with nothing to do
+        announce_run(found)
+    return found

@@ -20,6 +20,7 @@ from ..store.verifications import Verifications
 from .approving import agent_digest
 from .notifying import announce_verification
 from .planning import make_plan, read_agents, read_tasks
+from .running import check_models
 
 MAX_DIFF_CHARS = 20_000
 
@@ -48,7 +49,7 @@ def verify(
     """
     from ..audit.comparing import AFTER, BEFORE, compare
     from ..audit.neighbours import choose
-    from .running import resume
+    from ..cluster.driver import drive
 
     blobs, settings = open_blobs(store), settings or Settings()
     chosen, roles, left_out = choose(task, suites)
@@ -67,9 +68,11 @@ def verify(
     # One run interleaves the two sides. Only changed tools need a second, since a run has one version of each task.
     sides = [(name, tasks, [old]), (f"{name}.after", changed.tasks, [new])] if changed.proposal.tools else []
     plans = [make_plan(*side, settings) for side in sides or [(name, tasks, [old, new])]]
+    for plan in plans:
+        check_models(plan)
     runs = [Run.create(blobs, plan) for plan in plans]
     for run in runs:
-        resume(run.id, store=store, stored=True, on_progress=on_progress)
+        drive(run, on_progress)
     verification = compare(name, changed.proposal, runs[0], runs[-1], roles, [*left_out, *changed.notes])
     Verifications(blobs).add(verification)
     announce_verification(verification)

@@ -61,6 +61,10 @@ def _main(store: str, run_id: str) -> None:
         ending = Ending(submitted=submitted.time, note="the run was cancelled")
     except InputError as error:
         ending = Ending(submitted=submitted.time, note=run.mask(str(error)), bad_input=True)
+    except RuntimeError as error:  # a crash of ours, which the next pod would only repeat
+        print(error)
+        last_words = run.mask(str(error).strip().rpartition("\n")[2])
+        ending = Ending(submitted=submitted.time, note=f"a bug in Trialyard stopped the run: {last_words}")
     submissions.add_ending(run, ending)
     print(printable(ending.note) or "done")
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ...api import deciding
+from ...api import approving, deciding
 from ...contracts.errors import InputError
+from ...contracts.masking import printable
 from ...report import gate_formats
 from ..app import DECIDING, Exit, Json, Store, app
 from ..printing_decisions import print_decision
@@ -15,9 +16,12 @@ from ..printing_decisions import print_decision
 @app.command(rich_help_panel=DECIDING)
 def gate(
     run: Annotated[
-        str, typer.Argument(metavar="RUN[:AGENT]", help="A bare RUN holds each of its agents to the policy.")
-    ],
-    policy: Annotated[Path, typer.Option(metavar="FILE", help="The rules, in YAML.")],
+        str | None, typer.Argument(metavar="[RUN[:AGENT]]", help="A bare RUN holds each of its agents to the policy.")
+    ] = None,
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules, in YAML.")] = None,
+    change: Annotated[
+        Path | None, typer.Option(metavar="AGENT", help="In place of a run: is this agent file verified and approved?")
+    ] = None,
     baseline: Annotated[str | None, typer.Option(metavar="RUN[:AGENT]", help="What max_drop is measured from.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
@@ -25,6 +29,13 @@ def gate(
     store: Store = None,
 ) -> None:
     """Decide a release. Exit 0 if every rule is met, 1 if one is missed, and 3 if the evidence is too thin."""
+    if change and not (run or policy or baseline or junit or markdown):
+        found = approving.clearance(change, store=store)
+        words = f"{'Cleared' if found.cleared else 'Not cleared'}: {printable(found.reason)}"
+        print(found.model_dump_json() if as_json else words)
+        raise typer.Exit(0 if found.cleared else Exit.FAILED)
+    if change or not run or not policy:
+        raise InputError("give either a RUN and --policy FILE, or only --change AGENT")
     decision = deciding.gate(run, policy, baseline=baseline, store=store)
     print(decision.model_dump_json()) if as_json else print_decision(decision)
     for path, render in ((junit, gate_formats.junit), (markdown, gate_formats.markdown)):

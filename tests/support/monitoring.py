@@ -1,7 +1,6 @@
 """A real Prometheus and a real OpenTelemetry collector, on the test bed's network."""
 
 import json
-import os
 import subprocess
 from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
@@ -22,15 +21,10 @@ def _running(command, log):
 
 @contextmanager
 def prometheus(folder, namespace):
-    """Finds its targets by the usual annotations. Yields a function from a query to its finite values."""
-    scrape = "__meta_kubernetes_pod_annotation_prometheus_io_scrape"
-    job = {
-        "job_name": "pods",
-        "kubernetes_sd_configs": [
-            {"role": "pod", "kubeconfig_file": os.environ["KUBECONFIG"], "namespaces": {"names": [namespace]}}
-        ],
-        "relabel_configs": [{"source_labels": [scrape], "regex": "true", "action": "keep"}],
-    }
+    """Finds drivers by the release's Service. Yields a function from a query to its finite values."""
+    name = f"trialyard-metrics.{namespace}.svc.cluster.local"
+    found = {"names": [name], "type": "A", "port": 9464, "refresh_interval": "1s"}
+    job = {"job_name": "trialyard", "dns_sd_configs": [found]}
     (folder / "prometheus.yaml").write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
     address = f"127.0.0.1:{free_port()}"
 

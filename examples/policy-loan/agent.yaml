@@ -1,0 +1,4 @@
+name: adviser
+function: adviser.py:advise
+include: routing.txt
+facts: {nature: scripted}
