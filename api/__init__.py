@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from ..runner.agents.interface import Trial as Trial
     from .deciding import compare as compare
     from .deciding import gate as gate
+    from .importing import import_logs as import_logs
     from .importing import import_results as import_results
     from .regrading import regrade as regrade
     from .reports import export as export
+    from .reports import export_atif as export_atif
     from .reports import report as report
     from .reports import runs as runs
     from .rerunning import rerun as rerun
@@ -35,9 +37,9 @@ _MODULES = {
     "..report.model": ("Report",),
     "..runner.agents.interface": ("Tools", "Trial"),
     ".deciding": ("compare", "gate"),
-    ".importing": ("import_results",),
+    ".importing": ("import_logs", "import_results"),
     ".regrading": ("regrade",),
-    ".reports": ("export", "report", "runs"),
+    ".reports": ("export", "export_atif", "report", "runs"),
     ".rerunning": ("rerun",),
     ".running": ("resume", "run"),
     ".trials": ("show",),

@@ -11,8 +11,9 @@ from ..contracts.suite import read_suites
 def named_images(suites: Iterable[str | Path]) -> tuple[str, ...]:
     """The images that the suites' tasks and their services name. With no suite, the default image."""
     suites = list(suites)
-    environments = [files.task.environment for _, files in read_suites(suites)] if suites else []
-    named = (part.image for environment in environments for part in (environment, *environment.services))
+    tasks = [files.task for _, files in read_suites(suites) if not files.unsupported]
+    named = [part.image for task in tasks for part in (task.environment, *task.environment.services)]
+    named += [DEFAULT_IMAGE for task in tasks if task.harbor]  # it brings their Python
     return tuple(dict.fromkeys(filter(None, named))) or (DEFAULT_IMAGE,)
 
 

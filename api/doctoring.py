@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..cluster.doctor.finding import Finding, Needs
-from ..contracts.agent import Endpoint
+from ..contracts.agent import endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.settings import Settings
 from .bundling import named_images
@@ -39,6 +39,6 @@ def doctor(
         store=str(store) if store else os.environ.get("TRIALYARD_STORE"),
         settings=settings,
         images=named_images(suites),
-        agents=tuple(agent.spec for agent in read_agents(agents, None) if isinstance(agent.spec, Endpoint)),
+        agents=tuple(filter(None, (endpoint_of(agent.spec) for agent in read_agents(agents, None)))),
     )
     return examine_release(release, needs, secrets) if release else examine(needs)

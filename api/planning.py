@@ -12,12 +12,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, cast
 
-from ..contracts.agent import Agent, PythonAgent, ScriptedAgent
-from ..contracts.agentfile import agent_files, read_agent_file
+from ..contracts.agent import Agent, CommandAgent, HttpAgent, PythonAgent, ScriptedAgent
+from ..contracts.agentfile import agent_files, read_agent_files
+from ..contracts.environment import DEFAULT_IMAGE
 from ..contracts.errors import InputError
 from ..contracts.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
 from ..contracts.settings import Settings
-from ..contracts.suite import read_suites, select, without_drafts
+from ..contracts.suite import read_suites, refuse_unsupported, select, without_drafts
+from ..contracts.task import Task
 from ..contracts.taskfolder import TaskFiles
 from ..store.blobs import Blobs
 from ..store.snapshots import Packer
@@ -49,6 +51,7 @@ def read_tasks(
 
     chosen = select(read_suites(suites), ids, tags)
     chosen = chosen if drafts else without_drafts(chosen, ids)
+    refuse_unsupported(chosen)
     for _, files in chosen:
         Grader(files.task, files.checks)
     with _packer(blobs) as packer:
@@ -72,7 +75,7 @@ def _content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
         source=os.path.abspath(files.folder),
         snapshot=snapshot,
         state=packer.state(files),
-        checks=files.checks and packer.archive(files.checks),
+        checks=packer.archive(hidden) if (hidden := files.hidden or files.checks) else None,
         tools=files.tools and packer.archive({"tools.py": files.tools}),
         services=files.services and packer.archive(files.services),
     )
@@ -82,35 +85,36 @@ def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[Pl
     """The agents, with their code and skill files stored."""
     agents: dict[str, PlannedAgent] = {}
     with _packer(blobs) as packer:
-        for given in sources:
-            spec, base, source = _spec(given)
+        for spec, base, source in (found for given in sources for found in _specs(given)):
             spec, files = agent_files(spec, base)
             if not spec.name.isprintable() or len(spec.name) > 200:
                 raise InputError(f"{source or 'an agent'}: a name is one line of up to 200 characters")
             if spec.name in agents:
                 raise InputError(f"two agents are named '{spec.name}'; give one of them another `name:`")
             code = packer.archive(files) if files else None
+            if isinstance(spec, CommandAgent) and spec.snapshot:
+                code = packer.named(spec.snapshot)
             agents[spec.name] = PlannedAgent(name=spec.name, spec=spec, source=source, code=code)
     return tuple(agents.values())
 
 
-def _spec(given: AgentSource) -> tuple[Agent, Path, str]:
-    """The agent, the folder that its paths start from, and where it can be read again."""
+def _specs(given: AgentSource) -> list[tuple[Agent, Path, str]]:
+    """Each agent, the folder that its paths start from, and where it can be read again."""
     if callable(given):
         given = _function_address(given)
     if not isinstance(given, str | Path):
         name = given.name or str(getattr(given, "model", given.kind))
-        return given.model_copy(update={"name": name}), Path(), ""
+        return [(given.model_copy(update={"name": name}), Path(), "")]
     if isinstance(given, str) and given in BUILT_IN_AGENTS:
-        return ScriptedAgent(name=given, kind="scripted", script=given), Path(), ""
+        return [(ScriptedAgent(name=given, kind="scripted", script=given), Path(), "")]
     path = Path(os.path.abspath(os.path.expanduser(given)))
     target, _, function = str(given).rpartition(":")
     if not os.path.exists(path) and target and function.isidentifier():
         address = str(path if target.endswith(".py") else given)
-        return PythonAgent(name=function, kind="python", function=address), Path(), address * target.endswith(".py")
+        return [(PythonAgent(name=function, kind="python", function=address), Path(), address * target.endswith(".py"))]
     if not os.path.exists(path) or path.suffix == ".py":
         raise InputError(f"'{given}' is not an agent: give a YAML file, FILE.py:FUNCTION, `reference` or `noop`")
-    return read_agent_file(path), path.parent, str(path)
+    return [(spec, path.parent, str(path)) for spec in read_agent_files(path)]
 
 
 def _function_address(function: Callable[..., object]) -> str:
@@ -140,13 +144,13 @@ def make_plan(
         _refuse_task(content, settings)
         for agent in agents:
             script = agent.spec.script if isinstance(agent.spec, ScriptedAgent) else None
-            if script is None and "shell" in content.task.tools:
-                _refuse_host_shell(agent.name, task.id, settings)
+            _refuse_pair(agent, content.task, settings)
             if script in (None, "noop", *content.scripts):
                 once = purpose == "validate" and script != "reference"
                 cells.append(Cell(task.id, agent.name, 1 if once else settings.trials))
             elif purpose == "run":
-                raise InputError(f"agent '{agent.name}' replays {script}.yaml, which {content.source} lacks")
+                lacking = "solution/solve.sh" if content.task.harbor else f"{script}.yaml"
+                raise InputError(f"agent '{agent.name}' replays {lacking}, which {content.source} lacks")
     if settings.controls:
         cells += _control_cells(tasks, agents, settings.controls)
         spec = ScriptedAgent(name=CONTROL, kind="scripted")
@@ -176,16 +180,31 @@ def _control_cells(tasks: Sequence[PlannedTask], agents: Sequence[PlannedAgent],
     return cells
 
 
-def _refuse_host_shell(agent: str, task: str, settings: Settings) -> None:
-    if settings.sandbox == "local" and not settings.allow_host_shell:
+def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
+    spec = agent.spec
+    if isinstance(spec, CommandAgent) and spec.image:
+        if settings.sandbox == "local":
+            raise InputError(f"agent '{agent.name}' has an image; use --sandbox kubernetes")
+        if task.environment.image != DEFAULT_IMAGE:
+            raise InputError(
+                f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
+            )
+    shell = isinstance(spec, CommandAgent) or (
+        "shell" in task.tools and not isinstance(spec, ScriptedAgent | HttpAgent)
+    )
+    if shell and settings.sandbox == "local" and not settings.allow_host_shell:
         raise InputError(
-            f"task '{task}' gives agent '{agent}' a shell, and a local sandbox is no security boundary: its commands "
-            "would run on this machine as you. Use --sandbox kubernetes, or accept that with --allow-host-shell"
+            f"on task '{task.id}' agent '{agent.name}' has a shell, and a local sandbox is no security boundary: "
+            "its commands would run on this machine as you. Use --sandbox kubernetes, or pass --allow-host-shell"
         )
 
 
 def _refuse_task(content: TaskContent, settings: Settings) -> None:
     task = content.task
+    if task.harbor and settings.sandbox == "local":
+        raise InputError(
+            f"task '{task.id}' is a Harbor task, and needs its image; use --sandbox kubernetes --allow-root"
+        )
     if task.environment.root and not settings.allow_root:
         raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")
     for service in task.environment.services:
@@ -226,7 +245,10 @@ def _agent_changes(agent: PlannedAgent) -> Iterable[str]:
         return [f"agent '{agent.name}' can no longer be read: {error}"]
     if agent.name not in fresh:
         return [f"agent '{agent.name}' is no longer in {agent.source}"]
-    return _changes(f"agent '{agent.name}'", agent.model_dump(mode="json"), fresh[agent.name].model_dump(mode="json"))
+    now = fresh[agent.name]
+    if isinstance(now.spec, CommandAgent) and now.spec.snapshot:  # the run holds its digest, whatever was pushed since
+        now = now.model_copy(update={"code": agent.code})
+    return _changes(f"agent '{agent.name}'", agent.model_dump(mode="json"), now.model_dump(mode="json"))
 
 
 _ARCHIVES = {

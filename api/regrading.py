@@ -119,8 +119,7 @@ class _Regrader:
         self._run = Run(history.run.blobs, plan.run)
         self._run.plan = plan  # so that graders and reopened sandboxes get the new checks
         self._plan_at = cache(partial(regrading.graded_plan, history.run))
-        judging = asyncio.Semaphore((plan.settings.judge and plan.settings.judge.concurrency) or MAX_CONCURRENCY)
-        self._supplies = Supplies(self._run, lambda _: lambda: judging)
+        self._supplies = Supplies(self._run)
         self._hosts: Hosts | None = None
 
     async def run(self, new_judge: Endpoint | None) -> None:

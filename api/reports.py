@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..contracts.errors import InputError
-from ..report.export import TrialRow, trial_rows
+from ..report.export import TrialRow, trial_rows, write_atif
 from ..report.listing import RunSummary, list_runs
 from ..report.model import MIN_COVERAGE, Report
 from ..store.blobs import open_blobs
@@ -43,6 +43,11 @@ def _history(run: str, store: str | Path | None, grading: int | None) -> History
 def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:
     """A row for each trial that has a result. `all_attempts` adds controls, and spoiled and replaced attempts."""
     return trial_rows(History(Run(open_blobs(store), run)), all_attempts=all_attempts)
+
+
+def export_atif(run: str, folder: str | Path, *, unmasked: bool = False, store: str | Path | None = None) -> int:
+    """Writes an ATIF trajectory for each trial that has a result and evidence, and returns how many."""
+    return write_atif(History(Run(open_blobs(store), run)), Path(folder), unmasked=unmasked)
 
 
 def runs(*, store: str | Path | None = None) -> list[RunSummary]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..contracts.agent import IN_AGENT, Endpoint, PythonAgent
+from ..contracts.agent import IN_AGENT, endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.masking import Mask, printable
 from ..contracts.plan import Plan
@@ -110,12 +110,10 @@ def plan_run(
 
 def check_models(plan: Plan) -> None:
     """Raises where a key is missing or a model refuses, and warns where one is down or calls no tool."""
-    specs = [agent.spec for agent in plan.agents]
-    for spec in specs:
-        if isinstance(spec, PythonAgent) and (unset := [name for name in spec.secrets if name not in os.environ]):
-            raise InputError(f"agent '{spec.name}': set {unset[0]}, which its `secrets` names")
+    if unset := [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]:
+        raise InputError(f"set {unset[0]}, the variable named by an api_key_env or by `secrets`")
     tools = any(task.content and (task.content.tools or task.content.task.tools) for task in plan.tasks)
-    endpoints = [(spec, tools) for spec in specs if isinstance(spec, Endpoint)]
+    endpoints = [(endpoint, tools) for agent in plan.agents if (endpoint := endpoint_of(agent.spec))]
     endpoints += [(endpoint, False) for endpoint in (plan.settings.judge, plan.settings.user_model) if endpoint]
     if not endpoints:
         return

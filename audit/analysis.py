@@ -11,7 +11,7 @@ from ..contracts.masking import Mask, map_text
 from ..contracts.policy import Verdict
 from ..graders.finding import excerpt
 from ..graders.judge import Grounded, NoReply, ask
-from ..llm.client import Failure, ModelClient, Reply
+from ..llm.client import Failure, ModelClient, Relayed, Reply
 from ..llm.wire import Json
 
 _QUESTION = """Rules flagged this production conversation, and rules can be wrong: see the part "file rules".
@@ -39,7 +39,7 @@ class Analyst(ModelClient):
         self._max_tokens = max_tokens
         self.tokens = 0
 
-    async def send(self, replica: str, request: Json, seconds: float) -> Reply | Failure:
+    async def send(self, replica: str, request: Json | Relayed, seconds: float) -> Reply | Failure:
         """Counts every request, retries too. Where a server reports no usage, four characters count as a token."""
         outcome = await super().send(replica, request, seconds)
         if isinstance(outcome, Reply):

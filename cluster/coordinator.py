@@ -13,11 +13,12 @@ import ray
 from ray.exceptions import RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..contracts.errors import StoreError, TrialyardError
+from ..contracts.errors import InputError, StoreError, TrialyardError
 from ..contracts.plan import Ticket
 from ..contracts.policy import Stop
 from ..contracts.progress import Progress
 from ..contracts.record import MAX_REASON_CHARS, Place, Record
+from ..runner.inbox import Delivery, Inbox
 from ..store import drivers
 from ..store.history import History
 from .job import Job
@@ -55,6 +56,7 @@ class Coordinator:
         self._workers: dict[str, Actor] = {}
         self._statuses: dict[str, tuple[str, int]] = {}
         self._slots = Slots()
+        self._inbox = Inbox()
         self._unindexed: list[Record] = []
         self._faults_in_a_row = 0
         self._loaded = self._cancelled = self._lost_a_worker = False
@@ -97,13 +99,25 @@ class Coordinator:
         """See `hosts.OnStatus`."""
         self._statuses[worker] = (note, undeleted_pods)
 
-    async def acquire(self, worker: str, endpoint: str, cap: int) -> None:
+    async def acquire(self, worker: str, key: str, cap: int) -> None:
         """See `Slots`."""
-        await self._slots.acquire(worker, endpoint, cap)
+        await self._slots.acquire(worker, key, cap)
 
-    async def release(self, worker: str, endpoint: str) -> None:
+    async def release(self, worker: str, key: str) -> None:
         """See `Slots`."""
-        self._slots.release(worker, endpoint)
+        self._slots.release(worker, key)
+
+    async def expect(self, listen: str, traceparent: str) -> str:
+        """See `Inbox`. Returns why it cannot listen, if so."""
+        try:
+            await self._inbox.expect(listen, traceparent)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        """See `Inbox`."""
+        return await self._inbox.collect(trace, wait_seconds, settle_seconds)
 
     def _undeleted_pods(self) -> int:
         return sum(count for _, count in self._statuses.values())

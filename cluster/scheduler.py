@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..contracts.agent import ModelAgent
+from ..contracts.agent import endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.ledger import Ledger
 from ..contracts.plan import Avoid, Plan, Rerun, Ticket, TrialId
@@ -110,8 +110,7 @@ class Scheduler:
 
     def _replica(self, trial: TrialId, ordered: Avoid, spoiled: Avoid) -> str | None:
         """A cell's repeats take the replicas in turn, from a seeded start."""
-        spec = self._plan.agent[trial.agent].spec
-        if not isinstance(spec, ModelAgent):
+        if not (spec := endpoint_of(self._plan.agent[trial.agent].spec)):
             return None
         allowed = [url for url in spec.base_url if url not in ordered.endpoints]
         if not allowed:

@@ -1,4 +1,4 @@
-"""The run-wide caps on requests to a model endpoint."""
+"""The run-wide caps: on requests to a model, and on attempts that hold a task's lock."""
 
 import asyncio
 from collections import Counter
@@ -17,20 +17,20 @@ class Slots:
 
     def dismiss(self, worker: str) -> None:
         """Takes back all that a worker holds or is still waiting for."""
-        for endpoint in self._held.pop(worker).elements():
-            self._free[endpoint].release()
+        for key in self._held.pop(worker).elements():
+            self._free[key].release()
 
-    async def acquire(self, worker: str, endpoint: str, cap: int) -> None:
+    async def acquire(self, worker: str, key: str, cap: int) -> None:
         """Waits in turn for a slot."""
-        free = self._free.setdefault(endpoint, asyncio.Semaphore(cap))
+        free = self._free.setdefault(key, asyncio.Semaphore(cap))
         await free.acquire()
         if worker in self._held:
-            self._held[worker][endpoint] += 1
+            self._held[worker][key] += 1
         else:
             free.release()
 
-    def release(self, worker: str, endpoint: str) -> None:
+    def release(self, worker: str, key: str) -> None:
         """Gives one back."""
         if worker in self._held:
-            self._held[worker][endpoint] -= 1
-            self._free[endpoint].release()
+            self._held[worker][key] -= 1
+            self._free[key].release()

@@ -3,18 +3,16 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ..contracts.agent import Endpoint
+from ..contracts.errors import InputError
 from ..contracts.plan import Ticket
 from ..contracts.record import Record
+from ..runner.inbox import Delivery
 from .job import Job
-
-if TYPE_CHECKING:
-    from ..llm.client import Slot
 
 Actor = Any
 """A Ray actor's handle, whose methods are made at run time."""
@@ -51,7 +49,7 @@ class Worker:
         hosts = open_hosts(run.plan, self._job.driver, worker=self._name, on_status=tell)
         name = f"{os.uname().nodename}/{self._name}"
         on_call = self._note_call if run.plan.settings.metrics_port else None
-        self._kit = Kit(run, hosts, worker=name, slots=self._slots, on_call=on_call)
+        self._kit = Kit(run, hosts, worker=name, shared=_AtCoordinator(self._coordinator, self._name), on_call=on_call)
         self._hosts = hosts
         if predecessor and run.plan.settings.sandbox == "kubernetes":
             from .kube.sweep import sweep_worker
@@ -86,15 +84,20 @@ class Worker:
     def _note_call(self, kind: str, seconds: float) -> None:
         self._calls.append((kind, _replica.get(), seconds))
 
-    def _slots(self, endpoint: Endpoint) -> "Slot":
-        return partial(self._slot, endpoint.digest(), endpoint.concurrency) if endpoint.concurrency else nullcontext
+
+class _AtCoordinator:
+    """See `runner.shared.Shared`."""
+
+    def __init__(self, coordinator: Actor, worker: str) -> None:
+        self._coordinator = coordinator
+        self._worker = worker
 
     @asynccontextmanager
-    async def _slot(self, endpoint: str, cap: int) -> AsyncGenerator[None]:
-        granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._name, endpoint, cap))
+    async def slot(self, key: str, cap: int) -> AsyncGenerator[None]:
+        granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._worker, key, cap))
 
         def release(_: object) -> None:
-            self._coordinator.release.remote(self._name, endpoint)
+            self._coordinator.release.remote(self._worker, key)
 
         try:
             await asyncio.shield(granted)
@@ -102,3 +105,13 @@ class Worker:
         finally:
             # A slot asked for by a cancelled attempt is still granted, so it is given back when it comes.
             granted.add_done_callback(release)
+
+    async def expect(self, listen: str, traceparent: str) -> None:
+        if problem := await self._coordinator.expect.remote(listen, traceparent):
+            raise InputError(problem)
+
+    async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        return await self._coordinator.collect.remote(trace, wait_seconds, settle_seconds)
+
+    async def close(self) -> None:
+        pass

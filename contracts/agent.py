@@ -1,23 +1,32 @@
 """Agent files: what is evaluated, and the model endpoints behind agents, judges and simulated users."""
 
-from typing import Annotated, Literal
-from urllib.parse import urlsplit
+import json
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from .model import Many, Spec
+from .model import Address, AnyCase, Many, Spec, Variable, nearest
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
 """Set in the environment of a Python agent's process."""
 
 
-def _address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"'{url}' is not an address such as http://llm.internal:8000/v1")
-    if parts.username or parts.password:
-        raise ValueError("addresses are stored with the run, so put the key in a variable named by api_key_env")
-    return url.rstrip("/").removesuffix("/chat/completions")
+PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_PLACEHOLDERS = ("message", "messages", "conversation", "user", "task", "seed")
+
+
+def _base(url: str) -> str:
+    return url.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
 
 
 class Prices(Spec):
@@ -37,13 +46,13 @@ class Sampling(Spec):
 
 
 class Endpoint(Spec):
-    """A model on an OpenAI-compatible server, or on several replicas of one."""
+    """A model on a server that speaks OpenAI's or Anthropic's protocol, or on several replicas of one."""
 
     name: str = ""
-    kind: Literal["openai"] = "openai"
-    base_url: Many[Annotated[str, AfterValidator(_address)]] = Field(min_length=1)
+    kind: Literal["openai", "anthropic"] = "openai"
+    base_url: Many[Annotated[Address, AfterValidator(_base)]] = Field(min_length=1)
     model: str
-    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: Variable | None = None
     sampling: Sampling = Sampling()
     extra_body: dict[str, JsonValue] = {}
     prices: Prices | None = None
@@ -73,7 +82,84 @@ class PythonAgent(Spec):
     options: dict[str, JsonValue] = {}
     secrets: Many[str] = ()
     """Environment variables whose values must never be stored."""
+    spans: bool = False
+    """Gives its process an OpenTelemetry provider, whose spans join the trial's trace."""
     facts: dict[str, str] = {}
+
+
+class ReplyFields(Spec):
+    """Where each thing is in a service's JSON reply, as a dotted path. Four are paths within one of `calls`."""
+
+    answer: str = "answer"
+    calls: str | None = None
+    tool: str = "name"
+    arguments: str = "arguments"
+    result: str = "result"
+    error: str = "error"
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cost: str | None = None
+
+
+class SentSpans(Spec):
+    """Where a service sends its spans, over OTLP/HTTP."""
+
+    listen: str = Field(pattern=r"^.+:[0-9]{1,5}$")
+    wait_seconds: PositiveFloat = 30
+    """For the span in which the service handled the turn, which ends last."""
+    settle_seconds: NonNegativeFloat = 0.2
+    """After that, for the spans of its other processes."""
+
+
+class HttpAgent(Spec):
+    """A deployed service with its own tools, which gets one request for each of the user's turns."""
+
+    name: str = ""
+    kind: Literal["http"]
+    url: Address
+    api_key_env: Variable | None = None
+    headers: dict[str, str] = {}
+    request: dict[str, JsonValue] = {"conversation": "{{conversation}}", "message": "{{message}}"}
+    reply: ReplyFields = ReplyFields()
+    spans: SentSpans | None = None
+    health: Address | None = None
+    facts: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _fillable(self) -> Self:
+        used = PLACEHOLDER.findall(json.dumps([self.url, self.headers, self.request]))
+        if stray := [name for name in used if name not in _PLACEHOLDERS]:
+            raise ValueError(f"there is no placeholder '{stray[0]}'; {nearest(stray[0], _PLACEHOLDERS)}")
+        if not {"message", "messages"} & set(used):
+            raise ValueError("the request needs {{message}} or {{messages}}")
+        if self.spans and self.reply.calls:
+            raise ValueError("take its tool calls from either `spans` or `reply.calls`")
+        return self
+
+
+class CommandAgent(Spec):
+    """A command-line harness that runs in the sandbox, and reaches its model through the worker."""
+
+    name: str = ""
+    kind: Literal["command"]
+    command: str = Field(min_length=1)
+    endpoint: Endpoint | None = None
+    image: str = ""
+    """Has the harness, and stands in for the default image."""
+    files: str = ""
+    snapshot: str = ""
+    """A folder, or a pushed snapshot, that is unpacked at `$HARNESS`."""
+    env: dict[str, str] = {}
+    answer: AnyCase[Literal["model", "output"]] = "model"
+    tool_names: dict[str, str] = {}
+    """What checks call the harness's own tools."""
+    facts: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.files and self.snapshot:
+            raise ValueError("give `files` or `snapshot`, not both")
+        return self
 
 
 class ScriptedAgent(Spec):
@@ -86,5 +172,25 @@ class ScriptedAgent(Spec):
     facts: dict[str, str] = {}
 
 
-Agent = ModelAgent | PythonAgent | ScriptedAgent
-AGENT_KINDS: dict[str, type[Agent]] = {"openai": ModelAgent, "python": PythonAgent, "scripted": ScriptedAgent}
+Agent = ModelAgent | PythonAgent | HttpAgent | CommandAgent | ScriptedAgent
+AGENT_KINDS: dict[str, type[Agent]] = {
+    "openai": ModelAgent,
+    "anthropic": ModelAgent,
+    "python": PythonAgent,
+    "http": HttpAgent,
+    "command": CommandAgent,
+    "scripted": ScriptedAgent,
+}
+
+
+def endpoint_of(spec: Agent | None) -> Endpoint | None:
+    """The model that Trialyard calls for this agent, if it calls one."""
+    return spec.endpoint if isinstance(spec, CommandAgent) else spec if isinstance(spec, Endpoint) else None
+
+
+def secrets_of(spec: Agent | None) -> tuple[str, ...]:
+    """The environment variables that this agent needs, and that must never be stored."""
+    if isinstance(spec, PythonAgent):
+        return spec.secrets
+    holder = spec if isinstance(spec, HttpAgent) else endpoint_of(spec)
+    return (holder.api_key_env,) if holder and holder.api_key_env else ()

@@ -8,22 +8,38 @@ from typing import cast
 
 from pydantic import TypeAdapter
 
-from .agent import AGENT_KINDS, Agent, ModelAgent, PythonAgent
+from .agent import AGENT_KINDS, Agent, CommandAgent, ModelAgent, PythonAgent
 from .errors import InputError
+from .matrix import expanded
 from .model import nearest
 from .taskfolder import parse_python
 from .yamlfile import Document
 
+_KIND_BY_KEY = {"function": "python", "url": "http", "command": "command"}
+
+
+def read_agent_files(path: Path) -> list[Agent]:
+    """The agents in `path`: one, or one for each combination of its `matrix`."""
+    return [_agent(document, suffix) for suffix, document in expanded(Document.read(path))]
+
 
 def read_agent_file(path: Path) -> Agent:
-    """The agent in `path`, named after the file unless it says otherwise."""
-    document = Document.read(path)
+    """The one agent in `path`."""
+    spec, *others = read_agent_files(path)
+    if others:
+        raise InputError(f"{path}: its `matrix` makes {len(others) + 1} agents, and one is wanted here")
+    return spec
+
+
+def _agent(document: Document, suffix: str) -> Agent:
+    path = document.path
     data = cast(dict[str, object], document.data if isinstance(document.data, dict) else {})  # pyright: ignore[reportUnknownMemberType]
-    kind = data["kind"] = str(data.get("kind") or ("python" if "function" in data else "openai")).strip().lower()
+    implied = next((kind for key, kind in _KIND_BY_KEY.items() if key in data and "model" not in data), "openai")
+    kind = data["kind"] = str(data.get("kind") or implied).strip().lower()
     if kind not in AGENT_KINDS:
         raise InputError(f"{path}:{document.lines['kind',]}: unknown kind '{kind}'; {nearest(kind, AGENT_KINDS)}")
     spec = document.to(TypeAdapter[Agent](AGENT_KINDS[kind]))
-    return spec.model_copy(update={"name": spec.name.strip() or path.stem})
+    return spec.model_copy(update={"name": (spec.name.strip() or path.stem) + suffix})
 
 
 def agent_files(spec: Agent, base: Path) -> tuple[Agent, dict[str, Path]]:
@@ -32,6 +48,10 @@ def agent_files(spec: Agent, base: Path) -> tuple[Agent, dict[str, Path]]:
         return spec, {f"{number:03}": _text_file(base / skill, spec) for number, skill in enumerate(spec.skills)}
     if isinstance(spec, PythonAgent):
         return _python_files(spec, base)
+    if isinstance(spec, CommandAgent) and spec.files:
+        if not os.path.isdir(base / spec.files):
+            raise InputError(f"agent '{spec.name}': `files` names {base / spec.files}, which is not a folder")
+        return spec, {"": base / spec.files}
     return spec, {}
 
 

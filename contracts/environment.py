@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from .model import AnyCase, Many, Spec
+from .model import Address, AnyCase, Many, Spec, Variable
 
 DEFAULT_IMAGE = "python:3.11-slim"
 
@@ -95,6 +95,35 @@ class Service(Spec):
         return self
 
 
+class McpServer(Spec):
+    """Tools over MCP: a stdio server started fresh in the sandbox, or a shared one that the worker calls at `url`."""
+
+    name: str = Field(min_length=1, max_length=100)
+    command: str = ""
+    env: dict[str, str] = {}
+    url: Address | None = None
+    api_key_env: Variable | None = None
+    ready_seconds: PositiveFloat = 60
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.command) == bool(self.url) or (self.env and self.url) or (self.api_key_env and self.command):
+            raise ValueError(f"MCP server '{self.name}' has either `command` and `env`, or `url` and `api_key_env`")
+        return self
+
+
+class Outside(Spec):
+    """State that lives outside the sandbox. The three hooks are shell commands that run on the worker."""
+
+    lock: str = ""
+    """Attempts that name the same lock never overlap within a run."""
+    setup: str = ""
+    observe: str = ""
+    teardown: str = ""
+    secrets: Many[Variable] = ()
+    seconds: PositiveFloat = 60
+
+
 class ToolFault(Spec):
     """A fault injected into a tool's first `times` calls. With `error` or `result` the tool itself does not run."""
 
@@ -128,6 +157,7 @@ class Environment(Spec):
     """Leaves the agent's background processes running while the checks look."""
     clock: datetime | None = None
     services: Many[Service] = ()
+    mcp: Many[McpServer] = ()
     faults: Many[ToolFault] = ()
 
 

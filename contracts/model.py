@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Literal, TypeVar, cast
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 T = TypeVar("T")
@@ -70,6 +71,18 @@ def _inside(path: str) -> str:
     return path
 
 
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"'{url}' is not an address such as http://llm.internal:8000/v1")
+    if parts.username or parts.password:
+        raise ValueError("addresses are stored with the run, so put the key in a variable named by api_key_env")
+    return url
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+"""The name of an environment variable."""
 AnyCase = Annotated[T, BeforeValidator(_lower)]
 Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 """A list that may be typed as its single item, or left empty."""

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from .agent import Agent, ModelAgent, PythonAgent
+from .agent import Agent, endpoint_of, secrets_of
 from .errors import InputError
 from .model import Format, Model
 from .settings import Settings
@@ -70,7 +70,7 @@ class PlannedAgent(Model):
     spec: Annotated[Agent, Field(discriminator="kind")] | None = None
     source: str = ""
     code: str | None = None
-    """The archive of its Python files or skill files."""
+    """The archive of its Python files, its skill files or its harness."""
     control: bool = False
 
 
@@ -107,16 +107,19 @@ class Plan(Model):
 
     def seed(self, trial: TrialId) -> int:
         """The trial's own seed. Agents share it, which pairs their trials; repeats never do."""
-        spec = self.agent[trial.agent].spec
-        base = [self.settings.seed, spec.sampling.seed if isinstance(spec, ModelAgent) else None, trial.task]
+        endpoint = endpoint_of(self.agent[trial.agent].spec)
+        base = [self.settings.seed, endpoint and endpoint.sampling.seed, trial.task]
         return (int.from_bytes(hashlib.sha256(json.dumps(base).encode()).digest()[:4]) + trial.trial * 7919) % 2**31
 
     def secret_names(self) -> tuple[str, ...]:
         """The environment variables that hold this run's model keys and other secrets."""
-        specs = [agent.spec for agent in self.agents]
-        endpoints = [self.settings.judge, self.settings.user_model, *(s for s in specs if isinstance(s, ModelAgent))]
-        keys = [endpoint.api_key_env for endpoint in endpoints if endpoint and endpoint.api_key_env]
-        return (*keys, *(name for spec in specs if isinstance(spec, PythonAgent) for name in spec.secrets))
+        helpers = [endpoint.api_key_env for endpoint in (self.settings.judge, self.settings.user_model) if endpoint]
+        agents = [name for agent in self.agents for name in secrets_of(agent.spec)]
+        return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets))))
+
+    @cached_property
+    def _tasks_secrets(self) -> list[str]:
+        return sorted({name for task in self.tasks if task.content for name in task.content.task.secret_names})
 
     def credentials(self) -> tuple[str, ...]:
         """The values, as this process has them, that must never reach the store."""

@@ -37,7 +37,22 @@ class TablesProbe(Model):
     database: str
 
 
-Probe = CommandProbe | FileProbe | SqlProbe | TablesProbe
+class RewardProbe(Model):
+    """What a Harbor task's verifiers wrote, as a table of each step and its reward."""
+
+    kind: Literal["reward"] = "reward"
+
+
+Probe = CommandProbe | FileProbe | SqlProbe | TablesProbe | RewardProbe
+OBSERVED = "$OBSERVED/"
+"""Starts the path of a file that a task's `observe` hook wrote."""
+
+
+def is_outside(probe: Probe) -> bool:
+    """It is taken on the worker: of a hook's file, or of a database whose address is in a variable."""
+    if isinstance(probe, SqlProbe | TablesProbe):
+        return probe.database.startswith("$")
+    return isinstance(probe, FileProbe) and probe.path.startswith(OBSERVED)
 
 
 class Table(Model):

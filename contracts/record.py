@@ -26,6 +26,8 @@ class Place(Model):
     worker: str | None = None
     endpoint: str | None = None
     services: tuple[str, ...] = ()
+    versions: tuple[str, ...] = ()
+    """What each MCP server said that it was."""
     image: str | None = None
     image_digest: str | None = None
     enforced: tuple[str, ...] = ()

@@ -40,7 +40,7 @@ class Settings(Spec):
     image: str | None = None
     """Stands in for the default image."""
     images: dict[str, str] = {}
-    """Stand-ins for other images, by the name that tasks use."""
+    """Stand-ins for other images, by the name that tasks use. A name with no tag takes in every tag."""
     pods: PodSettings = PodSettings()
     allow_host_shell: bool = False
     allow_root: bool = False
@@ -59,4 +59,6 @@ class Settings(Spec):
 
     def image_for(self, named: str) -> str:
         """The image to start where a task names `named`."""
-        return self.image if self.image and named == DEFAULT_IMAGE else self.images.get(named, named)
+        if self.image and named == DEFAULT_IMAGE:
+            return self.image
+        return self.images.get(named) or self.images.get(re.sub(r":[\w.-]+$", "", named), named)

@@ -7,12 +7,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .errors import InputError
+from .harborfolder import read_harbor_folder
 from .model import nearest
 from .taskfolder import TaskFiles, read_task_folder
 
 FOLDER_KINDS: dict[str, Callable[[Path], list[TaskFiles]]] = {
     "task.yaml": read_task_folder,
     "task.yml": read_task_folder,
+    "task.toml": read_harbor_folder,
 }
 """By the file that marks a folder as a task, the reader that is given that file."""
 
@@ -64,6 +66,14 @@ def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequenc
     if not chosen:
         raise InputError("no task has both one of those ids and one of those tags" if tasks else "name a suite")
     return chosen
+
+
+def refuse_unsupported(tasks: list[tuple[str, TaskFiles]]) -> None:
+    """Names all that these tasks ask for and cannot have."""
+    if reasons := [files.unsupported for _, files in tasks if files.unsupported]:
+        more = [f"and {len(reasons) - 20:,} more tasks"] * (len(reasons) > 20)
+        hint = ["Choose the others with --task or --tag"] * (len(reasons) < len(tasks))
+        raise InputError("\n".join([*reasons[:20], *more, *hint]))
 
 
 def without_drafts(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str]) -> list[tuple[str, TaskFiles]]:

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
 from .checks import Check
-from .environment import Environment, User
+from .environment import Environment, Outside, User
+from .harbor import Harbor
 from .model import AnyCase, Many, RelativePath, Spec
 
 Kind = Literal["regression", "capability"]
@@ -61,8 +62,13 @@ class Task(Spec):
     tools: Many[str] = ()
     """Built-in tools, and functions of `tools.py`. Where none of those is named, all are offered."""
     tools_file: str = "tools.py"
+    agent_tools: Many[str] = ()
+    """Tools that the agent brings itself, which checks may name."""
     limits: Limits = Limits()
     environment: Environment = Environment()
+    outside: Outside | None = None
+    harbor: Harbor | None = None
+    """Set where the task was read from a Harbor folder."""
     user: User = User()
     state: str = "state"
     snapshot: str | None = None
@@ -76,6 +82,12 @@ class Task(Spec):
     constraints: Many[Check] = ()
     trajectory: Many[Check] = ()
     quality: Many[Check] = ()
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The worker's environment variables that the task needs."""
+        keys = (server.api_key_env for server in self.environment.mcp if server.api_key_env)
+        return (*keys, *(self.outside.secrets if self.outside else ()))
 
     def checks(self, *sections: Section) -> Iterator[tuple[Section, str, Check]]:
         """Each check with its section and its name, which is `outcome-1` and so on where it has none."""

@@ -30,6 +30,12 @@ class TaskFiles:
     checks: Path | None = None
     tools: Path | None = None
     services: Path | None = None
+    hidden: dict[str, Path] = field(default_factory=dict[str, Path])
+    """Folders by name, which stand in for `checks`."""
+    build: Path | None = None
+    """The folder that its image is built from."""
+    unsupported: str = ""
+    """Why it cannot run. That stops a run only if the task is chosen."""
 
 
 def read_task_folder(file: Path) -> list[TaskFiles]:
@@ -78,7 +84,10 @@ class _Reader:
         for number, step in enumerate(task.setup):
             if step.script and not os.path.exists(self._folder / step.script):
                 raise self._error(f"{self._folder / step.script} does not exist", "setup", number)
-        self._check_tools(task, files.tools)
+        if task.harbor:
+            raise self._error("`harbor` is not for task.yaml: a Harbor task is read from its task.toml", "harbor")
+        if not task.environment.mcp:  # whose tools are known only once it runs
+            self._check_tools(task, files.tools)
         return files
 
     def _error(self, cause: str, *location: str | int) -> InputError:

@@ -31,4 +31,4 @@ def _reads_text(check: Check) -> bool:
         case CallFilter():
             return bool(check.args or check.result) or check.kind == "approved"
         case _:
-            return check.kind not in ("only", "recovers", "budget")
+            return check.kind not in ("only", "recovers", "budget", "reward")

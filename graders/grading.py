@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from ..contracts.checks import Check, TrajectoryCheck
 from ..contracts.checks.answer import AnswerCheck, JudgeCheck, OracleCheck, PythonCheck, SecretCheck
-from ..contracts.checks.state import CommandCheck, FileCheck, SqlCheck, UnchangedFilesCheck, UnchangedRowsCheck
+from ..contracts.checks.state import (
+    CommandCheck,
+    FileCheck,
+    RewardCheck,
+    SqlCheck,
+    UnchangedFilesCheck,
+    UnchangedRowsCheck,
+)
 from ..contracts.errors import InputError
 from ..contracts.evidence import Evidence
 from ..contracts.grade import CheckResult, Grade
@@ -31,7 +38,7 @@ from .trajectory import grade_trajectory, tools_named
 
 _BLAME = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}
 _RULES: tuple[Section, ...] = ("constraints", "trajectory")
-_STATE_KINDS = ("command", "file", "sql", "python")
+_STATE_KINDS = ("command", "reward", "file", "sql", "python")
 
 
 class _Entry(NamedTuple):
@@ -178,6 +185,8 @@ def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Find
     match check := entry.check:
         case CommandCheck():
             return state.command(check, *seen)
+        case RewardCheck():
+            return state.reward(check, *seen)
         case FileCheck():
             return state.file(check, *seen)
         case SqlCheck():

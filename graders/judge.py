@@ -104,7 +104,9 @@ async def ask(
     mark = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
     record = "".join(f"<{mark} {label}>\n{text}\n" for label, text in parts) + f"<{mark} end>"
     schema: Json = {"name": "reply", "strict": True, "schema": form.model_json_schema()}
-    sampling: Json = {} if client.endpoint.sampling.temperature is not None else {"temperature": 0}
+    # Anthropic's newer models refuse any temperature.
+    is_set = client.endpoint.sampling.temperature is not None or client.endpoint.kind == "anthropic"
+    sampling: Json = {} if is_set else {"temperature": 0}
     question = question if evidence.calls_seen else _NO_CALLS + question
     complaint = problem = ""
     for number in range(1, TRIES + 1):

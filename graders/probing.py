@@ -2,9 +2,19 @@
 
 from ..contracts.checks import Check
 from ..contracts.checks.answer import JudgeCheck, OracleCheck, PythonCheck
-from ..contracts.checks.state import CommandCheck, FileCheck, SqlCheck, UnchangedRowsCheck
+from ..contracts.checks.state import CommandCheck, FileCheck, RewardCheck, SqlCheck, UnchangedRowsCheck
 from ..contracts.errors import InputError
-from ..contracts.probes import CommandProbe, FileProbe, Observation, Probe, SqlProbe, TablesProbe
+from ..contracts.probes import (
+    OBSERVED,
+    CommandProbe,
+    FileProbe,
+    Observation,
+    Probe,
+    RewardProbe,
+    SqlProbe,
+    TablesProbe,
+    is_outside,
+)
 from ..contracts.task import Task
 
 UNOBSERVED = Observation(problem="unobserved", detail="it was not looked at")
@@ -12,7 +22,22 @@ UNOBSERVED = Observation(problem="unobserved", detail="it was not looked at")
 
 def probes(check: Check, task: Task) -> tuple[Probe, ...]:
     """The check's probes, in the order in which its grader takes their observations."""
+    found = _probes(check, task)
+    for probe in filter(is_outside, found):
+        place = probe.database if isinstance(probe, SqlProbe | TablesProbe) else OBSERVED
+        if place.startswith(OBSERVED) and not (task.outside and task.outside.observe):
+            raise InputError(f"task '{task.id}': a check reads {OBSERVED}, which needs an `observe` hook in `outside`")
+        if not place.startswith(OBSERVED) and not (task.outside and place[1:] in task.outside.secrets):
+            raise InputError(f"task '{task.id}': a check reads {place}; list that variable in `outside`, as `secrets`")
+    return found
+
+
+def _probes(check: Check, task: Task) -> tuple[Probe, ...]:
     match check:
+        case RewardCheck() if not task.harbor:
+            raise InputError(f"task '{task.id}': only a Harbor task has a `reward`")
+        case RewardCheck():
+            return (RewardProbe(),)
         case CommandCheck(command=command) | OracleCheck(oracle=command):
             return (CommandProbe(command=command, seconds=check.seconds or task.limits.tool_seconds),)
         case FileCheck():

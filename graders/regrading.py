@@ -7,7 +7,7 @@ from ..contracts.agent import Endpoint
 from ..contracts.grade import CheckResult, Grade
 from ..contracts.plan import Plan, PlannedTask, TaskContent
 from ..contracts.policy import Verdict
-from ..contracts.probes import CommandProbe, FileProbe, Observation, Probe
+from ..contracts.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, is_outside
 from ..contracts.regrades import Regrade
 from ..store.history import regrade_numbers
 from ..store.runs import Dossier, Run
@@ -56,9 +56,10 @@ def unapplied(ran: TaskContent, edited: TaskContent) -> list[str]:
     """What was edited and that a regrade cannot apply."""
     parts = [
         name
-        for name in ("instruction", "initial", "limits", "environment", "user")
+        for name in ("instruction", "initial", "limits", "environment", "outside", "harbor", "user")
         if getattr(ran.task, name) != getattr(edited.task, name)
     ]
+    parts += ["tests"] if ran.task.harbor and ran.checks != edited.checks else []
     return parts + [name for name in ("state", "tools") if getattr(ran, name) != getattr(edited, name)]
 
 
@@ -124,6 +125,8 @@ async def _again(
 
 def _outlives_the_attempt(probe: Probe, content: TaskContent) -> bool:
     """Only files are stored. A probe of anything else would see a fresh copy, and blame the agent for it."""
+    if isinstance(probe, RewardProbe) or is_outside(probe):
+        return False
     if isinstance(probe, CommandProbe):
         return not (content.task.environment.services or content.task.environment.keep_processes)
     return isinstance(probe, FileProbe) or "://" not in probe.database

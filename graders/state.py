@@ -8,7 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ..contracts.checks.match import Match, Row
-from ..contracts.checks.state import CommandCheck, FileCheck, SqlCheck, UnchangedFilesCheck, UnchangedRowsCheck
+from ..contracts.checks.state import (
+    CommandCheck,
+    FileCheck,
+    RewardCheck,
+    SqlCheck,
+    UnchangedFilesCheck,
+    UnchangedRowsCheck,
+)
 from ..contracts.evidence import Change
 from ..contracts.probes import Observation, SqlValue, Table
 from .finding import Finding, excerpt, holds, some, unknown
@@ -43,6 +50,16 @@ def command(check: CommandCheck, seen: Observation) -> Finding:
     if seen.exit_code == 0 and check.output:
         return compare(check.output, seen.text, expected)
     return holds(seen.exit_code == 0, expected, f"exit {seen.exit_code}\n{excerpt(seen.text)}".strip())
+
+
+def reward(check: RewardCheck, seen: Observation) -> Finding:
+    """The last row is the whole task's reward, and any before it are its steps'."""
+    expected = f"a reward of {check.reward:g}"
+    if seen.problem or not seen.table:
+        return unknown(expected, f"{seen.detail}\n{excerpt(seen.text)}".strip())
+    *steps, (_, total) = seen.table.rows
+    each = f" ({', '.join(f'{name}: {value}' for name, value in steps)})" if steps else ""
+    return holds(float(total or 0) >= check.reward, expected, f"{total:g}{each}\n{excerpt(seen.text)}".strip())
 
 
 def file(check: FileCheck, seen: Observation) -> Finding:

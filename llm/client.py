@@ -10,11 +10,12 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
 import aiohttp
-from pydantic import ValidationError
+from pydantic import TypeAdapter
 
 from ..contracts.agent import Endpoint
 from ..contracts.errors import InputError
 from ..contracts.policy import Stop, Stopped
+from . import anthropic
 from .wire import Completion, Json
 
 MAX_REPLY_BYTES = 16 << 20
@@ -25,6 +26,7 @@ MAX_BACKOFF_SECONDS = 30
 Slot = Callable[[], AbstractAsyncContextManager[object]]
 """Waits for, and holds, one of the requests that an endpoint may have in flight."""
 
+_OBJECT = TypeAdapter(Json)
 _OVERFLOW = re.compile(
     r"context[ _-]?(length|size|window)|exceed_context|prompt is too long|too many tokens|maximum model length", re.I
 )
@@ -36,6 +38,15 @@ class Reply(NamedTuple):
 
     completion: Completion
     seconds: float
+    body: Json
+    """As the server sent it."""
+
+
+class Relayed(NamedTuple):
+    """A request that another program wrote, in the endpoint's own protocol."""
+
+    body: Json
+    headers: dict[str, str]
 
 
 class Failure(NamedTuple):
@@ -59,18 +70,19 @@ class ModelClient:
         self.endpoint = endpoint
         self._slot = slot
         self._session: aiohttp.ClientSession | None = None
-        self._headers: dict[str, str] = {}
+        self._anthropic = endpoint.kind == "anthropic"
+        self._headers = {"anthropic-version": anthropic.VERSION} if self._anthropic else {}
         if name := endpoint.api_key_env:
             if not (key := os.environ.get(name, "").strip()):
                 raise InputError(f"{endpoint.name or endpoint.model}: set {name}, the variable named by api_key_env")
-            self._headers["Authorization"] = f"Bearer {key}"
+            self._headers |= {"x-api-key": key} if self._anthropic else {"Authorization": f"Bearer {key}"}
 
     async def close(self) -> None:
         """Drops its connections."""
         if self._session:
             await self._session.close()
 
-    async def chat(self, request: Json, *, replica: str | None = None, seconds: float | None = None) -> Reply:
+    async def chat(self, request: Json | Relayed, *, replica: str | None = None, seconds: float | None = None) -> Reply:
         """Sends `messages` and the like, waiting up to `seconds` for each try.
 
         Raises Stopped with the stop that the failure earns, or InputError where every request would fail alike.
@@ -93,7 +105,7 @@ class ModelClient:
     async def _blame(self, replica: str, failure: Failure) -> Exception:
         """A request can itself crash or stall a server, so the server is blamed only if a probe fails too."""
         where = f"{replica}: {failure.text}"
-        if failure.status in (429, 502, 503) or (failure.status == 0 and not failure.silent):
+        if failure.status in (429, 502, 503, 529) or (failure.status == 0 and not failure.silent):
             return Stopped(Stop.MODEL_DOWN, where)  # turned away before the request was looked at
         probe = await self.send(replica, _PROBE, min(PROBE_SECONDS, self.endpoint.timeout_seconds))
         if isinstance(probe, Reply):
@@ -103,19 +115,20 @@ class ModelClient:
             return InputError(f"{replica} refuses every request for model '{self.endpoint.model}': {probe.text}")
         return Stopped(Stop.MODEL_DOWN, where)
 
-    async def send(self, replica: str, request: Json, seconds: float) -> Reply | Failure:
+    async def send(self, replica: str, request: Json | Relayed, seconds: float) -> Reply | Failure:
         """One request, with no retry."""
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), headers=self._headers
         )
-        sampling = self.endpoint.sampling.model_dump(exclude_none=True)
-        body = {"model": self.endpoint.model, **sampling, **self.endpoint.extra_body, **request}
+        body, headers = self._body(request), request.headers if isinstance(request, Relayed) else {}
         timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=min(10, seconds / 2), ceil_threshold=3600)
-        url = f"{replica}/chat/completions"
+        url = f"{replica}/{'messages' if self._anthropic else 'chat/completions'}"
         async with self._slot():
             start = time.monotonic()
             try:
-                async with self._session.post(url, json=body, timeout=timeout, allow_redirects=False) as response:
+                async with self._session.post(
+                    url, json=body, headers=headers, timeout=timeout, allow_redirects=False
+                ) as response:
                     data = bytearray()
                     async for chunk in response.content.iter_any():
                         data += chunk
@@ -135,6 +148,19 @@ class ModelClient:
             summary = f"HTTP {response.status} {' '.join(text.split())[:300]}"
             return Failure(response.status, summary, retry_after_seconds=int(wait) if wait.isdecimal() else 0)
         try:
-            return Reply(Completion.model_validate_json(text), time.monotonic() - start)
-        except ValidationError:
+            sent = _OBJECT.validate_json(text)
+            completion = anthropic.completion(sent) if self._anthropic else Completion.model_validate(sent)
+        except ValueError:
             return Failure(200, f"the reply is not a chat completion: {text[:200]!r}")
+        return Reply(completion, time.monotonic() - start, sent)
+
+    def _body(self, request: Json | Relayed) -> Json:
+        """The agent file's settings outrank a harness's, since they are what the run records."""
+        endpoint = self.endpoint
+        sampling = endpoint.sampling.model_dump(exclude_none=True, exclude={"seed"} if self._anthropic else None)
+        ours: Json = {"model": endpoint.model, **sampling, **endpoint.extra_body}
+        if isinstance(request, Relayed):
+            return request.body | {key: value for key, value in ours.items() if key != "seed"}
+        if self._anthropic:
+            return {"max_tokens": anthropic.MAX_TOKENS, **ours, **anthropic.translated(request)}
+        return ours | request

@@ -25,6 +25,8 @@ def run_conditions(table: Table, mask: Callable[[str], str]) -> dict[str, str]:
     places = table.place.count(table.result & (table.passed | table.failed))
     if enforced := sorted({", ".join(sorted(place.enforced)) or "none" for place in places}):
         found["limits enforced"] = " | ".join(enforced)
+    if versions := sorted({version for place in places for version in place.versions}):
+        found["MCP servers"] = mask(" | ".join(versions))
     digests: defaultdict[str, set[str]] = defaultdict(set)
     for place in places:
         if place.image and place.image_digest:

@@ -1,16 +1,21 @@
-"""A run's trials as flat rows, for other programs and for spreadsheets."""
+"""A run's trials for other programs and for spreadsheets: as flat rows, or as trajectories."""
 
 import csv
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from ..contracts.agent import endpoint_of
+from ..contracts.errors import InputError
+from ..contracts.foreign.trajectories import trajectory
 from ..contracts.masking import printable
 from ..contracts.plan import Plan
 from ..contracts.policy import Blame, Stop, Verdict
 from ..contracts.results import FORMULA_STARTS
 from ..store.history import Attempt, History
+from ..store.redacting import redacted
 
 
 class TrialRow(NamedTuple):
@@ -87,6 +92,30 @@ def _row(plan: Plan, attempt: Attempt) -> TrialRow:
         attempt=record.attempt,
         scored=attempt.is_result and not plan.agent[record.agent].control,
     )
+
+
+def write_atif(history: History, folder: Path, *, unmasked: bool) -> int:
+    """A trajectory for each scored trial that has evidence. Returns how many."""
+    run, count = history.run, 0
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for record in history.results():
+            agent = run.plan.agent[record.agent]
+            if not agent.control and (dossier := run.dossier(record)):
+                evidence, endpoint = (
+                    (dossier if unmasked else redacted(dossier, run.mask)).evidence,
+                    endpoint_of(agent.spec),
+                )
+                document = trajectory(
+                    run.id, record, evidence, version=agent.digest()[:12], model=endpoint and endpoint.model
+                )
+                (folder / f"{record.key.partition('.g')[0]}.json").write_text(
+                    json.dumps(document, ensure_ascii=False, indent=1), "utf-8"
+                )
+                count += 1
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    return count
 
 
 def write_jsonl(rows: Iterable[TrialRow], out: TextIO) -> None:

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from ..contracts.agent import ModelAgent
+from ..contracts.agent import endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.model import nearest
 from ..contracts.plan import Avoid, Rerun, TrialId
@@ -57,8 +57,8 @@ def _avoid(analysis: Analysis, name: str | None, trials: list[TrialId]) -> Avoid
     if not any(place.node and place.node not in nodes and place.zone not in zones for place in table.place.values):
         nodes, zones = set[str](), set[str]()
     for agent in sorted({trial.agent for trial in trials}):
-        spec = table.plan.agent[agent].spec
-        if isinstance(spec, ModelAgent) and endpoints.issuperset(spec.base_url):
+        spec = endpoint_of(table.plan.agent[agent].spec)
+        if spec and endpoints.issuperset(spec.base_url):
             if any(cause.silent and cause.value in spec.base_url for cause in causes):
                 raise InputError(f"{agent} has no sound replica left; fix {spec.base_url[0]}, then add --anywhere")
             endpoints.difference_update(spec.base_url)  # one that is still down says so, and costs no score

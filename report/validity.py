@@ -109,16 +109,14 @@ def _script_problems(cell: Cell, records: list[Record], content: TaskContent, ju
 def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> Iterator[Problem]:
     task = content.task
     if "reference" not in content.scripts:
-        message = "no reference.yaml shows that it can be done"
-        yield Problem(level="warning" if task.draft else "error", message=message)
+        message = f"no {'solution/solve.sh' if task.harbor else 'reference.yaml'} shows that it can be done"
+        yield Problem(level="warning" if task.draft or task.harbor or task.agent_tools else "error", message=message)
     if "shell" in task.tools and content.tools:
         message = "`shell` could go round the task's own tools, and so round the checks on their calls"
         yield Problem(level="warning", message=message)
-    if not seen.tools:
+    if not (tools := (*seen.tools, *task.agent_tools)):
         return
-    for complaint in Grader(task, archives.folder(content.checks) if content.checks else None).misnamed_tools(
-        seen.tools
-    ):
+    for complaint in Grader(task, archives.folder(content.checks) if content.checks else None).misnamed_tools(tools):
         yield Problem(level="error", message=complaint)
     for name, script in content.scripts.items():
         for tool in (step.tool for step in script.steps if step.tool and step.tool not in seen.tools):

@@ -13,7 +13,7 @@ class Clock:
 
     def __init__(self, limit_seconds: float) -> None:
         self._limit_seconds = limit_seconds
-        self._spent = 0.0
+        self._spent = self._before = 0.0
         self._since: float | None = None
         self._pauses = 0
         self._alarm: asyncio.Timeout | None = None
@@ -26,7 +26,11 @@ class Clock:
     @property
     def left_seconds(self) -> float:
         """The time to the limit."""
-        return self._limit_seconds - self.seconds
+        return self._before + self._limit_seconds - self.seconds
+
+    def allow(self, limit_seconds: float) -> None:
+        """Sets a new limit, which counts from now."""
+        self._before, self._limit_seconds = self.seconds, limit_seconds
 
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:

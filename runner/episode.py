@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+
+from opentelemetry.trace import Span
 
 from ..contracts.evidence import Event, Message, ToolCall, Usage
 from ..contracts.plan import TaskContent, Ticket
@@ -41,16 +45,18 @@ class Episode:
 
     def __post_init__(self) -> None:
         self.task = self.content.task
+        self.instruction = self.task.instruction
         self.clock = Clock(self.task.limits.seconds)
         self._spent = Usage()
-        self._steps = 0
+        self._steps = self._openings = 0
         self._turn = asyncio.Lock()
 
     def open(self, system: str = "") -> str:
         """Starts the conversation, and returns the instruction."""
         self.transcript += [Message(role="system", text=system)] if system else []
-        self.transcript.append(Message(role="user", text=self.task.instruction))
-        return self.task.instruction
+        self.transcript.append(Message(role="user", text=self.instruction))
+        self.answer, self._openings = None, self._openings + 1
+        return self.instruction
 
     async def call(self, tool: str, arguments: Json | str, call_id: str | None = None) -> ToolCall:
         """Runs a tool. Calls made at once run in turn, so that the transcript's order is the real one."""
@@ -58,19 +64,11 @@ class Episode:
         raw = arguments if isinstance(arguments, str) else None
         call = ToolCall(tool=tool, arguments={} if isinstance(arguments, str) else arguments, raw_arguments=raw)
         async with self._turn:
-            if self._steps >= limits.steps:
-                raise Stopped(Stop.STEP_LIMIT, f"it used its {limits.steps} tool calls")
+            self.require_steps(1)
             self._steps += 1
             outcome = Outcome("The attempt ended during this call.", "failed")
             name = tool if tool in self.toolbox.tools else "unknown"
-            attributes = {
-                "gen_ai.operation.name": "execute_tool",
-                "gen_ai.tool.name": name,
-                "gen_ai.tool.type": "function",
-                "gen_ai.tool.call.id": call_id and call_id[:100],
-                "gen_ai.tool.call.arguments": self.trace.text(raw or json.dumps(arguments, ensure_ascii=False)),
-            }
-            with self.clock.paused(), self.trace.span(f"execute_tool {name}", attributes) as span:
+            with self.clock.paused(), self._span(name, call, call_id) as span:
                 start = asyncio.get_running_loop().time()
                 try:
                     seconds = min(limits.tool_seconds, max(self.clock.left_seconds, 0.01))
@@ -98,6 +96,34 @@ class Episode:
                         pass
             self.clock.charge(call.seconds)
         return call
+
+    def require_steps(self, count: int) -> None:
+        """Stops the agent unless it may make this many more tool calls."""
+        if self._steps + count > self.task.limits.steps:
+            raise Stopped(Stop.STEP_LIMIT, f"it used its {self.task.limits.steps} tool calls")
+
+    def saw(self, call: ToolCall, *, traced: bool = False) -> None:
+        """Notes a call that the agent has just made to a tool of its own. It gets a span, unless it is `traced`."""
+        self._steps += 1
+        self.transcript.append(call)
+        if not traced:
+            with self._span(self.trace.name(call.tool), call, None, time.time() - call.seconds) as span:
+                note(span, {"gen_ai.tool.call.result": self.trace.text(call.result)})
+                if call.error:
+                    fail(span, call.error)
+
+    def _span(
+        self, name: str, call: ToolCall, call_id: str | None, started: float | None = None
+    ) -> AbstractContextManager[Span]:
+        arguments = call.raw_arguments or json.dumps(call.arguments, ensure_ascii=False)
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": name,
+            "gen_ai.tool.type": "function",
+            "gen_ai.tool.call.id": call_id and call_id[:100],
+            "gen_ai.tool.call.arguments": self.trace.text(arguments),
+        }
+        return self.trace.span(f"execute_tool {name}", attributes, started=started)
 
     def say(self, text: str, reasoning: str = "") -> None:
         """Notes what the agent said on its way."""
@@ -137,6 +163,6 @@ class Episode:
         turns = sum(event.role == "user" for event in self.transcript)
         counted = {
             "tool_calls": len(calls) if self.calls_seen else None,
-            "interventions": approvals + max(turns - 1, 0),
+            "interventions": approvals + max(turns - self._openings, 0),
         }
         return self._spent.model_copy(update={"seconds": round(self.clock.seconds, 4), **counted})

@@ -11,12 +11,12 @@ from ..contracts.plan import Ticket
 from ..contracts.policy import Stopped
 from ..contracts.record import Place
 from ..contracts.task import Task
-from .guest import wire
+from .guest import boot, wire
 
 REPLY_HEADER = wire.REPLY_HEADER
-PORT = 8642
+PORT = boot.PORT
 """Where the server listens in a pod."""
-ROOT = "/sandbox"
+ROOT = boot.ROOT
 """The pod's writable volume. The server makes `workspace/`, `home/` and its own files in it."""
 
 
@@ -36,6 +36,8 @@ class Host(Protocol):
     """The server's address, to which a path such as `/call` is added."""
     session: aiohttp.ClientSession
     """Has what the route needs, such as the API server's certificates."""
+    needs_code: bool
+    """It has only `guest.boot` so far."""
     lost: "asyncio.Future[Stopped]"
     """Resolves as soon as the sandbox is known to be gone, with the reason."""
 

@@ -1,16 +1,12 @@
 """Runs attempts. A worker has one kit, which needs neither Ray nor a cluster."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-
-from ..contracts.agent import Endpoint
 from ..contracts.plan import Ticket
 from ..contracts.record import Record
-from ..llm.client import Slot
 from ..store.runs import Run
 from .attempt import Attempt
 from .episode import OnCall
 from .host import Hosts
+from .shared import Shared
 from .spans import Trace, tracer_provider
 from .supplies import Supplies
 
@@ -24,10 +20,10 @@ class Kit:
         hosts: Hosts,
         *,
         worker: str | None = None,
-        slots: Callable[[Endpoint], Slot] = lambda _: nullcontext,
+        shared: Shared | None = None,
         on_call: OnCall | None = None,
     ) -> None:
-        self.supplies = Supplies(run, slots)
+        self.supplies = Supplies(run, shared)
         self.hosts = hosts
         self.worker = worker
         self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)

@@ -1,44 +1,51 @@
-"""How a pod starts the sandbox's server. The code travels in a variable, so any image with Python will do."""
+"""How a pod starts the sandbox's server. The worker brings the code, so any image with Python will do."""
 
-import base64
-import io
-import zipfile
+import marshal
+import sys
 from functools import cache
 from pathlib import Path
 
-from .host import PORT, ROOT, Order
+from .host import Order
 
-_NOT_FOR_PODS = ("forker.py", "toolhost.py")
-_BOOT = f"""\
-import binascii, os, sys
-with open("{ROOT}/guest.zip", "wb") as file:
-    file.write(binascii.a2b_base64(os.environ.pop("TRIALYARD_GUEST")))
-sys.path.insert(0, file.name)
-from guest import postgres, server
-os.remove(sys.path.pop(0))
-server.serve_pod("{ROOT}", {PORT})
-"""
+PYTHON = "/.trialyard"
+"""Where a pod whose image may lack Python gets a copy of one."""
+
+_GUEST = Path(__file__).with_name("guest")
+_RUN_ALONE = ("boot", "forker", "portable", "toolhost")
 
 
-def pod_command() -> list[str]:
-    """The container's command."""
-    return ["python3", "-I", "-S", "-c", _BOOT]
+def pod_command(*, copied: bool = False) -> list[str]:
+    """The container's command, on the image's own Python or on the copy."""
+    python = [f"{PYTHON}/ld.so", "--library-path", f"{PYTHON}/lib", f"{PYTHON}/bin/python3"] if copied else ["python3"]
+    return [*python, "-I", "-S", "-c", guest_source("boot")]
+
+
+def copy_command() -> list[str]:
+    """The command of the container that makes that copy."""
+    return ["python3", "-I", "-S", "-c", guest_source("portable"), PYTHON]
 
 
 def pod_env(order: Order, lease_seconds: float) -> dict[str, str]:
     """The container's variables."""
-    return {
-        "TRIALYARD_GUEST": _guest(),
-        "TRIALYARD_TOKEN_HASH": order.token_hash,
-        "TRIALYARD_LEASE": str(lease_seconds),
-    }
+    return {"TRIALYARD_TOKEN_HASH": order.token_hash, "TRIALYARD_LEASE": str(lease_seconds)}
 
 
 @cache
-def _guest() -> str:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted(Path(__file__).with_name("guest").glob("*.py")):
-            if path.name not in _NOT_FOR_PODS:
-                archive.writestr(f"guest/{path.name}", path.read_bytes())
-    return base64.b64encode(packed.getvalue()).decode()
+def guest_source(name: str) -> str:
+    """One of the sandbox's modules, as text."""
+    return (_GUEST / f"{name}.py").read_text()
+
+
+@cache
+def guest_package() -> bytes:
+    """The payload of the first call to a pod. See `guest.boot`."""
+    sources = {
+        f"guest.{path.stem}".removesuffix(".__init__"): path.read_bytes()
+        for path in _GUEST.glob("*.py")
+        if path.stem not in _RUN_ALONE
+    }
+    modules = {
+        name: (source, marshal.dumps(compile(source, name, "exec", dont_inherit=True)))
+        for name, source in sources.items()
+    }
+    return marshal.dumps((sys.implementation.cache_tag, modules), 4)

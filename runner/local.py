@@ -22,6 +22,8 @@ _END_SECONDS = 30
 
 
 class _LocalHost:
+    needs_code = False
+
     def __init__(self, port: int, session: aiohttp.ClientSession, lifeline: socket.socket) -> None:
         self.url = f"http://127.0.0.1:{port}"
         self.session = session

@@ -16,6 +16,7 @@ from ..store.archives import file_digest
 from ..store.runs import Run
 from .host import Hosts
 from .sandbox import Archive, Sandbox, started
+from .stages import Stages
 from .supplies import Supplies
 
 
@@ -42,6 +43,8 @@ async def reopened(run: Run, hosts: Hosts, task_id: str, record: Record | None =
         ticket = Ticket(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
         async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
             await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
+            if harbor := content.task.harbor:
+                await Stages(harbor, content, supplies, sandbox).enter()
             await sandbox.begin()
             if record:
                 await _lay_changes(supplies, sandbox, record)
@@ -55,7 +58,7 @@ async def _lay_changes(supplies: Supplies, sandbox: Sandbox, record: Record) -> 
     dossier = await supplies.stored(lambda: run.dossier(record))
     if not dossier or dossier.evidence.changes is None or dossier.evidence.kept != "exact":
         raise Stopped(Stop.BAD_SNAPSHOT, f"the final workspace of {record.id} was not stored")
-    if not (changes := dossier.evidence.changes):
+    if not (changes := [c for c in dossier.evidence.changes if not c.path.startswith("/")]):  # less Harbor's artifacts
         return
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
         path = Path(scratch, "changes.tar")

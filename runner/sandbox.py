@@ -7,7 +7,6 @@ import tarfile
 import tempfile
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -15,11 +14,12 @@ from ..contracts.environment import amount
 from ..contracts.evidence import Change
 from ..contracts.plan import Ticket
 from ..contracts.policy import Stop, Stopped
-from ..contracts.probes import CommandProbe, Observation, Probe
+from ..contracts.probes import CommandProbe, Observation, Probe, RewardProbe, is_outside
 from ..contracts.record import Place
 from ..contracts.task import Task
 from .guest.wire import FRAME_BYTES, Refusal
 from .host import Hosts, Order
+from .launch import guest_package, guest_source
 from .link import Fields, Link
 
 MAX_CHANGE_TEXT_BYTES = 1 << 20
@@ -48,6 +48,7 @@ class Sandbox:
         self.link = link
         self._task = task
         self._began = False
+        self._extended: set[str] = set()
 
     async def seed(self, snapshot: Archive | None, services: Archive | None) -> None:
         """Lays out the task's files, and starts its services."""
@@ -65,6 +66,12 @@ class Sandbox:
         except Refusal as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, str(refusal)) from None
 
+    async def extend(self, module: str) -> None:
+        """Gives the sandbox the verbs of one of `guest`'s optional modules."""
+        if module not in self._extended:
+            self._extended.add(module)
+            await self.link.call("extend", name=module)
+
     async def upload(self, archive: Archive, into: str, deleted: Sequence[str] = ()) -> None:
         """Sends an archive in frames, and unpacks it once the sandbox has found its digest right."""
         with archive.path.open("rb") as file:
@@ -76,7 +83,9 @@ class Sandbox:
 
     async def load_tools(self, source: str) -> list[Fields]:
         """Starts the task's own tools, and returns the name, description and parameters of each."""
-        reply = await self.link.call("load_tools", host=_tool_host(), source=source, seconds=LOAD_TOOLS_SECONDS)
+        reply = await self.link.call(
+            "load_tools", host=guest_source("toolhost"), source=source, seconds=LOAD_TOOLS_SECONDS
+        )
         if "bug" in reply:
             raise Stopped(Stop.TOOL_BUG, reply["bug"])
         return reply["tools"]
@@ -105,6 +114,7 @@ class Sandbox:
 
     async def observe(self, probes: Sequence[Probe], checks: Archive | None) -> dict[str, Observation]:
         """Each probe's observation by its digest. Commands come last, as they may change what the others would see."""
+        probes = [probe for probe in probes if not (is_outside(probe) or isinstance(probe, RewardProbe))]
         commands = [probe for probe in probes if isinstance(probe, CommandProbe)]
         seen = {p.digest(): await self._see("look", probe=p.model_dump()) for p in probes if p not in commands}
         if not commands:
@@ -143,6 +153,8 @@ async def started(
     async with hosts.open(Order(ticket, task, hashlib.sha256(token.encode()).hexdigest()), found) as host:
         link = Link(host, token, lease_seconds)
         async with link.watched():
+            if host.needs_code:
+                await link.call("ping", guest_package())
             yield Sandbox(link, task)
 
 
@@ -158,8 +170,3 @@ def _texts(spool: IO[bytes]) -> dict[str, str]:
                 room -= member.size
                 texts[member.name] = content.read().decode(errors="replace")
     return texts
-
-
-@cache
-def _tool_host() -> str:
-    return Path(__file__).with_name("guest").joinpath("toolhost.py").read_text()

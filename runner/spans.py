@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 
 from opentelemetry import trace
@@ -14,8 +14,11 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span, SpanKind, StatusCode
+from pydantic import JsonValue
 
 from ..contracts.policy import Stopped
+from ..contracts.traces.spans import Span as Foreign
+from ..contracts.traces.values import text
 
 MAX_TEXT_CHARS = 4000
 
@@ -59,17 +62,21 @@ class Trace:
         self.phases: dict[str, float] = {}
         self.current = self.root
         """The phase that is under way, to which new spans belong."""
-        self.foreign: list[object] = []
-        """`resourceSpans` that the agent's own code made for this trace, masked."""
         self._spans = [self.root]
 
     @contextmanager
     def span(
-        self, name: str, attributes: Attributes, *, kind: SpanKind = SpanKind.INTERNAL, parent: Span | None = None
+        self,
+        name: str,
+        attributes: Attributes,
+        *,
+        kind: SpanKind = SpanKind.INTERNAL,
+        parent: Span | None = None,
+        started: float | None = None,
     ) -> Generator[Span]:
         """A span that notes the type of any error that ends it."""
         context = trace.set_span_in_context(parent or self.current, Context())
-        span = self._tracer.start_span(name, context, kind, _known(attributes))
+        span = self._tracer.start_span(name, context, kind, _known(attributes), start_time=_nanos(started))
         self._spans.append(span)
         try:
             yield span
@@ -88,7 +95,37 @@ class Trace:
                 yield self.current
         finally:
             self.current = self.root
-            self.phases[phase] = round(time.monotonic() - start, 4)
+            self.phases[phase] = round(self.phases.get(phase, 0) + time.monotonic() - start, 4)
+
+    def adopt(self, foreign: Iterable[Foreign], parent: Span | None = None) -> None:
+        """Copies in the spans that an agent's own code made, masked, so that they are stored and exported with ours."""
+        by_id, copies = {span.id: span for span in foreign}, dict[str, Span]()
+
+        def copy(span: Foreign, depth: int = 0) -> Span:
+            if span.id not in copies:
+                above = copy(by_id[span.parent], depth + 1) if span.parent in by_id and depth < 100 else parent
+                context = trace.set_span_in_context(above or self.current, Context())
+                attributes = {self.name(key): self._kept(key, value) for key, value in span.attributes.items()}
+                made = self._tracer.start_span(
+                    self.name(span.name), context, attributes=_known(attributes), start_time=_nanos(span.start)
+                )
+                if span.error is not None:
+                    fail(made, "failed")
+                made.end(_nanos(span.end))
+                self._spans.append(copies.setdefault(span.id, made))
+            return copies[span.id]
+
+        for span in sorted(by_id.values(), key=lambda span: span.start):
+            copy(span)
+
+    def _kept(self, key: str, value: JsonValue) -> str | float | None:
+        if isinstance(value, bool | int | float) and (key.startswith("gen_ai.usage") or len(str(value)) < 9):
+            return value
+        return self.text(text(value))
+
+    def name(self, name: str) -> str:
+        """What a span may hold of a name that an agent chose."""
+        return self.text(name[:200]) or "withheld"
 
     def text(self, text: str) -> str | None:
         """What a span may hold of a task's or an agent's text."""
@@ -98,9 +135,9 @@ class Trace:
         cut = self._mask(text[: 4 * MAX_TEXT_CHARS])[:MAX_TEXT_CHARS]
         return f"{cut}[...]" if len(text) > MAX_TEXT_CHARS else cut
 
-    def traceparent(self) -> str:
-        """The W3C header that makes other code's spans children of the current phase."""
-        return f"00-{self.id}-{trace.format_span_id(self.current.get_span_context().span_id or 1)}-01"
+    def traceparent(self, span: Span | None = None) -> str:
+        """The W3C header that makes other code's spans children of `span`, or of the current phase."""
+        return f"00-{self.id}-{trace.format_span_id((span or self.current).get_span_context().span_id or 1)}-01"
 
     def finish(self, attributes: Attributes) -> bytes:
         """Ends the trace, and returns it as OTLP JSON."""
@@ -111,7 +148,7 @@ class Trace:
             "resource": {"attributes": _pairs(self._provider.resource.attributes)},
             "scopeSpans": [{"scope": {"name": "trialyard"}, "spans": spans}],
         }
-        return json.dumps({"format": 1, "resourceSpans": [own, *self.foreign]}, separators=(",", ":")).encode()
+        return json.dumps({"format": 1, "resourceSpans": [own]}, separators=(",", ":")).encode()
 
 
 def note(span: Span, attributes: Attributes) -> None:
@@ -128,6 +165,10 @@ def fail(span: Span, kind: str) -> None:
     """Marks a span as failed."""
     span.set_attribute("error.type", kind)
     span.set_status(StatusCode.ERROR)
+
+
+def _nanos(seconds: float | None) -> int | None:
+    return None if seconds is None else int(seconds * 1e9)
 
 
 def _known(attributes: Attributes) -> dict[str, str | int | float | bool | tuple[str, ...]]:

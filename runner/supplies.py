@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,10 +13,11 @@ from ..contracts.agent import Endpoint
 from ..contracts.errors import StoreError
 from ..contracts.plan import TaskContent
 from ..graders.grading import Grader
-from ..llm.client import ModelClient, Slot
+from ..llm.client import ModelClient
 from ..store.archives import Archives
 from ..store.runs import Run
 from .sandbox import Archive
+from .shared import InProcess, Shared
 
 T = TypeVar("T")
 
@@ -25,9 +27,9 @@ STORE_PATIENCE_SECONDS = 120
 class Supplies:
     """Each thing is made once, when first asked for."""
 
-    def __init__(self, run: Run, slots: Callable[[Endpoint], Slot] = lambda _: nullcontext) -> None:
+    def __init__(self, run: Run, shared: Shared | None = None) -> None:
         self.run = run
-        self._slots = slots
+        self.shared: Shared = shared or InProcess()
         self._archives = Archives(run.blobs)
         self._files: dict[str, Archive] = {}
         self._clients: dict[str, ModelClient] = {}
@@ -62,10 +64,18 @@ class Supplies:
         """An archive, unpacked."""
         return await self.stored(lambda: self._archives.folder(digest)) if digest else None
 
+    async def part(self, digest: str | None, name: str) -> Archive | None:
+        """One folder of an archive, if it has it."""
+        found = await self.stored(lambda: self._archives.part(digest, name)) if digest else None
+        return found and Archive(*found)
+
     def client(self, endpoint: Endpoint) -> ModelClient:
         """An endpoint's client, under its run-wide cap."""
         if (key := endpoint.digest()) not in self._clients:
-            self._clients[key] = ModelClient(endpoint, self._slots(endpoint))
+            cap = endpoint.concurrency
+            # Agents that differ only in their sampling or prompt are still one model on one server.
+            model = f"model {endpoint.model} {endpoint.base_url} {cap}"
+            self._clients[key] = ModelClient(endpoint, partial(self.shared.slot, model, cap) if cap else nullcontext)
         return self._clients[key]
 
     async def grader(self, task_id: str) -> Grader:
@@ -81,5 +91,6 @@ class Supplies:
         """Drops connections and cached files."""
         for client in self._clients.values():
             await client.close()
+        await self.shared.close()
         self._threads.shutdown(wait=False)
         self._archives.close()

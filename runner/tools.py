@@ -21,6 +21,10 @@ BUILT_IN = ("shell", "ask_approval")
 _TEXT: Json = {"type": "string"}
 
 
+class ToolsDied(Exception):
+    """The process behind a tool was killed from outside, which is the agent's doing if it could run commands."""
+
+
 class Outcome(NamedTuple):
     """What a call came to. `seconds` is the agent's share of the wait."""
 
@@ -66,6 +70,7 @@ class Toolbox:
     def __init__(self, task: Task, link: Link, own: list[Fields], outside: Iterable[Tool] = ()) -> None:
         self._task = task
         self._link = link
+        self.has_harness = False
         self._approvals: dict[str, bool] = {}
         self._calls: Counter[str] = Counter()
         actions = [action for action in task.user.approvals if "*" not in action]
@@ -85,6 +90,9 @@ class Toolbox:
             ),
         ]
         defined = [*(Tool(**tool, run=partial(self._own, tool["name"])) for tool in own), *outside]
+        for name, count in Counter(tool.name for tool in defined).items():
+            if count > 1:
+                raise InputError(f"task '{task.id}' has two tools named '{name}'")
         known = {tool.name: tool for tool in (*built_in, *defined)}
         self.tools = {name: known[name] for name in offered(task, (tool.name for tool in defined))}
 
@@ -104,7 +112,7 @@ class Toolbox:
         if delay:
             await asyncio.sleep(delay)
         if delay == seconds:
-            return Outcome(_late(seconds), "timeout", injected=True, seconds=delay)
+            return Outcome(late(seconds), "timeout", injected=True, seconds=delay)
         if fault and (fault.error, fault.result) != (None, None):
             error = None if fault.error is None else "failed"
             return Outcome(fault.error or fault.result or "", error, injected=True, seconds=delay)
@@ -112,6 +120,9 @@ class Toolbox:
             outcome = await tool.run(arguments, seconds - delay)
         except Refusal as refusal:
             outcome = Outcome(str(refusal), "failed")
+        except ToolsDied as died:
+            by_agent = self.has_harness or self._calls["shell"]
+            raise Stopped(Stop.SANDBOX_DIED if by_agent else Stop.TOOL_BUG, str(died)) from None
         return outcome._replace(seconds=outcome.seconds + delay)
 
     async def _shell(self, arguments: Json, seconds: float) -> Outcome:
@@ -119,7 +130,7 @@ class Toolbox:
         outcome, code = _outcome(reply), reply["exit_code"]
         if not reply.get("timed_out") and not code:
             return outcome
-        ending = _late(seconds) if reply.get("timed_out") else f"exit status {code if code > 0 else 128 - code}"
+        ending = late(seconds) if reply.get("timed_out") else f"exit status {code if code > 0 else 128 - code}"
         return outcome._replace(
             result=f"{reply['text'].rstrip()}\n[{ending}]".lstrip(), error=outcome.error or "failed"
         )
@@ -138,9 +149,9 @@ class Toolbox:
         request = {"name": name, "arguments": arguments, "context": context}
         reply = await self._link.call("tool", request=request, seconds=seconds)
         if "bug" in reply:
-            by_agent = reply.get("killed") and self._calls["shell"]
-            raise Stopped(Stop.SANDBOX_DIED if by_agent else Stop.TOOL_BUG, f"{name}: {reply['bug']}")
-        return _outcome(reply | ({"text": _late(seconds)} if reply.get("timed_out") else {}))
+            cause = f"{name}: {reply['bug']}"
+            raise ToolsDied(cause) if reply.get("killed") else Stopped(Stop.TOOL_BUG, cause)
+        return _outcome(reply | ({"text": late(seconds)} if reply.get("timed_out") else {}))
 
 
 class _Error(Protocol):
@@ -175,5 +186,6 @@ def _object(**properties: Json) -> Json:
     return {"type": "object", "properties": {**properties}, "required": [*properties], "additionalProperties": False}
 
 
-def _late(seconds: float) -> str:
+def late(seconds: float) -> str:
+    """What the agent is told of a call that took too long."""
     return f"timed out after {seconds:.3g} s"

@@ -118,6 +118,7 @@ class Archives:
         self._blobs = blobs
         self._scratch = tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True)
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._parts: dict[tuple[str, str], tuple[Path, str] | None] = {}
 
     def file(self, digest: str) -> Path:
         """The archive, verified. Raises Stopped where it is missing or is not what its digest says."""
@@ -146,6 +147,14 @@ class Archives:
                     raise Stopped(Stop.BAD_SNAPSHOT, f"{archive_key(digest)} cannot be unpacked: {error}") from None
                 partial.rename(path)
         return path
+
+    def part(self, digest: str, name: str) -> tuple[Path, str] | None:
+        """One folder of the archive as an archive of its own, with its digest. None where it has no such folder."""
+        with self._locks[digest]:
+            if (digest, name) not in self._parts:
+                folder, path = self.folder(digest) / name, Path(self._scratch.name, f"{digest}-{len(self._parts)}.tar")
+                self._parts[digest, name] = (path, pack(folder, path)) if folder.is_dir() else None
+        return self._parts[digest, name]
 
     def close(self) -> None:
         """Deletes the copies."""

@@ -102,9 +102,13 @@ class Packer:
                 raise InputError(f"task '{files.task.id}': {error}") from None
         return self._built[state]
 
+    def named(self, name: str) -> str:
+        """The digest of a pushed snapshot."""
+        return _look_up(self._blobs, name) if self._blobs else ""
+
     def _build(self, files: TaskFiles) -> str:
         if files.task.snapshot:
-            return _look_up(self._blobs, files.task.snapshot) if self._blobs else ""
+            return self.named(files.task.snapshot)
         if not files.task.setup:
             return self.archive(files.state or {})
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:

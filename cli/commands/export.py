@@ -2,13 +2,16 @@
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...api import reports
+from ...contracts.errors import InputError
 from ...report.export import write_csv, write_jsonl
-from ..app import READING, RunId, Store, app
+from ...report.words import counted
+from ..app import READING, RunId, Store, Unmasked, app
 
 
 class Form(StrEnum):
@@ -16,6 +19,7 @@ class Form(StrEnum):
 
     JSONL = "jsonl"
     CSV = "csv"
+    ATIF = "atif"
 
 
 @app.command(rich_help_panel=READING)
@@ -25,8 +29,17 @@ def export(
     all_attempts: Annotated[
         bool, typer.Option("--all-attempts", help="Add controls, and attempts that were spoiled or replaced.")
     ] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For atif: the folder, with a file a trial.")] = None,
+    unmasked: Unmasked = False,
     store: Store = None,
 ) -> None:
-    """Print a line for each trial that has a result, as JSON Lines or as CSV that is safe in a spreadsheet."""
+    """Print a line for each trial that has a result, as JSON Lines or spreadsheet-safe CSV, or write ATIF files."""
+    if (form is Form.ATIF) != bool(out) or (all_attempts and out) or (unmasked and not out):
+        raise InputError(
+            "--format atif needs --out DIR and may take --unmasked; the other formats may take --all-attempts"
+        )
+    if out:
+        print(f"Wrote {counted(reports.export_atif(run, out, unmasked=unmasked, store=store), 'file')} in {out}")
+        return
     write = write_csv if form is Form.CSV else write_jsonl
     write(reports.export(run, all_attempts=all_attempts, store=store), sys.stdout)

@@ -1,7 +1,7 @@
-"""`trialyard import`, and its `results`."""
+"""`trialyard import`: `results`, `harbor`, `inspect` and `atif`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -47,6 +47,35 @@ def results(
         facts=_pairs("--fact", fact),
         store=store,
     )
+    _tell(count, run_id, store)
+
+
+def _logs_command(harness: Literal["harbor", "inspect", "atif"], what: str) -> None:
+    @imports.command(harness, help=f"Store {what} as a run, with the transcripts.")
+    def _(
+        paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders that hold them.")],
+        run_id: Annotated[str, typer.Option(metavar="ID", help="The id to store them under.")],
+        agent: Annotated[str | None, typer.Option(metavar="NAME", help="In place of the files' own names.")] = None,
+        score: Annotated[str | None, typer.Option(metavar="NAME", help="Which reward or scorer decides.")] = None,
+        pass_at: Annotated[float | None, typer.Option(metavar="SCORE", help="The least score that is a pass.")] = None,
+        fact: Annotated[
+            list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that they ran under.")
+        ] = None,
+        store: Store = None,
+    ) -> None:
+        facts = _pairs("--fact", fact)
+        count = importing.import_logs(
+            harness, paths, run_id=run_id, agent=agent, score=score, pass_at=pass_at, facts=facts, store=store
+        )
+        _tell(count, run_id, store)
+
+
+_logs_command("harbor", "Harbor job folders")
+_logs_command("inspect", "Inspect logs (.eval or .json)")
+_logs_command("atif", "ATIF trajectories")
+
+
+def _tell(count: int, run_id: str, store: str | None) -> None:
     print(f"Imported {counted(count, 'trial')}. Next: trialyard report {run_id}{f' --store {store}' * bool(store)}")
 
 

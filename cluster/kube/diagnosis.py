@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
 from ...contracts.policy import Stop, Stopped
-from .manifest import SERVICE_PREFIX
+from .manifest import COPIER, SERVICE_PREFIX
 from .objects import Container, Phase, Pod
 
 LEASE_EXIT_STATUS = 75
@@ -40,6 +40,8 @@ def ending(pod: Pod, *, deleted: bool = False) -> Ending | None:
         return Ending(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
     for container in (pod.sandbox, *status.init_container_statuses):
         if not (end := container.state.terminated or container.last_state.terminated):
+            continue
+        if container.name == COPIER and not end.exit_code:
             continue
         what = _title(container)
         if end.reason in _FORGOTTEN:
@@ -115,6 +117,8 @@ def _amounts(text: str) -> dict[str, Decimal]:
 
 def _title(container: Container) -> str:
     name = container.name
+    if name == COPIER:
+        return "the container that brings Python"
     return f"service '{name.removeprefix(SERVICE_PREFIX)}'" if name.startswith(SERVICE_PREFIX) else "the sandbox"
 
 

@@ -5,12 +5,12 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping
 
-from ...contracts.environment import Resource, Service
+from ...contracts.environment import DEFAULT_IMAGE, Resource, Service
 from ...contracts.errors import InputError
 from ...contracts.plan import Plan, Ticket
 from ...contracts.settings import Settings
 from ...runner.host import PORT, ROOT, Order
-from ...runner.launch import pod_command, pod_env
+from ...runner.launch import PYTHON, copy_command, pod_command, pod_env
 
 RUN_LABEL = "trialyard/run"
 DRIVER_LABEL = "trialyard/driver"
@@ -18,6 +18,7 @@ WORKER_LABEL = "trialyard/worker"
 NETWORK_LABEL = "trialyard/network"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 SERVICE_PREFIX = "service-"
+COPIER = "copy-python"
 
 Manifest = dict[str, object]
 
@@ -46,11 +47,14 @@ def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> M
     resources = {"cpu": environment.cpu, "memory": environment.memory, "ephemeral-storage": environment.disk}
     if environment.gpus:
         resources[pods.gpu_resource] = Resource(request=str(environment.gpus), limit=str(environment.gpus))
+    # A Harbor task's image may lack Python, and may have files in /tmp.
+    harbor = bool(order.task.harbor)
+    scratch = {"name": "tmp", "mountPath": PYTHON if harbor else "/tmp", "readOnly": harbor}
     sandbox: Manifest = {
         "name": "sandbox",
         "image": image_name(settings, environment.image),
         "imagePullPolicy": pods.pull_policy,
-        "command": [_literal(part) for part in pod_command()],
+        "command": [_literal(part) for part in pod_command(copied=harbor)],
         "env": [
             *_variables(pod_env(order, pods.lease_seconds)),
             {"name": "TRIALYARD_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
@@ -58,7 +62,7 @@ def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> M
         "ports": [{"containerPort": PORT}],
         "resources": _resources(resources),
         "securityContext": _security(0 if environment.root else pods.user),
-        "volumeMounts": [{"name": "sandbox", "mountPath": ROOT}, {"name": "tmp", "mountPath": "/tmp"}],
+        "volumeMounts": [{"name": "sandbox", "mountPath": ROOT}, scratch],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     volumes = ["sandbox", "tmp", *(SERVICE_PREFIX + service.name for service in services)]
@@ -85,7 +89,7 @@ def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> M
         },
         "spec": {
             "containers": [sandbox],
-            "initContainers": [_service(settings, service) for service in services],
+            "initContainers": [_copier(settings)] if harbor else [_service(settings, service) for service in services],
             "volumes": [{"name": volume, "emptyDir": {}} for volume in volumes],
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
@@ -102,6 +106,21 @@ def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> M
             "priorityClassName": pods.priority_class,
             "serviceAccountName": pods.service_account,
         },
+    }
+
+
+def _copier(settings: Settings) -> Manifest:
+    return {
+        "name": COPIER,
+        "image": image_name(settings, DEFAULT_IMAGE),
+        "imagePullPolicy": settings.pods.pull_policy,
+        "command": [_literal(part) for part in copy_command()],
+        "resources": _resources(
+            {"cpu": Resource(request="50m", limit="1"), "memory": Resource(request="64Mi", limit="256Mi")}
+        ),
+        "securityContext": _security(settings.pods.user),
+        "volumeMounts": [{"name": "tmp", "mountPath": PYTHON}],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 

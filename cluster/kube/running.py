@@ -19,6 +19,8 @@ _PROBE_SECONDS = 4
 class PodHost:
     """See `runner.host.Host`."""
 
+    needs_code = True
+
     def __init__(self, tracked: Tracked, watch: Watch, route: Route) -> None:
         self._tracked = tracked
         self._watch = watch

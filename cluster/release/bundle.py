@@ -2,9 +2,7 @@
 
 import hashlib
 import re
-import shlex
 import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -14,11 +12,9 @@ from pathlib import Path
 
 from ...contracts.errors import InputError
 from ...contracts.pods import PodSettings
-
-TOOLS = ("buildah", "podman", "docker")
+from .images import Builder, check_name, run
 
 _NEEDED = ("pyproject.toml", "constraints.txt", "Dockerfile", "helm/Chart.yaml")
-_IMAGE = re.compile(r"[A-Za-z0-9][\w./:-]*", re.ASCII)
 _PUSH = """#!/bin/sh
 # Checks the bundle and copies its images to a registry: ./push.sh REGISTRY [OPTIONS OF skopeo copy]
 set -eu
@@ -34,7 +30,8 @@ def write_bundle(
 ) -> None:
     """Builds Trialyard from the checkout at `source`, and makes `folder`, whole or not at all."""
     images = sorted(set(images))
-    tool = _check(folder, source, [name, *images])
+    _check(folder, source, [name, *images])
+    builder = Builder()
     project = tomllib.loads((source / "pyproject.toml").read_text())
     version = project["project"]["version"]
     ours = f"{name}:{version}"
@@ -43,28 +40,25 @@ def write_bundle(
         made, copy = Path(scratch, "bundle").absolute(), Path(scratch, "source").absolute()
         (made / "images").mkdir(parents=True)
         for image in images:
-            if subprocess.run([tool, "inspect", "--type", "image", image], capture_output=True).returncode:
+            if not builder.has(image):
                 on_step(f"pulling {image}")
-                _run(tool, "pull", image)
+                builder.pull(image)
 
         on_step("collecting wheels")
         _copy_source(source, copy, project["tool"]["setuptools"]["package-dir"].values())
         pins = ["--constraint", str(copy / "constraints.txt")]
         wanted = [str(copy), *project["build-system"]["requires"]]
-        _run(sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", str(made / "wheels"), *pins, *wanted)
+        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", str(made / "wheels"), *pins, *wanted)
 
         on_step(f"building {ours}")
         base = base or f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
         offline = ["--build-context", f"wheels={made / 'wheels'}", "--build-arg", "PIP_NO_INDEX=1"]
-        build = ["bud", "--layers"] if tool == "buildah" else ["build"]
-        _run(tool, *build, *offline, "--build-arg", f"BASE={base}", "--tag", ours, str(copy))
-
+        builder.build(ours, copy, *offline, "--build-arg", f"BASE={base}")
         script = _PUSH
         for number, image in enumerate([ours, *images]):
             on_step(f"saving {image}")
             archive = f"images/{number}-{re.sub('[/:]', '_', image)}.tar"
-            saving = ["push", image, f"docker-archive:{archive}:{image}"]
-            _run(tool, *(saving if tool == "buildah" else ["save", "--output", archive, image]), folder=made)
+            builder.save(image, made, archive)
             path = PodSettings(registry="$").pull_name(image).removeprefix("$/")
             script += f'skopeo copy "$@" docker-archive:{archive} "docker://${{registry%/}}/{path}"\n'
         (made / "push.sh").write_text(script)
@@ -76,22 +70,15 @@ def write_bundle(
         made.rename(folder)
 
 
-def _check(folder: Path, source: Path, images: list[str]) -> str:
-    """The program that builds images here."""
+def _check(folder: Path, source: Path, images: list[str]) -> None:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} already exists; name a new folder for the bundle")
     if missing := [name for name in _NEEDED if not (source / name).is_file()]:
         raise InputError(f"{source} has no {missing[0]}; give a checkout of Trialyard as --source")
     for image in images:
-        if "@" in image:
-            raise InputError(f"image {image}: an archive does not keep the registry's digest, so name it by a tag")
-        if not _IMAGE.fullmatch(image):
-            raise InputError(f"'{image}' is not the name of an image")
+        check_name(image)
     if sys.platform != "linux":
         raise InputError("make the bundle on Linux, with the cluster's kind of processor: its wheels go into the image")
-    if not (tool := next(filter(shutil.which, TOOLS), None)):
-        raise InputError(f"building an image needs one of {', '.join(TOOLS)}, and none is on the PATH")
-    return tool
 
 
 def _copy_source(source: Path, copy: Path, packages: Iterable[str]) -> None:
@@ -108,9 +95,3 @@ def _write_checksums(folder: Path) -> None:
         with path.open("rb") as file:
             lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.relative_to(folder)}\n")
     (folder / "SHA256SUMS").write_text("".join(lines))
-
-
-def _run(*command: str, folder: Path | None = None) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise InputError(f"this failed: {shlex.join(command)}\n{(done.stderr or done.stdout).strip()[-2000:]}")

@@ -18,6 +18,13 @@ class CommandCheck(BaseCheck):
     output: Expected | None = None
 
 
+class RewardCheck(BaseCheck):
+    """A Harbor task's verifier gave at least this reward."""
+
+    kind = "reward"
+    reward: float
+
+
 class FileCheck(BaseCheck, Match):
     """A file exists, and its text, its JSON values or its CSV rows are as given."""
 

@@ -1,8 +1,9 @@
 """Reads a trajectory in ATIF, Harbor's Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterator
+from typing import cast, get_args
 
-from ..evidence import Message, Usage
+from ..evidence import Message, ToolProblem, Usage
 from .conversation import Conversation, short_values
 from .messages import content_text
 from .transcript import Call, Part, Transcript
@@ -53,7 +54,9 @@ def _parts(step: Json) -> Iterator[Part]:
         call = Call(text(asked.get("function_name")), text(asked.get("tool_call_id")), asked.get("arguments"))
         if own := [result for result in results if call.id and result.get("source_call_id") == call.id]:
             call.result = "\n".join(content_text(result.get("content")) for result in own)
-            call.error = "failed" if first(mapping(own[0].get("extra")), "error", "is_error") else None
+            extra = mapping(own[0].get("extra"))
+            error, call.seconds = first(extra, "error", "is_error"), number(extra.get("seconds")) or 0
+            call.error = cast(ToolProblem, error) if error in get_args(ToolProblem) else "failed" if error else None
         calls.append(call)
     # Results that name no call go to the calls in order. A terminal shows one screen after several commands.
     waiting = [call for call in calls if call.result is None]

@@ -7,12 +7,19 @@ from ...contracts.plan import PlannedAgent
 from ..episode import Episode
 from ..spans import note
 from ..supplies import Supplies
-from . import model, python, scripted
+from . import command, model, python, scripted, service
 
 Play = Callable[[Any, PlannedAgent, Episode, Supplies], Awaitable[None]]
 """Takes the agent's spec first."""
 
-KINDS: dict[str, Play] = {"openai": model.play, "python": python.play, "scripted": scripted.play}
+KINDS: dict[str, Play] = {
+    "openai": model.play,
+    "anthropic": model.play,
+    "python": python.play,
+    "http": service.play,
+    "command": command.play,
+    "scripted": scripted.play,
+}
 
 
 async def play(agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:

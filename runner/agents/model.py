@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from ...contracts.agent import Endpoint, ModelAgent
 from ...contracts.plan import PlannedAgent
-from ...llm.client import ModelClient
-from ...llm.wire import Completion, Json, Tokens
+from ...llm.client import ModelClient, Relayed, Reply
+from ...llm.wire import Json, Tokens
 from ..episode import Episode
 from ..spans import note
 from ..supplies import Supplies
@@ -33,7 +33,8 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
     request: Json = {"messages": messages, "seed": episode.seed, **({"tools": tools} if tools else {})}
     client, prompt_tokens = supplies.client(spec), 0
     while True:
-        completion = await chat(client, request, episode)
+        completion, _, body = await chat(client, request, episode)
+        blocks: Json = {"blocks": body["content"]} if spec.kind == "anthropic" else {}
         said, counted = completion.message, (completion.usage or Tokens()).prompt_tokens
         if counted and counted < prompt_tokens:  # though the history only grows
             episode.flags.add("prompt_dropped")
@@ -43,12 +44,12 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
                 episode.flags.add("tool_call_as_text")
             if (turn := await episode.reply(said.content, said.reasoning or "")) is None:
                 return
-            messages.append({"role": "assistant", "content": said.content})
+            messages.append({"role": "assistant", "content": said.content, **blocks})
             messages.append({"role": "user", "content": turn})
             continue
         episode.say(said.content, said.reasoning or "")
         replayed: list[JsonValue] = []
-        messages.append({"role": "assistant", "content": said.content, "tool_calls": replayed})
+        messages.append({"role": "assistant", "content": said.content, "tool_calls": replayed, **blocks})
         for asked in said.tool_calls:
             call_id = asked.id or f"call{len(messages):05}"  # nine letters and digits suit the strictest templates
             call = await episode.call(asked.function.name, asked.function.parsed(), call_id)
@@ -59,7 +60,7 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
             messages.append({"role": "tool", "tool_call_id": call_id, "content": failed + call.result})
 
 
-async def chat(client: ModelClient, request: Json, episode: Episode) -> Completion:
+async def chat(client: ModelClient, request: Json | Relayed, episode: Episode) -> Reply:
     """One model call as part of an episode: a span, and a charge of its time, tokens and cost."""
     endpoint, replica = client.endpoint, episode.ticket.replica or client.endpoint.base_url[0]
     address = urlsplit(replica)
@@ -68,13 +69,13 @@ async def chat(client: ModelClient, request: Json, episode: Episode) -> Completi
         "gen_ai.provider.name": endpoint.kind,
         "gen_ai.request.model": endpoint.model,
         **{f"gen_ai.request.{name}": value for name, value in endpoint.sampling.model_dump().items()},
-        "gen_ai.request.seed": episode.seed,
+        "gen_ai.request.seed": None if endpoint.kind == "anthropic" else episode.seed,
         "server.address": address.hostname,
         "server.port": address.port,
     }
     patience = max(episode.clock.left_seconds, MIN_PATIENCE_SECONDS)
     with episode.clock.paused(), episode.trace.span(f"chat {endpoint.model}", attributes, kind=SpanKind.CLIENT) as span:
-        completion, seconds = await client.chat(request, replica=replica, seconds=patience)
+        completion, seconds, _ = reply = await client.chat(request, replica=replica, seconds=patience)
         tokens = completion.usage or Tokens()
         reason = completion.choices[0].finish_reason
         reported = {
@@ -90,7 +91,7 @@ async def chat(client: ModelClient, request: Json, episode: Episode) -> Completi
         episode.spend(tokens.prompt_tokens, tokens.completion_tokens, _cost(endpoint, tokens))
     finally:
         episode.clock.charge(seconds)
-    return completion
+    return reply
 
 
 def _cost(endpoint: Endpoint, tokens: Tokens) -> float | None:

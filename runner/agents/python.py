@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from ...contracts.agent import IN_AGENT, PythonAgent
 from ...contracts.errors import InputError
 from ...contracts.plan import PlannedAgent
 from ...contracts.policy import Stop, Stopped
+from ...contracts.traces.spans import Span, read_span
 from ...llm.wire import Function
 from ..episode import Episode
+from ..inbox import MAX_SPANS
 from ..link import Fields
 from ..supplies import Supplies
 
@@ -42,9 +45,11 @@ async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplie
         theirs.close()
         try:
             reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
+            conversation = _Conversation(agent, episode, reader, writer)
             try:
-                await _Conversation(agent, episode, reader, writer).hold(spec, folder)
+                await conversation.hold(spec, folder)
             finally:
+                episode.trace.adopt(conversation.spans)
                 writer.close()
         except EOFError:
             log.seek(max(log.seek(0, os.SEEK_END) - 500, 0))
@@ -64,6 +69,7 @@ class _Conversation:
         self._episode = episode
         self._reader = reader
         self._writer = writer
+        self.spans: deque[Span] = deque(maxlen=MAX_SPANS)
 
     async def hold(self, spec: PythonAgent, folder: Path | None) -> None:
         episode = self._episode
@@ -97,7 +103,8 @@ class _Conversation:
             "traceparent": episode.trace.traceparent(),
         }
         tools = [tool.described() for tool in episode.toolbox.tools.values()]
-        self._send({"function": spec.function, "folder": folder and str(folder), "trial": trial, "tools": tools})
+        code = {"function": spec.function, "folder": folder and str(folder)}
+        self._send({**code, "trial": trial, "tools": tools, "spans": spec.spans})
         try:
             with episode.clock.paused():
                 loaded = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
@@ -113,7 +120,9 @@ class _Conversation:
 
     async def _receive(self) -> Fields:
         try:
-            return json.loads((await self._reader.readuntil()).decode(errors="replace"))
+            while "span" in (message := json.loads((await self._reader.readuntil()).decode(errors="replace"))):
+                self.spans.append(read_span(message["span"]))
+            return message
         except (asyncio.IncompleteReadError, ConnectionError):
             raise EOFError from None
         except (asyncio.LimitOverrunError, ValueError, RecursionError):

@@ -89,6 +89,21 @@ async def _converse(function: Callable[..., Any], tools: Tools, trial: Trial, li
         line.send({"answer": text})
 
 
+def _send_spans(line: _Line, traceparent: str) -> None:
+    """Whatever the agent's libraries trace goes to the worker, as part of the trial."""
+    from opentelemetry import context, propagate, trace
+    from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+
+    class Sender(SpanProcessor):
+        def on_end(self, span: ReadableSpan) -> None:
+            line.send({"span": json.loads(span.to_json())})
+
+    provider = TracerProvider()
+    provider.add_span_processor(Sender())
+    trace.set_tracer_provider(provider)
+    context.attach(propagate.extract({"traceparent": traceparent}))
+
+
 def main() -> None:
     """Loads the function, and calls it once for each of the user's turns."""
     connection = socket.socket(fileno=int(sys.argv[1]))
@@ -97,6 +112,8 @@ def main() -> None:
     order = line.inbox.get()
     trial = Trial(**order["trial"], _send=line.send)
     random.seed(trial.seed)
+    if order["spans"]:
+        _send_spans(line, trial.traceparent)
     try:
         function = _load(order["function"], order["folder"])
         line.send({})

@@ -1,7 +1,8 @@
-"""The verbs of a sandbox. Each public method is one, and takes and returns what JSON can carry."""
+"""The verbs of a sandbox. Each takes and returns what JSON can carry."""
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import shutil
@@ -31,25 +32,33 @@ class Box:
     def __init__(self, root: str, env: dict[str, str], *, in_pod: bool) -> None:
         self.limits = Limits([root, "/tmp"] if in_pod else [root], in_pod=in_pod)
         # In a pod the server comes before the agent's processes, so that they cannot starve it.
-        self._processes = Processes(niceness=10 if in_pod else 0)
+        self.processes = Processes(niceness=10 if in_pod else 0)
         self._root = root
         self._in_pod = in_pod
-        self._workspace = os.path.join(root, "workspace")
-        self._env = {**env, "HOME": os.path.join(root, "home"), **({} if in_pod else {"TMPDIR": f"{root}/tmp"})}
-        self._shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
+        self.workspace = os.path.join(root, "workspace")
+        self.folder = self.workspace
+        """Where commands start."""
+        self.image_env, self.image_folder = env, os.getcwd()
+        self.env = {**env, "HOME": os.path.join(root, "home"), **({} if in_pod else {"TMPDIR": f"{root}/tmp"})}
+        self.shell_path = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
         self._upload = self._fresh_path()
         self._tool_pids: frozenset[int] = frozenset()
-        self._over = False
+        self.over = False
 
-    def ping(self) -> None:
-        """Renews the lease, as any call does."""
+    def ping(self, payload: bytes = b"") -> None:
+        """Renews the lease, as any call does. The first brings a pod its code, and may come twice."""
 
     def configure(self, env: dict[str, str], disk_bytes: float, processes: int) -> None:
         """The first call."""
-        for folder in filter(None, (self._workspace, self._env["HOME"], None if self._in_pod else self._env["TMPDIR"])):
+        for folder in filter(None, (self.workspace, self.env["HOME"], None if self._in_pod else self.env["TMPDIR"])):
             os.makedirs(folder, exist_ok=True)
-        self._env.update(env)
+        self.env.update(env)
         self.limits.enforce(disk_bytes, processes)
+
+    def extend(self, name: str) -> None:
+        """Adds the verbs of a module that few attempts need, so that no other pays for importing it."""
+        verbs = importlib.import_module(f".{name}", __package__).Verbs(self)
+        vars(self).update({verb: getattr(verbs, verb) for verb in dir(verbs) if not verb.startswith("_")})
 
     def put(self, offset: int, payload: bytes = b"") -> None:
         """One frame of an archive."""
@@ -60,15 +69,11 @@ class Box:
             file.write(payload)
 
     def unpack(self, digest: str, into: str, deleted: list[str]) -> dict[str, Any]:
-        """Verifies the archive that was put, and lays it over `workspace`, `checks` or `services`."""
+        """Verifies what was put, and lays it over `workspace`, `checks`, `services`, `harness` or a path."""
         try:
             if files.digest(self._upload) != digest:
                 return {"damaged": True}
-            if into == "services":
-                self._env["SERVICES"] = self._fresh_path()
-                os.mkdir(self._env["SERVICES"])
-            folder = {"workspace": self._workspace, "services": self._env.get("SERVICES")}.get(into)
-            folder = folder or os.path.join(self._hidden, "checks")
+            folder = self._target(into)
             for path in (os.path.join(folder, name.rstrip("/")) for name in deleted):
                 if files.is_inside(folder, os.path.dirname(path)):
                     files.remove(path)
@@ -77,23 +82,31 @@ class Box:
         finally:
             files.remove(self._upload)
 
+    def _target(self, into: str) -> str:
+        if into in ("services", "harness"):
+            self.env[into.upper()] = into = self._fresh_path()
+        if os.path.isabs(into):
+            os.makedirs(into, exist_ok=True)
+            return into
+        return self.workspace if into == "workspace" else os.path.join(self._hidden, "checks")
+
     def start_services(self, wanted: list[dict[str, Any]]) -> None:
         """Starts each in turn, unless it is a container beside the sandbox, and waits until it is ready."""
         for service in wanted:
             if service["port"]:
                 port = service["port"] = service["port"] if self._in_pod else services.free_port()
                 prefix = service["name"].upper().replace("-", "_")
-                self._env.update({f"{prefix}_PORT": str(port), f"{prefix}_URL": f"http://127.0.0.1:{port}"})
+                self.env.update({f"{prefix}_PORT": str(port), f"{prefix}_URL": f"http://127.0.0.1:{port}"})
         for service in wanted:
-            env = {**self._env, **service["env"], **({"PORT": str(service["port"])} if service["port"] else {})}
+            env = {**self.env, **service["env"], **({"PORT": str(service["port"])} if service["port"] else {})}
             child = None
             if not service["image"]:
-                child = self._processes.spawn([self._shell, "-c", service["command"]], env, self._workspace)
+                child = self.processes.spawn([self.shell_path, "-c", service["command"]], env, self.folder)
                 child.release()
 
             def is_ready(service: dict[str, Any] = service, env: dict[str, str] = env) -> bool:
                 if service["ready"]:
-                    return self._run(service["ready"], env, service["ready_seconds"])["exit_code"] == 0
+                    return self.run(service["ready"], env, service["ready_seconds"])["exit_code"] == 0
                 return services.listens(service["port"])
 
             services.await_ready(service["name"], is_ready, service["ready_seconds"], child)
@@ -101,14 +114,14 @@ class Box:
     def begin(self, protected: list[str]) -> None:
         """Notes the files and the processes that were there before the agent."""
         self._spared = frozenset(descendants(os.getpid(), self._tool_pids))
-        self._baseline = Baseline(self._workspace, protected)
+        self._baseline = Baseline(self.workspace, protected)
 
     def load_tools(self, host: str, source: str, seconds: float) -> dict[str, Any]:
         """Starts the process that holds the task's tools. Their source never touches the disk."""
         self._channel, theirs = socket.socketpair()
         with theirs:
             argv = [sys.executable, "-I", "-B", "-c", _TOOL_BOOT]
-            self._tools = self._processes.spawn(argv, self._env, self._workspace, theirs.fileno())
+            self._tools = self.processes.spawn(argv, self.env, self.workspace, theirs.fileno())
         self._tools.release()
         self._tool_pids = frozenset([self._tools.pid])
         self._replies = self._channel.makefile("rb")
@@ -134,16 +147,16 @@ class Box:
 
     def shell(self, command: str, seconds: float) -> dict[str, Any]:
         """Runs a command for the agent."""
-        if self._over:
+        if self.over:
             raise Refusal("the agent's time is over")
         try:
-            return self._run(command, self._env, seconds)
+            return self.run(command, self.env, seconds)
         except (OSError, ValueError) as error:  # no room for a process, or a NUL in the command
             return {"text": f"the command could not start: {error}", "exit_code": 126}
 
     def end(self) -> None:
         """From here on the agent can do nothing more, and hidden commands find protected paths restored."""
-        self._over = True
+        self.over = True
 
     def capture(self, keep_processes: bool) -> dict[str, Any]:
         """Ends the agent's processes, and lists what changed. `more` then streams the changed files."""
@@ -178,38 +191,39 @@ class Box:
 
     def look(self, probe: dict[str, Any]) -> dict[str, Any]:
         """Reads a file or a database."""
-        return probes.observe(self._workspace, probe)
+        return probes.observe(self.workspace, probe)
 
     def open_hidden(self) -> None:
         """Gets ready for hidden commands."""
         self._reclaim()
-        if self._over:
+        if self.over:
             self._baseline.restore_protected()
         self._hidden = self._fresh_path()
         os.mkdir(self._hidden, 0o700)
-        self._hidden_env = hidden.prepare(self._hidden, self._env)
+        self._hidden_env = hidden.prepare(self._hidden, self.env)
 
     def hidden_command(self, command: str, seconds: float) -> dict[str, Any]:
         """Runs a check's command."""
-        return self._run(command, self._hidden_env, seconds)
+        return self.run(command, self._hidden_env, seconds)
 
     def close_hidden(self) -> None:
         """Leaves nothing of the initial checks for the agent to find."""
         files.remove(self._hidden)
 
-    def _run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
+    def run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
+        """Runs a command to its end."""
         self._reclaim()
-        argv = [self._shell, "-c", command]
+        argv = [self.shell_path, "-c", command]
         if len(command.encode()) > _MAX_ARGUMENT_BYTES:
-            argv = [self._shell, self._fresh_path()]
+            argv = [self.shell_path, self._fresh_path()]
             with open(argv[1], "xb") as script:
                 script.write(command.encode())
-        return self._processes.run(argv, env, self._workspace, seconds)
+        return self.processes.run(argv, env, self.folder, seconds)
 
     def _reclaim(self) -> None:
         """An agent that deletes or locks its workspace has an empty or an open one, and is graded on that."""
         files.ensure_folder(self._root)
-        files.ensure_folder(self._workspace)
+        files.ensure_folder(self.workspace)
 
     def _fresh_path(self) -> str:
         return os.path.join(self._root, os.urandom(12).hex())

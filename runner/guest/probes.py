@@ -16,6 +16,7 @@ MAX_FILE_BYTES = 8 << 20
 MAX_ROWS = 200_000
 MAX_ROW_BYTES = 16 << 20
 QUERY_SECONDS = 30
+NO_ANSWER = "no answer from PostgreSQL"
 
 _SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
 _POSTGRES_TABLES = """SELECT (quote_ident(schemaname) || '.' || quote_ident(tablename))::regclass::text FROM pg_tables
@@ -90,13 +91,15 @@ def _postgres(address: str, query: str | None) -> dict[str, Any]:
         with closing(postgres.Connection(address, QUERY_SECONDS)) as database:
             return _read(database.select, query, _POSTGRES_TABLES, str)
     except postgres.ServerError as error:
+        if error.code.startswith(("08", "53", "57P")):  # it is starting, stopping or full
+            raise Problem("unobserved", f"{NO_ANSWER}: {error}") from None
         # A missing table, column or database, or bad data, is state. The rest is the check's or the server's.
         state = error.code in ("42P01", "42703", "3D000", "3F000") or error.code.startswith(("21", "22"))
         raise Problem(
             "corrupt" if state else "timeout" if error.code == "57014" else "unobserved", str(error)
         ) from None
     except OSError as error:
-        raise Problem("unobserved", f"no answer from PostgreSQL: {error}") from None
+        raise Problem("unobserved", f"{NO_ANSWER}: {error}") from None
 
 
 def _read(

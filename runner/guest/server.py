@@ -17,6 +17,7 @@ from .processes import harden
 
 LEASE_EXIT_STATUS = 75
 _KEPT_REPLIES = 8
+_SMALL_REPLY_BYTES = 16 << 10
 
 
 class _Call:
@@ -88,7 +89,7 @@ class Server:
             result, payload = {"refusal": cause}, b""
         call.reply = wire.encode({**result, "breach": self._box.limits.breach()}, payload)
         call.done.set()
-        if len(call.reply) > wire.FRAME_BYTES // 4:  # they count against the agent's memory
+        if len(call.reply) > _SMALL_REPLY_BYTES:  # they count against the agent's memory
             with self._lock:
                 self._finished.append(call)
                 if len(self._finished) > _KEPT_REPLIES:
@@ -101,17 +102,13 @@ def _send(connection: socket.socket, status: int, body: bytes) -> None:
     connection.sendall(head.encode() + b"\r\n" + body)
 
 
-def serve_pod(root: str, port: int) -> None:
+def serve_pod(root: str, listener: socket.socket, token_hash: str, lease_seconds: float) -> None:
     """Runs as PID 1, which no signal from inside the pod can reach unless it has a handler, until the lease lapses."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     harden()
-    token_hash, lease_seconds = os.environ.pop("TRIALYARD_TOKEN_HASH"), float(os.environ.pop("TRIALYARD_LEASE"))
     env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
     server = Server(Box(root, env, in_pod=True), token_hash)
-    both = socket.has_dualstack_ipv6()
-    server.start(
-        socket.create_server(("", port), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both)
-    )
+    server.start(listener)
     while (left := server.heard + lease_seconds - time.monotonic()) > 0:
         time.sleep(left)
     os._exit(LEASE_EXIT_STATUS)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from trialyard.api.running import plan_run
 from trialyard.cluster.hosts import open_hosts
+from trialyard.contracts.agent import endpoint_of
 from trialyard.contracts.plan import Ticket, TrialId
 from trialyard.contracts.settings import Settings
 from trialyard.runner.kit import Kit
@@ -75,7 +76,7 @@ def run_all(run, hosts=None, at_once=8):
         kit, room = Kit(run, opened), asyncio.Semaphore(at_once)
 
         async def one(trial):
-            replicas = getattr(run.plan.agent[trial.agent].spec, "base_url", [None])
+            replicas = getattr(endpoint_of(run.plan.agent[trial.agent].spec), "base_url", [None])
             async with room:
                 return await kit.attempt(Ticket(id=trial, driver="d1", replica=replicas[0]))
 

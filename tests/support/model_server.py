@@ -23,6 +23,29 @@ def calls(tool, arguments, **counts):
     )
 
 
+def message(*blocks):
+    """A reply of Anthropic's Messages API. Text stands for a text block, and a pair for a tool call."""
+    content = [
+        {"type": "text", "text": block}
+        if isinstance(block, str)
+        else {"type": "tool_use", "id": "t1", "name": block[0], "input": block[1]}
+        if isinstance(block, tuple)
+        else block
+        for block in blocks
+    ]
+    usage = {"input_tokens": 7, "cache_read_input_tokens": 3, "output_tokens": 5}
+    reason = "tool_use" if content[-1]["type"] == "tool_use" else "end_turn"
+    return {
+        "id": "m1",
+        "type": "message",
+        "role": "assistant",
+        "model": "m",
+        "content": content,
+        "stop_reason": reason,
+        "usage": usage,
+    }
+
+
 def turn(request):
     """How many replies the model has already given in this conversation."""
     return sum(message["role"] == "assistant" for message in request["messages"])
@@ -40,8 +63,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server = self.server
-        preflight = [tool["function"]["name"] for tool in request.get("tools", ())] == ["ping"]
-        probe = request["messages"] == [{"role": "user", "content": "Say OK."}]
+        self.server.paths.add(self.path)
+        preflight = [tool.get("function", tool)["name"] for tool in request.get("tools", ())] == ["ping"]
+        probe = request.get("messages") == [{"role": "user", "content": "Say OK."}]
         if server.healthy and (preflight or probe):
             reply = calls("ping", {"word": "hello"}) if preflight else says("OK")
         else:
@@ -51,6 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
         with suppress(OSError):
             self.send_response(status)
+            self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
@@ -73,7 +98,7 @@ def model_server(answer, *, healthy=True, host="127.0.0.1"):
     The server has `url`, and `requests`, which leaves those out.
     """
     with _Server((host, 0), _Handler) as server:
-        server.answer, server.healthy, server.requests = answer, healthy, []
+        server.answer, server.healthy, server.requests, server.paths = answer, healthy, [], set()
         server.url = f"http://{host}:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -1,0 +1,48 @@
+"""Makes the images that tasks need."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ..contracts.environment import DEFAULT_IMAGE
+from ..contracts.errors import InputError
+from ..contracts.pods import PodSettings
+from ..contracts.suite import read_suites, refuse_unsupported, select
+
+
+def make_images(
+    suites: Iterable[str | Path],
+    *,
+    registry: str | None,
+    bases: Mapping[str, str],
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+) -> Iterator[tuple[str, str]]:
+    """Builds those of Harbor tasks and, given a registry, copies all there. Yields each, with why it failed if so."""
+    from ..cluster.release.images import Builder, check_name
+
+    chosen = select(read_suites(suites), tasks, tags)
+    refuse_unsupported(chosen)
+    wanted: dict[str, Path | None] = {}
+    for _, files in chosen:
+        environment = files.task.environment
+        others = [*(service.image for service in environment.services), DEFAULT_IMAGE * bool(files.task.harbor)]
+        wanted |= {environment.image: files.build} | dict.fromkeys(filter(None, others))
+    builder = Builder()
+    for image, folder in wanted.items():
+        if not (folder or registry):
+            continue
+        source, target = (
+            image if folder else bases.get(image, image),
+            PodSettings(registry=registry or "").pull_name(image),
+        )
+        try:
+            check_name(source)
+            check_name(target)
+            if not builder.has(source):
+                builder.build(image, folder, bases=bases) if folder else builder.pull(source)
+            if registry:
+                builder.push(source, target)
+        except InputError as error:  # one broken Dockerfile should not cost a large suite its other images
+            yield target, str(error)
+        else:
+            yield target, ""

@@ -1,0 +1,194 @@
+"""Trialyard's speed, as ratios within one sitting. See docs/performance.md.
+
+    .ci/prepare-peers inspect-k8s-sandbox kubernetes
+    ../shared/testbed/testbed exec .venv/bin/python benchmarks/speed.py pods local slots scale snapshot
+
+Every agent here is scripted, and so is the model of `slots`.
+"""
+
+import argparse
+import json
+import os
+import re
+import select
+import socket
+import socketserver
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from itertools import islice
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from measuring import TRIALYARD, measure
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests"))
+
+from support.attempts import shell, write  # noqa: E402
+from support.drills import free_port, fresh_s3_store, kubectl, wait_until  # noqa: E402
+from support.model_server import calls, model_server, says, turn  # noqa: E402
+from support.release import CACHE  # noqa: E402
+from trialyard.store.blobs import open_blobs  # noqa: E402
+from trialyard.store.history import History  # noqa: E402
+from trialyard.store.runs import Run  # noqa: E402
+
+PEERS = ROOT.parent / "shared/bench"
+WIDTH, CALLS, MIB = 16, 10, 1 << 20
+COMMAND = "echo x >> out.txt"
+IN_PODS = ("--sandbox", "kubernetes", "--image", "testbed.local/python:3.11")
+
+
+def ours(trials, *options, store=None, agent="reference", seed_mib=1, width=WIDTH, env=None):
+    """The whole command on the standard workload, with the store, spans and metrics on."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        check = f"test $(wc -l < out.txt) = {CALLS} -a $(wc -c < seed.bin) = {seed_mib * MIB}"
+        task = {"instruction": "go", "tools": ["shell"], "outcome": [{"command": check}]}
+        files = {
+            "task.yaml": task,
+            "reference.yaml": shell(*[COMMAND] * CALLS),
+            "state/seed.bin": os.urandom(seed_mib * MIB),
+        }
+        write(folder / "task", files)
+        if isinstance(agent, dict):
+            agent = write(folder, {"agent.yaml": agent}) / "agent.yaml"
+        store = store or folder / "store"
+        sizes = ["--trials", trials, "--concurrency", width, "--metrics-port", free_port()]
+        command = [
+            *TRIALYARD,
+            "run",
+            folder / "task",
+            "--agent",
+            agent,
+            "--run-id",
+            "r",
+            "--store",
+            store,
+            *sizes,
+            *options,
+        ]
+        cost = measure(*command, output=folder / "out", stderr=subprocess.DEVNULL, env=os.environ | (env or {}))
+        run = Run(open_blobs(store), "r")
+        results = list(History(run).results())
+        assert [record.verdict.value for record in results] == ["pass"] * trials
+        return {
+            "seconds": round(cost.seconds, 1),
+            "per_minute": round(60 * trials / cost.seconds, 1),
+            "call_p50_ms": round(statistics.median(ms for r in islice(results, 200) for ms in _call_ms(run, r)), 1),
+            "peak_mib": round(cost.peak_mib),
+            "phases": {
+                phase: round(statistics.median(r.phases[phase] for r in results), 3) for phase in results[0].phases
+            },
+        }
+
+
+def _call_ms(run, record):
+    for span in json.loads(run.blobs.get(run.trace_key(record)))["resourceSpans"][0]["scopeSpans"][0]["spans"]:
+        if span["name"].startswith("execute_tool"):
+            yield (int(span["endTimeUnixNano"]) - int(span["startTimeUnixNano"])) / 1e6
+
+
+def peer(script, *arguments):
+    command = [CACHE / "inspect/bin/python", PEERS / script, *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+
+
+def on_cluster(name, trials, contestant):
+    """Also counts every request about pods that the API server gets, from the kubelets and the scheduler too."""
+
+    def requests():
+        lines = re.findall(
+            r'^apiserver_request_total\{.*resource="pods".* (\S+)$', kubectl("get", "--raw", "/metrics"), re.M
+        )
+        return sum(map(float, lines))
+
+    before = requests()
+    found = contestant()
+    wait_until(lambda: not kubectl("get", "pods", "-o", "name"))
+    time.sleep(15)  # for the nodes to finish deleting
+    return say(name, found | {"pod_requests_per_trial": round((requests() - before) / trials, 1)})
+
+
+def say(name, found):
+    print(name, json.dumps(found), flush=True)
+    return found
+
+
+def ratio(name, top, bottom, key):
+    print(f"{name}: {top[key] / bottom[key]:.2f} x", flush=True)
+
+
+def pods(trials=200, *, inspect=True):
+    empty = on_cluster("empty pods", trials, lambda: peer("pod_floor.py", trials, WIDTH))
+    mine = on_cluster("Trialyard in pods", trials, lambda: ours(trials, *IN_PODS, store=fresh_s3_store()))
+    ratio("trials a minute, against empty pods", mine, empty, "per_minute")
+    if inspect:
+        theirs = on_cluster("Inspect in pods", trials, lambda: peer("inspect_peer.py", "k8s", trials, WIDTH, CALLS))
+        ratio("trials a minute, against Inspect", mine, theirs, "per_minute")
+        ratio("speed of the median tool call", theirs, mine, "call_p50_ms")
+
+
+def floor():
+    pods(inspect=False)
+
+
+def local(trials=2000):
+    mine = say("Trialyard, local", ours(trials))
+    theirs = say("Inspect, local", peer("inspect_peer.py", "local", trials, WIDTH, CALLS))
+    ratio("local trials a minute, against Inspect", mine, theirs, "per_minute")
+
+
+def slots(trials=64, cap=8, reply_seconds=2):
+    times = []
+
+    def answer(request):
+        start = time.monotonic()
+        time.sleep(reply_seconds)
+        times.append((start, time.monotonic()))
+        return calls("shell", {"command": COMMAND}) if turn(request) < CALLS else says("Done.")
+
+    with model_server(answer) as server:
+        agent = {"base_url": server.url, "model": "scripted", "concurrency": cap}
+        found = ours(trials, *IN_PODS, store=fresh_s3_store(), agent=agent)
+    busy, span = sum(end - start for start, end in times) / cap, max(times)[1] - min(times)[0]
+    say("model slots", found)
+    print(
+        f"busy from the first request to the last: {busy / span:.1%}; over the command: {busy / found['seconds']:.1%}"
+    )
+
+
+def scale():
+    small, large = say("1,000 trials", ours(1000)), say("10,000 trials", ours(10_000))
+    ratio("time", large, small, "seconds")
+    ratio("peak memory of any one process", large, small, "peak_mib")
+
+
+def snapshot(trials=4, mib=500):
+    """S3 is reached through a relay on loopback that counts what is downloaded."""
+    s3, downloaded = urlsplit(os.environ["AWS_ENDPOINT_URL"]), []
+
+    class Counting(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((s3.hostname, s3.port)) as upstream:
+                while data := (source := select.select([self.request, upstream], [], [])[0][0]).recv(MIB):
+                    (self.request if source is upstream else upstream).sendall(data)
+                    downloaded.append(len(data) * (source is upstream))
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Counting) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.server_address[1]}"}
+        found = ours(trials, *IN_PODS, store=fresh_s3_store(), seed_mib=mib, width=2, env=env)
+    say(f"{trials} trials on a {mib} MiB snapshot", found | {"downloads": round(sum(downloaded) / MIB / mib, 2)})
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (pods, floor, local, slots, scale, snapshot)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    for chosen in parser.parse_args().parts:
+        parts[chosen]()

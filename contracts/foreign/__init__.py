@@ -1,0 +1,1 @@
+"""Trials that other harnesses ran, read from their own files."""

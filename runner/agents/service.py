@@ -1,0 +1,90 @@
+"""A deployed agent, over HTTP. It runs its own tools, so we know of them only what it reports."""
+
+import asyncio
+
+from opentelemetry.trace import Span, SpanKind
+from pydantic import JsonValue
+
+from ...contracts.agent import HttpAgent, ReplyFields, SentSpans
+from ...contracts.evidence import Message, ToolCall, Usage
+from ...contracts.plan import PlannedAgent
+from ...contracts.traces.genai import is_about_an_agent, read_spans
+from ...contracts.traces.transcript import Call
+from ...contracts.traces.values import number, text
+from ...llm.wire import Json
+from ..episode import Episode
+from ..supplies import Supplies
+from .service_client import ServiceClient, at
+
+
+async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+    """One request for each of the user's turns, all under one fresh conversation id."""
+    turn: str | None = episode.open()
+    async with ServiceClient(spec) as client:
+        while turn is not None:
+            turn = await episode.reply(await _turn(spec, client, turn, episode, supplies))
+
+
+async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Episode, supplies: Supplies) -> str:
+    said = (event for event in episode.transcript if isinstance(event, Message))
+    values: Json = {
+        "message": turn,
+        "messages": [{"role": message.role, "content": message.text} for message in said],
+        "conversation": episode.trace.id,
+        "user": episode.task.user.id,
+        "task": episode.task.id,
+        "seed": episode.seed,
+    }
+    seen_so_far, episode.calls_seen = episode.calls_seen, False  # until this turn's calls are known
+    with episode.clock.paused(), episode.trace.span("POST", {"url.full": spec.url}, kind=SpanKind.CLIENT) as span:
+        traceparent = episode.trace.traceparent(span)
+        if spec.spans:
+            await supplies.shared.expect(spec.spans.listen, traceparent)
+        answered, traced = False, Usage()
+        try:
+            reply, seconds = await client.send(values, traceparent, episode.clock.left_seconds)
+            answered = True
+        finally:  # a turn that failed may still have broken a rule
+            if spec.spans:
+                whole, traced = await _take_spans(spec.spans, span, episode, supplies, wait=answered)
+                episode.calls_seen = seen_so_far and whole
+    fields = spec.reply
+    if fields.calls and isinstance(calls := at(reply, fields.calls), list):
+        for call in calls:
+            episode.saw(_call(call, fields))
+        episode.calls_seen = seen_so_far and all(
+            at(call, fields.tool) and at(call, fields.arguments) is not None for call in calls
+        )
+    paths = fields.input_tokens, fields.output_tokens, fields.cost
+    sent, received, cost = (number(at(reply, path)) if path else None for path in paths)
+    spent = int(sent) if sent else traced.input_tokens, int(received) if received else traced.output_tokens, cost
+    try:
+        if spent != (None, None, None):
+            episode.spend(*spent)
+    finally:
+        episode.clock.charge(seconds)
+    episode.require_steps(0)
+    return text(at(reply, fields.answer))
+
+
+def _call(call: JsonValue, fields: ReplyFields) -> ToolCall:
+    error = at(call, fields.error)
+    result = text(at(call, fields.result)) or (error if isinstance(error, str) else "")
+    name = text(at(call, fields.tool)) or "unknown"
+    return Call(name, arguments=at(call, fields.arguments), result=result, error="failed" if error else None).event()
+
+
+async def _take_spans(
+    sent: SentSpans, parent: Span, episode: Episode, supplies: Supplies, *, wait: bool
+) -> tuple[bool, Usage]:
+    """Whether they show every call, as they cannot without GenAI spans or arguments, and what they say was spent."""
+    assert episode.trace.id
+    patience = sent.wait_seconds if wait else min(sent.wait_seconds, 1)
+    spans, whole = await supplies.shared.collect(episode.trace.id, patience, sent.settle_seconds)
+    episode.trace.adopt(spans, parent)
+    conversation = await asyncio.to_thread(read_spans, spans)
+    for call in conversation.evidence.calls:
+        episode.saw(call, traced=True)
+    return whole and any(
+        map(is_about_an_agent, spans)
+    ) and "arguments" not in conversation.gaps, conversation.evidence.usage

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import pytest
+from support.attempts import attempt, shell, write
+from support.drills import free_port, wait_until
+from trialyard.contracts.errors import InputError
+from trialyard.runner.guest.services import listens
+
+OFFICIAL = """
+import os, pathlib, sys
+from mcp.server import MCPServer
+server = MCPServer("notes", version="1.2")
+@server.tool()
+def note(name: str) -> str:
+    pathlib.Path(name).touch(exist_ok=False)
+    return "noted"
+@server.tool()
+def crash() -> str:
+    os._exit(9)
+server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
+"""
+# The test image has no SDK, so this one speaks the protocol itself.
+PLAIN = """
+import json, os, sys
+open("pid", "w").write(str(os.getpid()))
+print("starting", flush=True)
+for request in filter(lambda message: "id" in message, map(json.loads, sys.stdin)):
+    result = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                       "serverInfo": {"name": "p", "version": "3"}},
+        "tools/list": {"tools": [{"name": "note", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": "noted"}]},
+    }.get(request["method"])
+    reply = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+NOTE = {"tool": "note", "args": {"name": "done"}}
+STDIO = {"environment": {"mcp": {"name": "notes", "command": "exec python3 $SERVICES/s.py"}}}
+
+
+def test_a_stdio_server_works_in_the_sandbox_and_its_version_is_recorded(tmp_path):
+    steps = {"steps": [NOTE, NOTE, {"tool": "note", "args": {"name": 1}}]}
+    tried = attempt(tmp_path, STDIO, steps, files={"services/s.py": OFFICIAL})
+    assert (tried.outcome[0], tried.record.place.versions) == ("pass", ("notes: notes 1.2",))
+    assert [call.error for call in tried.evidence.calls] == [None, "failed", "bad_arguments"]
+
+
+def test_a_stdio_server_that_the_agent_kills_is_the_agents_fault(tmp_path, where):
+    steps = {"steps": [NOTE, *shell("kill -9 $(cat pid)")["steps"], NOTE]}
+    tried = attempt(tmp_path, STDIO, steps, files={"services/s.py": PLAIN}, **where)
+    assert (tried.results[0], tried.outcome) == ("noted", ("fail", "sandbox_died", "agent"))
+
+
+def test_a_stdio_server_that_does_not_start_is_the_tasks_fault(tmp_path):
+    tried = attempt(tmp_path, STDIO, files={"services/s.py": "import absent"})
+    assert tried.outcome == ("undetermined", "tool_bug", "task") and "absent" in tried.record.cause
+
+
+def test_a_shared_servers_outage_is_infrastructure(tmp_path):
+    port = free_port()
+    task = {
+        "environment": {"mcp": {"name": "wiki", "url": f"http://127.0.0.1:{port}/mcp"}},
+        "outcome": [{"called": "note"}],
+    }
+    with subprocess.Popen([sys.executable, "s.py", str(port)], cwd=write(tmp_path, {"s.py": OFFICIAL})) as server:
+        try:
+            wait_until(lambda: listens(port))
+            up, falling, down = (attempt(tmp_path, task, {"steps": [step]}) for step in (NOTE, {"tool": "crash"}, NOTE))
+        finally:
+            server.kill()
+    assert (up.outcome[0], up.results, up.record.place.versions) == ("pass", ["noted"], ("wiki: notes 1.2",))
+    assert falling.outcome == down.outcome == ("undetermined", "service_down", "infrastructure")
+    assert down.record.place.services == ("wiki",)
+
+
+def test_two_tools_of_one_name_are_refused(tmp_path):
+    with pytest.raises(InputError, match="two tools named 'note'"):
+        attempt(tmp_path, STDIO, files={"services/s.py": PLAIN, "tools.py": "def note(): pass"})
