@@ -35,7 +35,7 @@ def read_harbor_jobs(paths: Iterable[Path], score: str | None) -> Iterator[Forei
 
 def _trial(file: Path, result: Json, score: str | None) -> ForeignTrial:
     parts = [result, *map(mapping, listed(result.get("step_results")))]
-    error = next((mapping(part["exception_info"]) for part in parts if part.get("exception_info")), {})
+    error = mapping(next(filter(None, (part.get("exception_info") for part in parts)), None))
     kind, ran = text(error.get("exception_type")), [mapping(part.get("agent_execution")) for part in parts]
     stop = _STOPS.get(kind, Stop.AGENT_ERROR if any(ran) else Stop.SANDBOX_NOT_STARTED) if error else Stop.FINISHED
 

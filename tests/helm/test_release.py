@@ -1,9 +1,12 @@
 """The chart on the test bed, installed once from the air-gap bundle. The tests run in order; the last uninstalls."""
 
+import base64
 import json
 import secrets
 import subprocess
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import pytest
 from support.drills import fresh_s3_store, kubectl, wait_until
@@ -19,6 +22,7 @@ DASHBOARD = json.loads((Path(__file__).parents[2] / "helm/files/dashboard.json")
 def release(tmp_path_factory):
     with collector(tmp_path_factory.mktemp("collector")) as (address, log):
         values = {"otlp": {"endpoint": address}, "trials": {"maxConcurrency": 8, "quota": {"pods": 10}}}
+        values["viewer"] = {"enabled": True}
         with installed(f"release-{secrets.token_hex(3)}", fresh_s3_store(), values) as release:
             release.spans = log
             yield release
@@ -50,6 +54,15 @@ def test_doctor_tries_each_part_from_inside_and_finds_that_this_cluster_enforces
     assert {part for part, state in findings if state != "ok"} == {"network policy"}, printed
     assert {part for part, _ in findings} >= {"store", "permissions", "quota", "ray", "model", "otlp"}, printed
     assert "Succeeded" in release.helm("test")
+
+
+def test_the_viewer_serves_the_store_only_with_its_token(release):
+    address = f"http://{release.pods('viewer')[0]['status']['podIP']}:8080/"
+    secret = kubectl("get", "secret", "-n", release.namespace, "trialyard-viewer", "-o", "jsonpath={.data.token}")
+    with pytest.raises(HTTPError, match="401"):
+        urlopen(address)
+    with urlopen(Request(address, headers={"Authorization": f"Bearer {base64.b64decode(secret).decode()}"})) as page:
+        assert "Runs" in page.read().decode()
 
 
 def test_the_runner_may_do_no_more_than_it_needs(release):

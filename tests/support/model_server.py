@@ -10,8 +10,17 @@ def says(text, *, prompt_tokens=10, completion_tokens=5, **message):
     """A completion with this content."""
     return {
         "id": "c1",
-        "choices": [{"message": {"role": "assistant", "content": text, **message}, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens},
+        "object": "chat.completion",
+        "model": "m",
+        "created": 1,
+        "choices": [
+            {"index": 0, "message": {"role": "assistant", "content": text, **message}, "finish_reason": "stop"}
+        ],
+        "usage": {
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": completion_tokens,
+            "total_tokens": prompt_tokens + completion_tokens,
+        },
     }
 
 
@@ -69,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         if server.healthy and (preflight or probe):
             reply = calls("ping", {"word": "hello"}) if preflight else says("OK")
         else:
-            server.requests.append(request | {"headers": dict(self.headers)})
+            server.requests.append(request := request | {"headers": dict(self.headers)})
             reply = server.answer(request)
         status, body = reply if isinstance(reply, tuple) else (200, reply)
         data = (body if isinstance(body, str) else json.dumps(body)).encode()

@@ -1,0 +1,38 @@
+"""`format-1/` is a store as the first release wrote it, with one trial still to run. It is never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from trialyard import api
+from trialyard.store.blobs import open_blobs
+from trialyard.store.snapshots import Packer
+
+
+@pytest.fixture
+def store(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "store")
+
+
+def test_a_stored_run_opens_whole(store):
+    assert [(row.agent, row.verdict) for row in api.export("old", store=store)] == [
+        ("noop", "fail"),
+        ("reference", "pass"),
+    ]
+    evidence = api.show("old", "refund:reference:1", store=store).evidence
+    assert [call.tool for call in evidence.calls] == ["list_orders", "refund"]
+    assert [change.path for change in evidence.changes] == ["orders.json"]
+    assert (store / "archives" / f"{Packer(open_blobs(store), store).named('orders')}.tar").exists()
+
+
+@pytest.mark.slow
+def test_its_stored_task_still_runs(store):
+    assert api.resume("old", store=store, stored=True).complete
+    assert api.show("old", "refund:reference:2", store=store).record.verdict == "pass"
+
+
+def test_a_newer_format_is_told_from_damage(store):
+    plan = store / "runs/old/plan.json"
+    plan.write_text(plan.read_text().replace('"format":1', '"format":2'))
+    with pytest.raises(api.InputError, match="newer Trialyard"):
+        api.report("old", store=store)
