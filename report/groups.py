@@ -73,7 +73,10 @@ def _edges(times: Floats, parts: int) -> list[int]:
 
 
 def widened(table: Table, stretch: Ints, pool: Ints, excess: Floats) -> Ints:
-    """A stretch grown into `pool` for as long as the trials beside it look more like it than like the rest."""
+    """A stretch grown into `pool` for as long as the trials beside it look more like it than like the rest.
+
+    It is never trimmed: dropping the passes at its ends would have a rerun replace failures alone.
+    """
     order = in_start_order(table, pool)
     times, own = table.started[order], table.started[stretch]
     first, last = int((times < own.min()).sum()), int((times <= own.max()).sum())

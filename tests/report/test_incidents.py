@@ -47,11 +47,14 @@ def test_two_causes_are_two_incidents(store):
     assert sorted(causes()) == [("endpoint", REPLICAS[1]), ("node", "node-2")]
 
 
-def test_a_bad_stretch_is_found_with_its_ends(store):
-    stored(store, simulated(lost=lambda _, started: 130 <= started - START < 230))
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bad_stretch_is_covered_with_little_to_spare(store, seed):
+    stored(store, simulated(lost=lambda _, started: 130 <= started - START < 230, seed=seed))
     (incident,) = report("r").incidents
     assert incident.dimension == "window"
-    assert (incident.started - START, incident.ended - START) == pytest.approx((130, 229), abs=6)
+    found = set(range(int(incident.started - START), int(incident.ended - START) + 1))
+    assert found >= set(range(130, 230))
+    assert len(found) <= 100 + 0.05 * 400
 
 
 def test_a_node_that_has_the_hard_tasks_is_untested_and_not_blamed(store, trialyard):

@@ -26,11 +26,11 @@ def test_an_attempt_is_one_trace_by_the_genai_conventions(tmp_path):
     assert {span["traceId"] for span in tried.spans} == {tried.record.trace_id}
     assert [(span["name"], names.get(span["parentSpanId"])) for span in tried.spans] == [
         ("trial task", None),
-        *((name, "trial task") for name in ("start", "seed", "invoke_agent a")),
+        *((name, "trial task") for name in ("start", "seed", "tools", "invoke_agent a")),
         *((name, "invoke_agent a") for name in ("chat m", "execute_tool shell", "chat m")),
         *((name, "trial task") for name in ("observe", "grade")),
     ]
-    chat = {pair["key"]: [*pair["value"].values()] for pair in tried.spans[4]["attributes"]}
+    chat = {pair["key"]: [*pair["value"].values()] for pair in tried.spans[5]["attributes"]}
     assert (chat["gen_ai.operation.name"], chat["gen_ai.usage.input_tokens"]) == (["chat"], ["10"])
 
 
