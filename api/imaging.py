@@ -1,11 +1,13 @@
 """Makes the images that tasks need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..contracts.environment import DEFAULT_IMAGE
 from ..contracts.errors import InputError
 from ..contracts.pods import PodSettings
+from ..contracts.settings import Settings
 from ..contracts.suite import read_suites, refuse_unsupported, select
 
 
@@ -13,7 +15,7 @@ def make_images(
     suites: Iterable[str | Path],
     *,
     registry: str | None,
-    bases: Mapping[str, str],
+    settings: Settings,
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Iterator[tuple[str, str]]:
@@ -31,18 +33,22 @@ def make_images(
     for image, folder in wanted.items():
         if not (folder or registry):
             continue
-        source, target = (
-            image if folder else bases.get(image, image),
-            PodSettings(registry=registry or "").pull_name(image),
-        )
+        source = image if folder else settings.image_for(image)
+        target = PodSettings(registry=registry or "").pull_name(image)
         try:
             check_name(source)
             check_name(target)
             if not builder.has(source):
-                builder.build(image, folder, bases=bases) if folder else builder.pull(source)
+                builder.build(image, folder, bases=stand_ins(folder, settings)) if folder else builder.pull(source)
             if registry:
                 builder.push(source, target)
         except InputError as error:  # one broken Dockerfile should not cost a large suite its other images
             yield target, str(error)
         else:
             yield target, ""
+
+
+def stand_ins(folder: Path, settings: Settings) -> dict[str, str]:
+    """The mapped images that a Dockerfile starts from. A builder swaps exact names; a mapping may omit the tag."""
+    bases = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)", (folder / "Dockerfile").read_text(errors="replace"))
+    return settings.images | {base: settings.image_for(base) for base in bases if settings.image_for(base) != base}

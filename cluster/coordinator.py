@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import ray
-from ray.exceptions import RayActorError, RayTaskError
+from ray.exceptions import ActorUnschedulableError, RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..contracts.errors import InputError, StoreError, TrialyardError
@@ -36,12 +36,12 @@ T = TypeVar("T")
 STORE_PATIENCE_SECONDS = 90
 INDEX_BATCH_RECORDS = 500
 MIN_FAULTS_TO_STOP = 100
-MAX_FAILED_HIRES = 3
+MAX_FAILED_HIRES = 5
 
 
-def hire(kind: type, node: str, *args: object) -> Actor:
-    """Starts an actor, on `node` if that is up. It reserves no CPU, so runs that share a cluster never queue."""
-    near = NodeAffinitySchedulingStrategy(node, soft=True)
+def hire(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Actor:
+    """Starts an actor on `node`. It reserves no CPU, so runs that share a cluster never queue."""
+    near = NodeAffinitySchedulingStrategy(node, soft=or_elsewhere)
     options = {"num_cpus": 0, "max_concurrency": 1_000_000, "enable_task_events": False, "scheduling_strategy": near}
     return cast(Actor, ray.remote(kind)).options(**options).remote(*args)
 
@@ -143,7 +143,9 @@ class Coordinator:
         while True:
             name, nodes = f"{self._job.driver}-{next(self._numbers)}", list(_ray_nodes())
             me = ray.get_runtime_context().current_actor
-            worker = self._workers[name] = hire(self._worker_kind, nodes[seat % len(nodes)], self._job, name, me)
+            # A Ray node that has just joined may not know the others yet, and would keep the worker for itself.
+            worker = hire(self._worker_kind, nodes[seat % len(nodes)], self._job, name, me, or_elsewhere=False)
+            self._workers[name] = worker
             self._slots.admit(name)
             try:
                 await worker.start.remote(predecessor)
@@ -152,9 +154,10 @@ class Coordinator:
                 failed_hires = 0
                 if all(await asyncio.gather(*(self._lane(name, worker) for _ in range(lanes)))):
                     return await worker.close.remote()
-            except RayActorError as error:
+            except (RayActorError, ActorUnschedulableError) as error:
                 if (failed_hires := failed_hires + 1) == MAX_FAILED_HIRES:
                     return await self._fail(TrialyardError(f"Ray workers keep dying as they start: {error}"))
+                await asyncio.sleep(failed_hires)
             except Exception as error:
                 return await self._fail(error)
             finally:

@@ -7,7 +7,6 @@ driver closes its end of the socket, or dies, the session cancels the run and cl
 # pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
 
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -25,6 +24,7 @@ from ..contracts.errors import InputError, TrialyardError
 from .coordinator import Coordinator, hire
 from .job import Job, News
 from .sizing import shares
+from .spawning import clear_session
 
 if TYPE_CHECKING:
     from .scrape import Target
@@ -145,8 +145,7 @@ class _Session:
 
     def _end(self, last: News) -> None:
         """Leaves no process or file, even where the driver is no longer there to see to it."""
-        for folder in sys.argv[2:]:
-            shutil.rmtree(folder, ignore_errors=True)
+        clear_session(os.getpid(), *sys.argv[2:])
         self._tell(last)
         os.killpg(0, signal.SIGKILL)
 

@@ -38,6 +38,19 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
         yield ours, log
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
+    clear_session(child.pid, scratch, temporary)
     child.wait()
-    for folder in (scratch, temporary):
+
+
+def clear_session(leader: int, *folders: Path | str) -> None:
+    """Kills the session's other processes, and only then deletes its folders.
+
+    Each Ray worker has a process group of its own. One that outlived its local sandboxes' folders would grade them
+    empty, and fail the agent.
+    """
+    for pid in {int(entry.name) for entry in Path("/proc").glob("[0-9]*")} - {os.getpid()}:
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
+    for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)

@@ -24,9 +24,7 @@ def images(
 ) -> None:
     """Build Harbor tasks' images, and push all that the tasks need. --map-image also swaps a Dockerfile's base."""
     failed = False
-    for image, problem in make_images(
-        suites, registry=registry, bases=settings.images, tasks=task or (), tags=tag or ()
-    ):
+    for image, problem in make_images(suites, registry=registry, settings=settings, tasks=task or (), tags=tag or ()):
         print(
             printable(f"FAILED {image}: {problem}" if problem else f"{'pushed' if registry else 'built'} {image}"),
             flush=True,

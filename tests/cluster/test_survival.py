@@ -70,8 +70,11 @@ def test_a_second_ctrl_c_leaves_at_once_and_still_leaves_nothing(drill):
 @pytest.mark.parametrize("victim", ["ray::Coordinator", "gcs_server", "raylet/raylet"])
 def test_a_run_outlives_its_ray_with_no_resume(drill, victim):
     run = drill.run_until_held(3, 2, after=2)
+    workers = {pid for pid, line in drill.processes().items() if line.startswith("ray::Worker")}
+    drill.signal("ray::Worker", signal.SIGSTOP)  # so that none ends by itself
     drill.kill(victim)
     wait_until(lambda: len(drivers.heartbeats(drill.stored)) == 2)
+    assert workers and not workers & set(drill.processes()), "one would grade a sandbox whose folder is deleted"
     drill.model.release()
     drill.end(run)
     assert set(drill.verify("Ray")) <= {"worker_died", "cancelled"}

@@ -4,6 +4,7 @@ import pytest
 from support.attempts import in_pods, run_all, write
 from support.images import add_programs, build_image
 from support.model_server import calls, model_server, says, turn
+from trialyard.api.imaging import stand_ins
 from trialyard.api.running import plan_run
 from trialyard.api.validating import plan_validation, validation
 from trialyard.contracts.errors import InputError
@@ -142,3 +143,8 @@ def test_a_model_sees_neither_tests_nor_solution_and_cannot_plant_a_reward(tmp_p
         agent = write(tmp_path, {"a.yaml": {"base_url": server.url, "model": "m"}}) / "a.yaml"
         (tried,) = run_all(Run.create(blobs, plan_run(tmp_path / "suite", [agent], blobs, settings=settings)))
     assert (tried.results, tried.outcome) == (["/tests* /solution*\n"], ("fail", "finished", "agent"))
+
+
+def test_a_mapping_with_no_tag_swaps_a_base_of_any_tag(tmp_path):
+    write(tmp_path, {"Dockerfile": "from --platform=linux/amd64 ubuntu:24.04 AS build\nFROM build\nFROM alpine:3\n"})
+    assert stand_ins(tmp_path, Settings(images={"ubuntu": "own:1"})) == {"ubuntu": "own:1", "ubuntu:24.04": "own:1"}
