@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FAULTS ?= $(patsubst %,tests/cluster/test_%.py,survival pods silent_faults chaos) tests/helm/test_release.py
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: demo test test-slow chaos lint pins
@@ -8,14 +9,14 @@ demo: .venv/installed
 	$(BIN)/trialyard demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not chaos" $(ARGS)
 
 test-slow: .venv/installed-test
-	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "slow and not chaos" $(ARGS)
 
 # Stops and cuts parts of the test bed, so nothing else may use it meanwhile.
 chaos: .venv/installed-test
-	TRIALYARD_TEST_CHAOS=1 $(BIN)/pytest -s tests/cluster/test_survival.py tests/cluster/test_pods.py tests/cluster/test_chaos.py $(ARGS)
+	TRIALYARD_TEST_CHAOS=1 $(BIN)/pytest -s $(FAULTS) $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -15,6 +15,8 @@ CLUSTER_SETTINGS = ("TRIALYARD_TEST_IMAGE", "AWS_ENDPOINT_URL")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("chaos") and not os.environ.get("TRIALYARD_TEST_CHAOS"):
+        pytest.skip("takes minutes, or breaks parts of the test bed: run `make chaos`")
     if item.get_closest_marker("cluster") and not all(map(os.environ.get, CLUSTER_SETTINGS)):
         reason = "no cluster is configured: set KUBECONFIG, TRIALYARD_TEST_IMAGE and AWS_ENDPOINT_URL"
         (pytest.fail if os.environ.get("TRIALYARD_TEST_REQUIRE_CLUSTER") else pytest.skip)(reason)

@@ -1,4 +1,3 @@
-import os
 import secrets
 import sys
 
@@ -32,10 +31,3 @@ def pod_drill(tmp_path, s3_store, namespace):
     drill = Drill(tmp_path, s3_store, namespace)
     yield drill
     drill.close()
-
-
-@pytest.fixture
-def chaos():
-    """For the scenarios that take minutes, or break parts of the test bed that others may be using."""
-    if not os.environ.get("TRIALYARD_TEST_CHAOS"):
-        pytest.skip("part of the whole chaos suite: set TRIALYARD_TEST_CHAOS=1")

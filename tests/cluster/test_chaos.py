@@ -10,7 +10,7 @@ from support.drills import Drill, kubectl, wait_until
 from support.images import testbed as bed
 from trialyard.store import drivers
 
-pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("chaos")]
+pytestmark = [pytest.mark.cluster, pytest.mark.chaos]
 
 OUTAGE_SECONDS = 30
 

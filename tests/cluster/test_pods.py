@@ -44,6 +44,7 @@ def test_a_small_quota_only_slows_a_run_that_goes_through_the_proxy(pod_drill, n
     assert drill.verify() == {}
 
 
+@pytest.mark.chaos
 def test_ctrl_c_leaves_no_pod_and_clean_takes_only_those_of_a_dead_driver(pod_drill, namespace):
     drill = pod_drill
     run = drill.run_until_held(1, 2)

@@ -31,6 +31,7 @@ def test_a_node_that_loses_writes_is_named_and_a_rerun_restores_the_scores(pod_d
     found_and_repaired(pod_drill, "node", "node-2")
 
 
+@pytest.mark.chaos
 def test_a_replica_that_gives_up_early_is_named_and_a_rerun_restores_the_scores(pod_drill):
     pod_drill.agent(["ok", "ok-too", "lazy"])
     for name in "abcd":

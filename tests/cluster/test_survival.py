@@ -51,7 +51,7 @@ def test_ctrl_c_spends_no_attempt_and_totals_after_resume_are_those_of_the_recor
     assert last("tool_call_seconds_count") >= 4 and last("model_call_seconds_count") >= 6
 
 
-@pytest.mark.slow
+@pytest.mark.chaos
 def test_a_second_ctrl_c_leaves_at_once_and_still_leaves_nothing(drill):
     run = drill.run_until_held(2, 2)
     drill.signal("ray::Worker", signal.SIGSTOP)  # so that the first cannot finish
@@ -67,7 +67,10 @@ def test_a_second_ctrl_c_leaves_at_once_and_still_leaves_nothing(drill):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", ["ray::Coordinator", "gcs_server", "raylet/raylet"])
+@pytest.mark.parametrize(
+    "victim",
+    ["gcs_server", *(pytest.param(name, marks=pytest.mark.chaos) for name in ("ray::Coordinator", "raylet/raylet"))],
+)
 def test_a_run_outlives_its_ray_with_no_resume(drill, victim):
     run = drill.run_until_held(3, 2, after=2)
     workers = {pid for pid, line in drill.processes().items() if line.startswith("ray::Worker")}
@@ -95,7 +98,7 @@ def test_two_resumes_at_once_after_a_killed_driver_run_each_trial_once(drill):
     assert set(drill.verify("the driver died")) <= {"cancelled"}
 
 
-@pytest.mark.slow
+@pytest.mark.chaos
 def test_a_budget_stops_a_run_that_a_higher_one_resumes(drill):
     assert "--max-tokens" in drill.end(drill.run(3, 1, "--max-tokens", 2 * TOKENS_PER_TRIAL), status=3)
     assert "--max-tokens" in drill.call("resume", "r", status=3)
@@ -104,7 +107,7 @@ def test_a_budget_stops_a_run_that_a_higher_one_resumes(drill):
     assert drill.verify() == {}
 
 
-@pytest.mark.slow
+@pytest.mark.chaos
 def test_replicas_that_answer_429_500_garbage_or_nothing_are_left_out_and_cost_no_verdict(drill):
     broken = ["429", "500", "garbage", "silent"]
     drill.agent(["ok", *broken], retries=0, timeout_seconds=2)

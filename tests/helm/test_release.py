@@ -109,6 +109,7 @@ def test_a_submitted_run_is_spread_scraped_traced_and_reported(release, drills, 
     assert records[-1].trace_id in received and "execute_tool shell" in received
 
 
+@pytest.mark.chaos
 def test_two_runs_share_the_cluster_and_each_outlives_its_driver_or_a_cancellation(release, drills):
     first, second = drills(), drills()
     for drill in (first, second):
@@ -134,6 +135,7 @@ def test_a_missing_key_is_told_at_once(drills):
     assert "--secret" in drill.call("submit", "suite", "--agent", "agent.yaml", status=2)
 
 
+@pytest.mark.chaos
 def test_upgrade_and_uninstall_keep_the_data_and_leave_no_pod(release, drills):
     release.trialyard("submit", "starter", "--task", "code-fix-slug", "--validate", "--run-id", "v", "--watch")
     token = ["get", "secret", "-n", release.namespace, "trialyard-ray", "-o", "jsonpath={.data}"]
