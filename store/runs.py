@@ -6,6 +6,7 @@ import secrets
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -124,11 +125,9 @@ class Run:
         self.add_record(record)
 
     def add_record(self, record: Record) -> None:
-        """Stores a record. One for a lost attempt never replaces what its worker did store."""
-        try:
-            self.put(f"records/{record.key}.json", record, new=record.trace_id is None)
-        except FileExistsError:
-            return
+        """Stores a record. An attempt's first stands, even against that of a worker that was wrongly given up."""
+        with suppress(FileExistsError):
+            self.put(f"records/{record.key}.json", record, new=True)
 
     def add_batches(self, folder: str, records: Iterable[Record]) -> None:
         """Stores many records in few files: under `index`, `imported` or `regrades/N`."""

@@ -9,12 +9,13 @@ from support.histories import check, repeats, spoiled, stored
 from trialyard.api.reports import report
 from trialyard.contracts.evidence import Usage
 from trialyard.contracts.plan import PlannedAgent
-from trialyard.contracts.policy import Stop
+from trialyard.contracts.policy import Blame, Stop, Verdict
 from trialyard.contracts.progress import Avoided, Heartbeat, Progress
 from trialyard.contracts.record import Place, Record
 from trialyard.report.model import Report
 from trialyard.store import drivers
 from trialyard.store.folder import Folder
+from trialyard.store.history import History
 
 TAU_BENCH = Path(__file__).parents[3] / "shared/data/taubench_airline_gpt4o.csv"
 
@@ -113,6 +114,17 @@ def test_names_cannot_steer_the_terminal(store, trialyard):
     _, printed = trialyard("report", "r", "--all")
     assert "[red]x\\x1b[2J" in printed
     assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize("worker_is_first", [True, False])
+def test_the_first_record_of_an_attempt_stands_whoever_writes_it(store, worker_is_first):
+    by_worker = repeats("x", "P")[0].model_copy(update={"trace_id": "0" * 32})
+    lost = {"trace_id": None, "stop": Stop.WORKER_DIED, "verdict": Verdict.UNDETERMINED, "blame": Blame.INFRASTRUCTURE}
+    first, second = [by_worker.model_copy(update=lost), by_worker][:: -1 if worker_is_first else 1]
+    run = stored(store, repeats("x", "PP")[1:], planned=2)
+    run.add_record(first)
+    run.add_record(second)
+    assert [attempt.record for attempt in History(run).of(first.id)] == [first]
 
 
 def test_store_reads_do_not_grow_with_trials(store, monkeypatch):
