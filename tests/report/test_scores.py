@@ -9,7 +9,7 @@ from support.histories import check, repeats, spoiled, stored
 from trialyard.api.reports import report
 from trialyard.contracts.evidence import Usage
 from trialyard.contracts.plan import PlannedAgent
-from trialyard.contracts.policy import Blame, Stop, Verdict
+from trialyard.contracts.policy import Stop
 from trialyard.contracts.progress import Avoided, Heartbeat, Progress
 from trialyard.contracts.record import Place, Record
 from trialyard.report.model import Report
@@ -118,9 +118,9 @@ def test_names_cannot_steer_the_terminal(store, trialyard):
 
 @pytest.mark.parametrize("worker_is_first", [True, False])
 def test_the_first_record_of_an_attempt_stands_whoever_writes_it(store, worker_is_first):
-    by_worker = repeats("x", "P")[0].model_copy(update={"trace_id": "0" * 32})
-    lost = {"trace_id": None, "stop": Stop.WORKER_DIED, "verdict": Verdict.UNDETERMINED, "blame": Blame.INFRASTRUCTURE}
-    first, second = [by_worker.model_copy(update=lost), by_worker][:: -1 if worker_is_first else 1]
+    (by_worker,) = repeats("x", "P", trace_id="0" * 32)
+    lost = spoiled("x", 1, Stop.WORKER_DIED)
+    first, second = (by_worker, lost) if worker_is_first else (lost, by_worker)
     run = stored(store, repeats("x", "PP")[1:], planned=2)
     run.add_record(first)
     run.add_record(second)
