@@ -112,7 +112,9 @@ class Box:
             services.await_ready(service["name"], is_ready, service["ready_seconds"], child)
 
     def begin(self, protected: list[str]) -> None:
-        """Notes the files and the processes that were there before the agent."""
+        """Notes the files and the processes that were there before the agent. A limit they break is not its fault."""
+        self.limits.check_processes()
+        self.limits.check_disk()
         self._spared = frozenset(descendants(os.getpid(), self._tool_pids))
         self._baseline = Baseline(self.workspace, protected)
 
@@ -135,6 +137,7 @@ class Box:
         with suppress(OSError, ValueError):
             self._channel.sendall(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
             reply = json.loads(self._replies.readline())
+            self.limits.check_call()
             output = Output()
             output.add(reply.pop("text", "").encode(errors="replace"))
             return {**reply, **output.fields(), "seconds": time.monotonic() - start}
@@ -153,6 +156,8 @@ class Box:
             return self.run(command, self.env, seconds)
         except (OSError, ValueError) as error:  # no room for a process, or a NUL in the command
             return {"text": f"the command could not start: {error}", "exit_code": 126}
+        finally:
+            self.limits.check_call()
 
     def end(self) -> None:
         """From here on the agent can do nothing more, and hidden commands find protected paths restored."""
@@ -161,6 +166,7 @@ class Box:
     def capture(self, keep_processes: bool) -> dict[str, Any]:
         """Ends the agent's processes, and lists what changed. `more` then streams the changed files."""
         self.end()
+        self.limits.check_processes()
         if not keep_processes:
             kill_descendants(self._spared)
         self._reclaim()

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from itertools import islice
 
 from .files import walk
 from .processes import kill_descendants
@@ -17,6 +18,7 @@ _CGROUPS = (
     ("memory/memory.oom_control", "memory/memory.max_usage_in_bytes", "memory/memory.limit_in_bytes"),
 )
 _TICK_SECONDS = 0.2
+_FILES_PER_CALL = 1000
 
 
 class Limits:
@@ -25,13 +27,13 @@ class Limits:
     def __init__(self, folders: list[str], *, in_pod: bool) -> None:
         self._folders = folders
         self._in_pod = in_pod
-        self._disk_bytes = float("inf")
+        self._disk_bytes = self._processes = float("inf")
         self._breach: tuple[str, str] | None = None
 
     def enforce(self, disk_bytes: float, processes: int) -> None:
         """Starts watching."""
-        self._disk_bytes = disk_bytes
-        threading.Thread(target=self._watch, args=(processes,), daemon=True).start()
+        self._disk_bytes, self._processes = disk_bytes, processes
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def breach(self) -> tuple[str, str] | None:
         """What was broken, if anything."""
@@ -39,18 +41,28 @@ class Limits:
             self._breach = _memory_kill()
         return self._breach
 
-    def check_disk(self) -> None:
+    def check_call(self) -> None:
+        """Looks at what a call left, so that its verdict does not hang on when the watcher next wakes."""
+        self.check_processes()
+        self.check_disk(_FILES_PER_CALL)
+
+    def check_processes(self) -> None:
+        """Kubernetes can set this limit only for all of a node's pods at once."""
+        if self._in_pod and sum(map(str.isdigit, os.listdir("/proc"))) > self._processes:
+            self._stop("process_limit", f"the sandbox passed its limit of {self._processes} processes")
+
+    def check_disk(self, most_files: int | None = None) -> None:
         """The kubelet looks only every minute or so, which a short attempt would slip through."""
-        sizes = {s.st_ino: s.st_blocks * 512 for folder in self._folders for _, s in walk(folder)}
+        found = (status for folder in self._folders for _, status in walk(folder))
+        sizes = {status.st_ino: status.st_blocks * 512 for status in islice(found, most_files)}
         if sum(sizes.values()) > self._disk_bytes:
             self._stop("disk_limit", f"the sandbox's files passed its disk limit of {self._disk_bytes / 2**20:g} MiB")
 
-    def _watch(self, processes: int) -> None:
+    def _watch(self) -> None:
         disk_due = time.monotonic() + 1
         while True:
             time.sleep(_TICK_SECONDS if self._in_pod else 1)
-            if self._in_pod and sum(map(str.isdigit, os.listdir("/proc"))) > processes:
-                self._stop("process_limit", f"the sandbox passed its limit of {processes} processes")
+            self.check_processes()
             if (start := time.monotonic()) > disk_due:
                 self.check_disk()
                 disk_due = start + max(1, 20 * (time.monotonic() - start))

@@ -84,6 +84,15 @@ def test_an_agent_that_wrecks_its_sandbox_answers_for_it_and_gets_no_second_atte
     assert drill.verify("memory", "disk", "processes") == {}
 
 
+def test_a_limit_broken_only_from_one_call_to_the_next_fails_every_trial(pod_drill):
+    drill, crowd = pod_drill, "for i in $(seq 12); do sleep 60 & done"
+    drill.task("tidies-up", [DO_THE_JOB, crowd, "kill -9 -1"], ("fail", "process_limit"), environment={"processes": 8})
+    drill.task("answers", [DO_THE_JOB, crowd], ("fail", "process_limit"), environment={"processes": 8})
+    drill.task("within", [DO_THE_JOB, crowd], ("pass", "finished"), environment={"processes": 16})
+    drill.end(drill.run(3, 3))
+    assert drill.verify() == {}
+
+
 def test_sql_checks_read_a_fresh_postgresql_that_runs_as_non_root_beside_the_sandbox(pod_drill):
     drill, image = pod_drill, postgres_image()
     database = f"postgresql://postgres:{POSTGRES_PASSWORD}@localhost/postgres"

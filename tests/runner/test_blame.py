@@ -43,9 +43,17 @@ def test_missing_or_corrupt_state_is_a_fail(tmp_path, wreck):
     assert attempt(tmp_path, task, shell(wreck), files=files).outcome == FAIL
 
 
-def test_the_disk_limit_holds_locally_too(tmp_path):
-    tried = attempt(tmp_path, {"environment": {"disk": "2Mi"}}, shell("touch done; head -c 4M /dev/urandom > big"))
+@pytest.mark.parametrize("then", [[], ["rm big"]])
+def test_the_disk_limit_holds_locally_too_even_if_the_next_call_tidies_up(tmp_path, then):
+    script = shell("touch done; head -c 4M /dev/urandom > big", *then)
+    tried = attempt(tmp_path, {"environment": {"disk": "2Mi"}}, script)
     assert tried.outcome == ("fail", "disk_limit", "agent")
+
+
+def test_a_seed_that_is_over_the_disk_limit_is_not_the_agents_fault(tmp_path):
+    tried = attempt(tmp_path, {"environment": {"disk": "2Mi"}}, files={"state/big": "x" * (4 << 20)})
+    assert tried.outcome == ("undetermined", "bad_initial_state", "task")
+    assert "before the agent began, the sandbox's files passed its disk limit" in tried.record.cause
 
 
 @pytest.mark.cluster
