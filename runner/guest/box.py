@@ -137,10 +137,11 @@ class Box:
         with suppress(OSError, ValueError):
             self._channel.sendall(json.dumps({**request, "seconds": seconds}).encode() + b"\n")
             reply = json.loads(self._replies.readline())
+            took = time.monotonic() - start
             self.limits.check_call()
             output = Output()
             output.add(reply.pop("text", "").encode(errors="replace"))
-            return {**reply, **output.fields(), "seconds": time.monotonic() - start}
+            return {**reply, **output.fields(), "seconds": took}
         ended = self._tools.ended.wait(1)
         words = str(self._tools.output.fields()["text"]).strip()[-500:]
         how = f"exited with status {self._tools.exit_code}" if ended else "stopped answering"
