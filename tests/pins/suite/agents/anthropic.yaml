@@ -1,0 +1,1 @@
+{name: messages, kind: anthropic, base_url: "http://127.0.0.1:1/v1", model: polite, retries: 0}

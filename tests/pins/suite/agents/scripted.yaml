@@ -1,0 +1,1 @@
+{name: reckless, kind: scripted, slip: 1}

@@ -1,0 +1,2 @@
+instruction: Make done.
+outcome: [{file: done}]

@@ -1,0 +1,1 @@
+answer: Hello there.
