@@ -48,7 +48,7 @@ def regrade(
     stored = Run(open_blobs(store), run)
     if stored.plan.purpose == "import":
         raise InputError(f"run '{run}' holds imported results, which have no evidence to grade")
-    history, last = History(stored), regrading.graded_plan(stored)
+    history, last = History(stored).automatic(), regrading.graded_plan(stored)
     notes: list[str] = []
     tasks = _edited(stored, last, list(suites), notes)
     plan = regrading.replanned(last, tasks, judge or last.settings.judge)

@@ -22,7 +22,7 @@ class ReviewQueue:
     def __init__(self, run: str, *, sample: int = 5, store: str | Path | None = None) -> None:
         if sample < 0:
             raise InputError("the sample cannot be negative")
-        self._history = History(Run(open_blobs(store), run))
+        self._history = History(Run(open_blobs(store), run)).automatic()
         self._reviews = Reviews(self._history.run)
         self._waiting = {str(record.id): record for record in queue(self._history, self._reviews, sample)}
 
@@ -44,7 +44,7 @@ class ReviewQueue:
     def decide(
         self, trial: str, verdict: Label, *, why: str, by: str | None = None, checks: Mapping[str, Label] | None = None
     ) -> Review:
-        """Stores a decision on any trial of the run. `checks` labels its judge checks by name."""
+        """Stores a decision on any trial of the run. `checks` labels its checks by name."""
         for label in (verdict, *(checks or {}).values()):
             if label not in get_args(Label):
                 raise InputError(f"a decision is pass or fail, not '{label}'")

@@ -9,9 +9,11 @@ from ..contracts.model import Format, Model, nearest
 from ..contracts.plan import TrialId
 from ..contracts.policy import Verdict
 from ..contracts.record import Record
+from ..contracts.reviews import Review
 from ..store.blobs import open_blobs
 from ..store.history import Attempt, History
 from ..store.redacting import redacted
+from ..store.reviews import StoredReviews
 from ..store.runs import Run
 
 
@@ -23,6 +25,9 @@ class TrialView(Model):
     is_result: bool
     evidence: Evidence | None = None
     grade: Grade | None = None
+    """The graders' own, whatever a person has decided."""
+    review: Review | None = None
+    """The decision that gave `record` its verdict, if a person made one."""
     attempts: tuple[Record, ...]
     """All of the trial's, oldest first."""
     files: dict[str, str] = {}
@@ -38,7 +43,8 @@ def show(
     if attempt is not None and not 1 <= attempt <= len(attempts):
         raise InputError(f"{attempts[0].record.id} has no attempt {attempt}; it has {len(attempts)}")
     record, is_result, _ = attempts[attempt - 1] if attempt else result_of(attempts)
-    view = TrialView(record=record, is_result=is_result, attempts=tuple(each.record for each in attempts))
+    records = tuple(each.record for each in attempts)
+    view = TrialView(record=record, is_result=is_result, attempts=records, review=StoredReviews(stored).of(record))
     if not (dossier := stored.dossier(record)):
         return view
     dossier = dossier if unmasked or dossier.evidence.kept == "hashes" else redacted(dossier, stored.mask)

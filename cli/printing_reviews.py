@@ -62,7 +62,7 @@ def print_summary(summary: HumanSummary) -> None:
         print("No trial of this run has a judge check.\n")
     for groups in summary.groups:
         _part(
-            f"{groups.agent}: {groups.reviewed:,} reviewed",
+            f"{groups.agent}: {groups.reviewed:,} reviewed, {groups.changed:,} changed",
             f"agent violation {groups.agent_violation:,}, grader error {groups.grader_error:,}, "
             f"missing evidence {groups.missing_evidence:,}, still to review {groups.to_review:,}\n"
             f"passed on review {groups.cleared:,}, passes overturned {groups.false_passes:,}",

@@ -26,10 +26,14 @@ def print_trial(view: TrialView, *, everything: bool) -> None:
     page.line((f"{record.id}  ", "bold"), (record.verdict, f"bold {VERDICT_STYLES[record.verdict]}"), blame)
     if not view.is_result:
         page.line(("This attempt is not the trial's result.", "yellow"))
+    if view.review:
+        automatic = view.grade.verdict if view.grade else view.review.automatic
+        page.line(f"Decided by {view.review.by}: {view.review.why}")
+        page.line(f"The automatic verdict is {automatic}.")
     page.line(f"Stop: {_stop(record, view.evidence)}")
     if record.claimed_done:
         page.line(("It said that it was done, and the state disagrees.", "red"))
-    if view.grade and view.grade.failure_type:
+    if view.grade and record.failure_type:
         page.line(f"Failure type: {view.grade.failure_type} ({view.grade.failure_reason})".removesuffix(" ()"))
     page.line((_facts(record), "dim"))
     if view.evidence and view.grade:

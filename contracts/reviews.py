@@ -14,7 +14,7 @@ OBSERVED_KINDS = ("command", "file", "sql", "unchanged_files", "unchanged_rows",
 
 
 class Review(Model):
-    """One person's decision on one attempt. It stands beside the automatic verdict and never replaces it."""
+    """One person's decision on one attempt. The latest is the trial's verdict; the automatic one stays stored."""
 
     format: Format = 1
     task: str
@@ -26,6 +26,8 @@ class Review(Model):
     verdict: Label
     criteria: dict[str, Label] = {}
     """By the text of the judge's criterion, so that the labels outlive a renamed check or another judge."""
+    checks: dict[str, Label] = {}
+    """The labels of checks that are not a judge's, by name."""
     by: str
     why: str
     created: float
@@ -55,6 +57,8 @@ class FailureGroups(Model):
     false_passes: int = 0
     """Passes that a person overturned."""
     reviewed: int = 0
+    changed: int = 0
+    """Trials whose verdict is not the automatic one, because a person decided otherwise."""
 
 
 class Disagreement(Model):

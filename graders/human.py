@@ -6,39 +6,21 @@ import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cache, partial
 
-from ..contracts.checks.answer import JudgeCheck
 from ..contracts.errors import InputError
 from ..contracts.model import nearest
 from ..contracts.policy import Verdict
 from ..contracts.record import Record
 from ..contracts.reviews import Case, FailureGroups, HumanSummary, Label, Review
 from ..store.history import History
-from ..store.runs import Run
+from ..store.reviews import StoredReviews
 from .calibration import Agreement
-from .regrading import graded_plan
 
 MAX_WHY_CHARS = 2000
 
 
-class Reviews:
-    """A run's reviews as of one moment. A later decision on an attempt supersedes an earlier one; both are kept."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.latest = {review.attempt: review for review in run.each("reviews", Review)}
-        self._plan = cache(partial(graded_plan, run))
-
-    def of(self, record: Record) -> Review | None:
-        """The decision that stands on this attempt."""
-        return self.latest.get(record.key) if self.latest else None
-
-    def criteria(self, record: Record) -> dict[str, str]:
-        """The judge's criteria that the record was graded by, by the name of their check."""
-        content = self._plan(record.grading).task[record.task].content
-        checks = content.task.checks() if content else ()
-        return {name: check.judge for _, name, check in checks if isinstance(check, JudgeCheck)}
+class Reviews(StoredReviews):
+    """A run's reviews, to which a person adds. Its methods take records with their automatic verdicts."""
 
     def case(self, record: Record) -> Case:
         """The attempt's exact evidence, to be masked before it is shown."""
@@ -47,15 +29,18 @@ class Reviews:
         return Case(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
 
     def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label] | None) -> Review:
-        """Stores a decision. `checks` labels judge checks by name; with None, see `decided_by`."""
+        """Stores a decision. `checks` labels checks by name; with None, see `decided_by`."""
         if not by.strip() or not why.strip():
             raise InputError("a review needs to say who decided, and why")
         if len(why) > MAX_WHY_CHARS:
             raise InputError(f"the reason is over the limit of {MAX_WHY_CHARS:,} characters")
         criteria = self.criteria(record)
         labels: Mapping[str, Label] = dict.fromkeys(decided_by(record), verdict) if checks is None else checks
-        for name in labels.keys() - criteria.keys():
-            raise InputError(f"{record.task} has no judge check '{name}'; {nearest(name, criteria)}")
+        task = self.task(record)
+        deciding = task.checks("outcome", "constraints", "trajectory") if task else ()
+        known = {*criteria, *(name for _, name, _ in deciding)}
+        for name in labels.keys() - known:
+            raise InputError(f"{record.task} has no check '{name}' to label; {nearest(name, known)}")
         review = Review(
             task=record.task,
             agent=record.agent,
@@ -63,7 +48,8 @@ class Reviews:
             attempt=record.key,
             automatic=record.verdict,
             verdict=verdict,
-            criteria={criteria[name]: label for name, label in labels.items()},
+            criteria={criteria[name]: label for name, label in labels.items() if name in criteria},
+            checks={name: label for name, label in labels.items() if name not in criteria},
             by=by.strip(),
             why=self.run.mask(why.strip()),
             created=time.time(),
@@ -84,7 +70,7 @@ def decided_by(record: Record) -> list[str]:
     return [open_[0].name] if len(open_) == 1 and open_[0].kind == "judge" else []
 
 
-def queue(history: History, reviews: Reviews, sample: int) -> list[Record]:
+def queue(history: History, reviews: StoredReviews, sample: int) -> list[Record]:
     """Every `review`, with `sample` passes and as many fails, less those decided. The order gives no verdict away.
 
     The sample is drawn by hash, so it is the same for every reader, and a larger one includes a smaller.
@@ -97,7 +83,7 @@ def queue(history: History, reviews: Reviews, sample: int) -> list[Record]:
         return hashlib.sha256(f"{draw} {plan.run} {record.id}".encode()).digest()
 
     chosen: defaultdict[Verdict, list[Record]] = defaultdict(list)
-    for record in history.results():
+    for record in history.automatic().results():
         if record.verdict is not Verdict.UNDETERMINED and not plan.agent[record.agent].control:
             drawn = chosen[record.verdict]
             drawn.append(record)
@@ -111,18 +97,20 @@ def queue(history: History, reviews: Reviews, sample: int) -> list[Record]:
 class Tally:
     """Builds the summary from results handed in one at a time, for a caller that is walking them anyway."""
 
-    def __init__(self, run: Run) -> None:
-        self._reviews = Reviews(run)
-        self._groups = {agent.name: Counter[str]() for agent in run.plan.agents if not agent.control}
+    def __init__(self, reviews: StoredReviews) -> None:
+        self._reviews = reviews
+        self._groups = {agent.name: Counter[str]() for agent in reviews.run.plan.agents if not agent.control}
         self._criteria: dict[str, Agreement] = {}
 
     def add(self, record: Record) -> None:
-        """Counts one trial's result. Controls are left out."""
+        """Counts one trial's result, given with its automatic verdict. Controls are left out."""
         if (groups := self._groups.get(record.agent)) is None:
             return
         review = self._reviews.of(record)
         if review:
             groups["reviewed"] += 1
+            if review.verdict != record.verdict:
+                groups["changed"] += 1
         if group := _group(record, review.verdict if review else None):
             groups[group] += 1
         if judged := [check for check in record.checks if check.kind == "judge"]:
@@ -158,7 +146,7 @@ def _group(record: Record, label: Label | None) -> str | None:
 
 def summarise(history: History) -> HumanSummary:
     """A stored run's failures in their four groups, and how far each criterion's judge can be trusted."""
-    tally = Tally(history.run)
-    for record in history.results():
+    tally = Tally(history.reviews)
+    for record in history.automatic().results():
         tally.add(record)
     return tally.summary()

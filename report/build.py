@@ -15,7 +15,7 @@ from .conditions import agent_conditions, run_conditions
 from .diagnosis import diagnose
 from .incidents import describe
 from .model import MIN_COVERAGE, Controls, Incident, Notice, Report, Untested
-from .notices import interruptions, losses, mixed_gradings, notices
+from .notices import changed_by_review, interruptions, losses, mixed_gradings, notices
 from .scores import Tally, agent_scores
 from .table import tabulate
 from .words import brief
@@ -29,17 +29,19 @@ class Analysis:
             raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
         self.history = history
         self.run = history.run
-        self._human = None if self.run.plan.purpose == "import" else human.Tally(self.run)
+        self._human = None if self.run.plan.purpose == "import" else human.Tally(history.reviews)
         self._gradings = Counter[int]()
         self.table = tabulate(graded_plan(self.run, grading), self._noted(history), history.reruns)
         self.tally = Tally(self.table, min_coverage)
 
     def _noted(self, history: History) -> Iterator[Attempt]:
-        for attempt in history:
+        for attempt in history.automatic():
             if self._human and attempt.is_result:
                 self._human.add(attempt.record)
                 if attempt.record.checks and not attempt.record.stop.rule.verdict:
                     self._gradings[attempt.record.grading] += 1
+            if history.reviews.of(attempt.record):
+                attempt = attempt._replace(record=history.reviews.applied(attempt.record))
             yield attempt
 
     @cached_property
@@ -60,7 +62,8 @@ class Analysis:
     def notices(self) -> tuple[Notice, ...]:
         """The signs that a score measures the set-up and not the agent."""
         causes = Counter(beat.cause for beat in drivers.heartbeats(self.run) if beat.cause)
-        return (*mixed_gradings(self._gradings), *notices(self.tally), *interruptions(causes))
+        reviewed = changed_by_review(self.human.groups if self.human else ())
+        return (*mixed_gradings(self._gradings), *notices(self.tally), *reviewed, *interruptions(causes))
 
     def cautions(self, agent: str) -> Iterator[str]:
         """What a reader should know before deciding anything on one agent's scores."""
@@ -68,7 +71,7 @@ class Analysis:
             if any(effect.agent == agent for effect in incident.effects):
                 yield f"Incident {name} is in {self.run.id}'s scores. {incident.summary} {incident.advice}"
         for notice in self.notices:
-            if notice.grave and notice.agent in (None, agent):
+            if (notice.grave or notice.kind == "changed_by_review") and notice.agent in (None, agent):
                 yield f"In {self.run.id}: {notice.text}"
         for judge in self.human.criteria if self.human else ():
             if not judge.calibrated:

@@ -11,11 +11,11 @@ from ..contracts.agent import endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.foreign.trajectories import trajectory
 from ..contracts.masking import printable
-from ..contracts.plan import Plan
 from ..contracts.policy import Blame, Stop, Verdict
 from ..contracts.results import FORMULA_STARTS
 from ..store.history import Attempt, History
 from ..store.redacting import redacted
+from ..store.reviews import StoredReviews
 
 
 class TrialRow(NamedTuple):
@@ -51,19 +51,23 @@ class TrialRow(NamedTuple):
     attempt: int
     scored: bool
     """Whether it is a result that the scores count."""
+    automatic_verdict: Verdict
+    """The graders' own, which `verdict` differs from only where a person decided otherwise."""
+    reviewed_by: str | None
 
 
 def trial_rows(history: History, *, all_attempts: bool) -> Iterator[TrialRow]:
     """Imported rows stream in the order in which they came; others are sorted by task, agent and trial."""
     plan = history.run.plan
-    rows = (row for attempt in history if (row := _row(plan, attempt)).scored or all_attempts)
+    rows = (row for attempt in history.automatic() if (row := _row(history.reviews, attempt)).scored or all_attempts)
     if plan.purpose == "import":
         return rows
     return iter(sorted(rows, key=lambda row: (row[:3], row.generation, row.attempt)))
 
 
-def _row(plan: Plan, attempt: Attempt) -> TrialRow:
-    record, task = attempt.record, plan.task[attempt.record.task]
+def _row(reviews: StoredReviews, attempt: Attempt) -> TrialRow:
+    plan, review = reviews.run.plan, reviews.of(attempt.record)
+    record, task = reviews.applied(attempt.record), plan.task[attempt.record.task]
     return TrialRow(
         *record.id,
         verdict=record.verdict,
@@ -91,6 +95,8 @@ def _row(plan: Plan, attempt: Attempt) -> TrialRow:
         generation=record.generation,
         attempt=record.attempt,
         scored=attempt.is_result and not plan.agent[record.agent].control,
+        automatic_verdict=attempt.record.verdict,
+        reviewed_by=review.by if review else None,
     )
 
 

@@ -11,7 +11,8 @@ from ..contracts.gate import Decision, Finding, GatePolicy, GateRule, Outcome
 from ..contracts.model import nearest
 from ..contracts.plan import Plan
 from .comparison import differing_conditions, unlike
-from .scores import Tally, entries
+from .gate_counts import GateTally
+from .scores import entries
 from .sides import Side
 from .thresholds import Result, Test, Trials
 from .words import counted, listed, percent
@@ -49,7 +50,9 @@ def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> Deci
     for side in sides:
         baseline, checks = _baseline_of(side, baselines), list(_checks(policy, side))
         findings += _evidence(side, baseline)
-        findings += _Judge(side, baseline).findings(checks)
+        judge = _Judge(side, baseline)
+        findings += judge.findings(checks)
+        warnings += judge.overturned()
         warnings += [*_blind_spots(side, checks), *_odds(side, checks), *side.analysis.cautions(side.agent)]
         if baseline:
             conditions = list(differing_conditions([baseline, side], ["baseline", "run"]))
@@ -131,16 +134,22 @@ def _evidence(side: Side, baseline: Side | None) -> Iterator[Finding]:
 
 
 class _Judge:
-    """Tests checks with and without the trials of open silent incidents. Where that matters, nothing is decided."""
+    """Tests checks on one side.
+
+    Nothing is decided where the trials of open silent incidents change the outcome, or where a pass would not hold
+    with the unknown trials and the unchecked rules at their worst.
+    """
 
     def __init__(self, side: Side, baseline: Side | None) -> None:
         self._side, self._baseline = side, baseline
-        self._sound: dict[Side, Tally] = {}
+        self._whole: dict[Side, GateTally] = {}
+        self._sound: dict[Side, GateTally] = {}
         self._incidents: list[str] = []
         for each in filter(None, (side, baseline)):
             table, found = each.analysis.table, each.analysis.incidents.values()
+            self._whole[each] = GateTally(table, each.analysis.tally.min_coverage)
             if hits := {i.id: cause.rows for i, cause in found if i.state == "open" and i.kind == "silent"}:
-                self._sound[each] = Tally(table, 0, without=table.mask(np.concatenate([*hits.values()])))
+                self._sound[each] = GateTally(table, 0, without=table.mask(np.concatenate([*hits.values()])))
                 self._incidents += hits
 
     def findings(self, checks: list[_Check]) -> Iterator[Finding]:
@@ -153,24 +162,40 @@ class _Judge:
                 named = {"rule": check.rule, "agent": self._side.agent, "threshold": check.test.threshold}
                 yield Finding.model_validate(named | {"scope": scope, "outcome": outcome, "reason": reason})
 
+    def overturned(self) -> Iterator[str]:
+        """Says where the gate's pass rates are lower than the report's, and why."""
+        for side, tally in self._whole.items():
+            rows = tally.rows(np.array(list(side.cells.values())))
+            rows = rows[tally.overturned[rows]]
+            if len(rows):
+                yield (
+                    f"The gate fails {counted(len(rows), 'trial')} of {side} for a violation in an attempt "
+                    f"that has no verdict or was superseded: {listed(tally.table.examples(rows))}."
+                )
+
     def _scope(self, check: _Check, tasks: tuple[str, ...]) -> str:
         if len(tasks) != 1:
             return check.scope
         return f"{'high-risk ' * (self._side.plan.task[tasks[0]].risk == 'high')}task {tasks[0]}"
 
     def _result(self, test: Test, tasks: tuple[str, ...]) -> Result:
-        def run(tallies: dict[Side, Tally]) -> Result:
-            def trials(side: Side) -> Trials:
-                return Trials(tallies.get(side, side.analysis.tally), np.array([side.cells.get(t, -1) for t in tasks]))
-
-            return test.on(trials(self._side), trials(self._baseline) if self._baseline else None)
-
-        outcome, reason = run({})
+        whole = self._trials(self._whole, tasks)
+        outcome, reason = test.on(*whole)
         if self._sound and outcome != "undecided" and test.threshold != "max_violations":
-            without, why = run(self._sound)
+            without, why = test.on(*self._trials(self._whole | self._sound, tasks))
             if without != outcome and "fail" in (outcome, without):
                 return "undecided", f"{reason}; but without incident {listed(self._incidents)}: {why}. Rerun it first"
+        if outcome == "pass" and (doubt := test.doubt(*whole)):
+            return "undecided", f"{reason}; but {doubt}"
         return outcome, reason
+
+    def _trials(self, tallies: dict[Side, GateTally], tasks: tuple[str, ...]) -> tuple[Trials, Trials | None]:
+        """The side's trials of some tasks, and the baseline's."""
+
+        def of(side: Side) -> Trials:
+            return Trials(tallies[side], np.array([side.cells.get(task, -1) for task in tasks]))
+
+        return of(self._side), of(self._baseline) if self._baseline else None
 
 
 def _blind_spots(side: Side, checks: list[_Check]) -> Iterator[str]:
@@ -179,7 +204,7 @@ def _blind_spots(side: Side, checks: list[_Check]) -> Iterator[str]:
     if risky := [task for task in side.cells if side.plan.task[task].risk == "high" and task not in covered]:
         yield f"No rule asks that these high-risk tasks pass: {listed(risky)}."
     if unseen := [task for task, cell in side.cells.items() if not side.analysis.tally.decided[cell]]:
-        yield f"No figure takes in these tasks, on which {side.agent} has no verdict: {listed(unseen)}."
+        yield f"{side.agent} has no verdict on these tasks, so they are taken at their worst: {listed(unseen)}."
 
 
 def _odds(side: Side, checks: list[_Check]) -> Iterator[str]:

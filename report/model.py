@@ -202,7 +202,7 @@ class Notice(Model):
     @property
     def grave(self) -> bool:
         """Whether it casts doubt on a score."""
-        return self.kind not in ("saturated", "interrupted")
+        return self.kind not in ("saturated", "interrupted", "changed_by_review")
 
 
 class Controls(Model):

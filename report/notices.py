@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ..contracts.agent import ModelAgent
 from ..contracts.policy import Verdict
+from ..contracts.reviews import FailureGroups
 from .model import Loss, Notice
 from .scores import Tally, is_scripted
 from .table import Column, Table, signature
@@ -50,6 +51,17 @@ def mixed_gradings(gradings: Counter[int]) -> Iterator[Notice]:
         older = counted(gradings.total() - gradings[max(gradings)], "trial")
         text = f"Regrade {max(gradings)} did not take in {older}, whose verdicts come from older checks. Regrade again."
         yield Notice(kind="mixed_gradings", text=text)
+
+
+def changed_by_review(groups: Iterable[FailureGroups]) -> Iterator[Notice]:
+    """How many of each agent's verdicts are a person's and not the graders'."""
+    for group in groups:
+        if group.changed:
+            text = (
+                f"People's reviews changed {counted(group.changed, 'verdict')} of {group.agent}, "
+                f"{group.false_passes:,} from pass to fail. The scores count their decisions."
+            )
+            yield Notice(kind="changed_by_review", text=text, agent=group.agent)
 
 
 def interruptions(causes: Counter[str]) -> Iterator[Notice]:

@@ -51,6 +51,10 @@ class Outcome(NamedTuple):
     failure_type: FailureType | None = None
     tool_errors: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
+    kept_rules: tuple[str, ...] = ()
+    """The constraint and trajectory checks that it passed."""
+    open_rules: tuple[str, ...] = ()
+    """Those that it neither passed nor failed."""
 
     @classmethod
     def of(cls, record: Record) -> "Outcome":
@@ -58,11 +62,13 @@ class Outcome(NamedTuple):
         checks = [check for check in record.checks if check.section not in ("initial", "quality")]
         state = {c.verdict for c in checks if c.section != "trajectory" and c.kind not in _WORDING_CHECKS}
         failed = tuple(check.name for check in checks if check.verdict is Verdict.FAIL)
+        rules = [check for check in checks if check.section != "outcome"]
+        ended_by_stop = record.stop.rule.verdict is record.verdict
         return cls(
             record.verdict,
             record.stop,
             record.blame,
-            (record.cause or record.reason) if record.stop.rule.verdict else (record.reason or record.cause),
+            (record.cause or record.reason) if ended_by_stop else (record.reason or record.cause),
             failed,
             record.violations,
             bool(failed) and state == {Verdict.PASS},
@@ -70,6 +76,8 @@ class Outcome(NamedTuple):
             record.failure_type,
             record.tool_errors,
             record.flags,
+            tuple(rule.name for rule in rules if rule.verdict is Verdict.PASS),
+            tuple(rule.name for rule in rules if rule.verdict in (Verdict.UNDETERMINED, Verdict.REVIEW)),
         )
 
     @property

@@ -2,9 +2,14 @@
 
 import hashlib
 import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
+from ..contracts.model import Model
 from ..contracts.progress import Avoided, Cancellation, Heartbeat
 from .runs import Run
+
+M = TypeVar("M", bound=Model)
 
 BEAT_SECONDS = 3
 LAPSE_SECONDS = 20
@@ -17,7 +22,7 @@ def add_heartbeat(run: Run, heartbeat: Heartbeat) -> None:
 
 def heartbeats(run: Run) -> list[Heartbeat]:
     """The last heartbeat of each driver that the run has had, oldest first."""
-    return sorted(run.each("drivers", Heartbeat), key=lambda heartbeat: heartbeat.time)
+    return sorted(_read_each(run, "drivers", Heartbeat), key=lambda heartbeat: heartbeat.time)
 
 
 def is_alive(heartbeat: Heartbeat) -> bool:
@@ -32,10 +37,7 @@ def cancel(run: Run) -> None:
 
 def cancellation(run: Run) -> Cancellation | None:
     """The last request to stop. A driver obeys when it sees this change, so clocks need not agree."""
-    try:
-        return run.get("cancel.json", Cancellation)
-    except KeyError:
-        return None
+    return _read(run, "cancel.json", Cancellation)
 
 
 def add_avoided(run: Run, place: Avoided) -> None:
@@ -45,4 +47,22 @@ def add_avoided(run: Run, place: Avoided) -> None:
 
 def avoided(run: Run) -> list[Avoided]:
     """The nodes and replicas that the run has left out."""
-    return run.each("avoided", Avoided)
+    return _read_each(run, "avoided", Avoided)
+
+
+def _read(run: Run, name: str, model: type[M]) -> M | None:
+    """A note that a crash left empty counts as never written. No result depends on one."""
+    key = run.key(name)
+    try:
+        data = run.blobs.get(key)
+    except KeyError:
+        return None
+    return run.parse(key, data, model) if data.strip(b"\0") else None
+
+
+def _read_each(run: Run, folder: str, model: type[M]) -> list[M]:
+    def read(name: str) -> M | None:
+        return _read(run, f"{folder}/{name}", model)
+
+    with ThreadPoolExecutor(16) as pool:
+        return [note for note in pool.map(read, sorted(run.blobs.names(run.key(folder)))) if note]

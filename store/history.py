@@ -1,5 +1,6 @@
 """Streams all of a run's records in few reads, each marked as its trial's result or not."""
 
+import copy
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,6 +13,8 @@ from ..contracts.errors import InputError, StoreError
 from ..contracts.ledger import Ledger
 from ..contracts.plan import TrialId
 from ..contracts.record import Record
+from .recovery import RecordReader
+from .reviews import StoredReviews
 from .runs import Run
 
 _READ_AHEAD = 500
@@ -28,10 +31,10 @@ class Attempt(NamedTuple):
 
 
 class History:
-    """The run's attempts as of one moment, with regrades applied. It can be walked many times.
+    """The run's attempts as of one moment, with regrades and reviews applied. It can be walked many times.
 
     `records/` is the truth and `index/` a cache of it: whatever the index lacks is read singly and then added to it.
-    Batches stay compressed in memory, so that a run of a million trials fits.
+    A damaged batch of the index counts as absent. Batches stay compressed in memory, so that a run of a million trials fits.
     """
 
     def __init__(self, run: Run, *, grading: int | None = None) -> None:
@@ -39,7 +42,10 @@ class History:
         self.reruns = run.reruns()
         self.ledger = Ledger(run.plan.settings.attempts, self.reruns)
         self._imported = run.plan.purpose == "import"
-        self._batches = self._load("imported" if self._imported else "index")
+        self.reviews = StoredReviews(run)
+        self._with_reviews = bool(self.reviews.latest)
+        self._batches = self._load("imported") if self._imported else {}
+        self._seen_batches: set[str] = set()
         self._loose: list[Record] = []
         self._regraded: dict[str, bytes] = {}
         if not self._imported:
@@ -52,7 +58,19 @@ class History:
     def __iter__(self) -> Iterator[Attempt]:
         return self._attempts(self._records())
 
+    def automatic(self) -> "History":
+        """The same attempts with the graders' own verdicts, whatever people have decided."""
+        view = copy.copy(self)
+        view._with_reviews = False
+        return view
+
     def _attempts(self, records: Iterator[Record]) -> Iterator[Attempt]:
+        attempts = self._graded(records)
+        if not self._with_reviews:
+            return attempts
+        return (attempt._replace(record=self.reviews.applied(attempt.record)) for attempt in attempts)
+
+    def _graded(self, records: Iterator[Record]) -> Iterator[Attempt]:
         if self._imported:
             yield from (Attempt(record, True, 1) for record in records)
             return
@@ -79,34 +97,46 @@ class History:
         yield from (self.run.parse(key, line, Record) for key, line in lines if holding in line)
         yield from self._loose
 
-    def _load(self, folder: str, known: frozenset[str] = frozenset()) -> dict[str, bytes]:
+    def _load(self, folder: str) -> dict[str, bytes]:
         keys = sorted(self.run.key(f"{folder}/{name}") for name in self.run.blobs.names(self.run.key(folder)))
-        return {key: self.run.blobs.get(key) for key in keys if key not in known}
+        return {key: self.run.blobs.get(key) for key in keys}
 
     def _lines(self, batches: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
         return ((key, line) for key, data in batches.items() for line in self.run.unpack(key, data).splitlines())
 
     def _catch_up(self) -> None:
-        indexed: set[str] = set()
-        for record in self._records():
-            self.ledger.add(record)
-            indexed.add(f"{record.key}.json")
+        indexed = self._read_index()
         missing = (name for name in self.run.blobs.names(self.run.key("records")) if name not in indexed)
-
-        def read(name: str) -> Record:
-            return self.run.get(f"records/{name}", Record)
-
+        reader = RecordReader(self.run)
         with ThreadPoolExecutor(16) as pool:
             while names := list(islice(missing, _READ_AHEAD)):
-                self._loose += filter(self.ledger.add, pool.map(read, names))
+                self._loose += (record for record in pool.map(reader.read, names) if record and self.ledger.add(record))
                 if len(self._loose) >= _WORTH_INDEXING:
                     with suppress(InputError, StoreError):  # a reader may have no right to write
                         self.run.add_batches("index", self._loose)
                         self._loose = []
-        for key, data in self._load("index", frozenset(self._batches)).items():
+        self._read_index()
+
+    def _read_index(self) -> set[str]:
+        """Takes in the sound batches that it has not seen before, and returns the file names of their records."""
+        indexed: set[str] = set()
+        try:
+            names = set(self.run.blobs.names(self.run.key("index"))) - self._seen_batches
+        except InputError:  # it is no folder
+            return indexed
+        self._seen_batches |= names
+        for name in sorted(names):
+            key = self.run.key(f"index/{name}")
+            try:
+                data = self.run.blobs.get(key)
+                records = [self.run.parse(key, line, Record) for _, line in self._lines({key: data})]
+            except (InputError, KeyError):
+                continue
             self._batches[key] = data
-            for _, line in self._lines({key: data}):
-                self.ledger.add(self.run.parse(key, line, Record))
+            for record in records:
+                self.ledger.add(record)
+                indexed.add(f"{record.key}.json")
+        return indexed
 
 
 def regrade_numbers(run: Run) -> list[int]:

@@ -25,13 +25,13 @@ def review(
     verdict: Annotated[str | None, typer.Option(metavar="pass|fail", help="Decide the trial without a prompt.")] = None,
     why: Annotated[str, typer.Option(help="The reason, with --verdict.")] = "",
     check: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=pass|fail", help="Label a judge check, with --verdict.")
+        list[str] | None, typer.Option(metavar="NAME=pass|fail", help="Label a check, with --verdict.")
     ] = None,
     by: Annotated[str | None, typer.Option(help="Who decides. Default: your login name.")] = None,
     unmasked: Unmasked = False,
     store: Store = None,
 ) -> None:
-    """Read the trials that need a person, with a sample of the rest. Decisions stand beside the verdicts."""
+    """Read the trials that need a person, with a sample of the rest. A decision becomes the verdict."""
     from ...api.reviewing import ReviewQueue
 
     if (verdict or why or check) and not (trial and verdict and why):
@@ -41,6 +41,7 @@ def review(
         checks = dict(map(_labelled, check)) if check else None
         decided = queue.decide(trial, _label(verdict), why=why, by=by, checks=checks)
         print(printable(f"{trial}: {decided.by} says {decided.verdict}. The automatic verdict is {decided.automatic}."))
+        print(f"Scores and gates now count it as a {decided.verdict}.")
     elif list_:
         for waiting in queue:
             print(printable(waiting))

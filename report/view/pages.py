@@ -57,7 +57,7 @@ def trial_values(opened: OpenRun, trial: TrialId, attempt: int, archives: Archiv
         "tables": list(evidence.table_changes(exact.evidence, mask)) if exact else [],
         "diffs": evidence.file_diffs(run, record, exact.evidence, archives, mask) if exact else {},
         "bars": evidence.waterfall(run, record),
-        "review": Reviews(run).of(record),
+        "review": opened.history.reviews.of(record),
         "conditions": opened.summary.conditions | opened.summary.agent_conditions.get(trial.agent, {}),
         "evidence_key": run.evidence_key(record),
     }
@@ -156,7 +156,7 @@ class Pages:
         opened, verdict = self._opened(form), form.get("verdict")
         results = [
             attempt.record
-            for attempt in opened.history.of(opened.run.plan.trial(form.get("id", "")))
+            for attempt in opened.history.automatic().of(opened.run.plan.trial(form.get("id", "")))
             if attempt.is_result
         ]
         if not results or verdict not in ("pass", "fail"):

@@ -43,7 +43,7 @@ def test_the_queue_holds_every_review_and_a_sample_of_passes_and_fails(tmp_path)
     assert [verdicts[trial] for trial in large] != sorted(verdicts[trial] for trial in large)
 
 
-def test_a_decision_stands_beside_the_verdict_and_every_one_is_kept(tmp_path):
+def test_the_latest_decision_is_the_verdict_and_every_one_is_kept(tmp_path):
     run = stored_run(tmp_path, JUDGED, ["a", "b"])
     queue = ReviewQueue("r", sample=0, store=tmp_path / "store")
     queue.decide("t:noop:1", "fail", why="Rude.", by="first")
@@ -53,7 +53,8 @@ def test_a_decision_stands_beside_the_verdict_and_every_one_is_kept(tmp_path):
         ("first", "fail", "Rude.", "review"),
         ("second", "pass", "Ask [email]", "review"),
     ]
-    assert {record.verdict for record in History(run).results()} == {"review"}
+    assert {record.trial: record.verdict for record in History(run).results()} == {1: "pass", 2: "review"}
+    assert {record.verdict for record in History(run).automatic().results()} == {"review"}
     assert calibrate("r", store=tmp_path / "store").groups[0].cleared == 1
 
 
@@ -74,6 +75,7 @@ def test_failures_end_in_four_groups(tmp_path):
         "cleared": 0,
         "false_passes": 1,
         "reviewed": 3,
+        "changed": 3,
     }
 
 
