@@ -16,8 +16,7 @@ from ..graders.finding import excerpt
 from ..store.archives import pack, put_archive
 from ..store.blobs import Blobs, open_blobs
 from ..store.runs import Run
-from ..store.verifications import Verifications
-from .approving import agent_digest
+from .approving import agent_digest, verifications
 from .notifying import announce_verification
 from .planning import make_plan, read_agents, read_tasks
 from .running import check_models
@@ -46,6 +45,7 @@ def verify(
     """`change` is a new agent file, or a `.patch` or `.diff` to the agent's files or to the tasks' tools.
 
     Neighbours are looked for in `suites`, or else beside the task. No file of the user's is changed.
+    A change that failed before is given as failed, unless this verification passes and covers the same tasks.
     """
     from ..audit.comparing import AFTER, BEFORE, compare
     from ..audit.neighbours import choose
@@ -74,9 +74,10 @@ def verify(
     for run in runs:
         drive(run, on_progress)
     verification = compare(name, changed.proposal, runs[0], runs[-1], roles, [*left_out, *changed.notes])
-    Verifications(blobs).add(verification)
-    announce_verification(verification)
-    return verification
+    verifications(blobs).add(verification)
+    standing = verifications(blobs).get(name)
+    announce_verification(standing)
+    return standing
 
 
 def _named(agent: PlannedAgent, name: str) -> PlannedAgent:

@@ -47,7 +47,7 @@ class _Side:
 
 def _sides(run: Run, agent: str) -> dict[str, _Side]:
     records: defaultdict[str, list[Record]] = defaultdict(list)
-    for record, is_result, _ in History(run):
+    for record, is_result, _ in History(run, grading=0):  # a regrade could pass a change by weakening a check
         if record.agent == agent and (is_result or record.violations):
             records[record.task].append(record)
     return {task.id: _Side(run, records[task.id]) for task in run.plan.tasks}

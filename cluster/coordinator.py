@@ -178,11 +178,13 @@ class Coordinator:
                     alive = False
                     cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
                     outcome = await self._lost(ticket, Stop.WORKER_DIED, cause, started)
-                except StoreError as error:
-                    outcome = await self._lost(ticket, Stop.STORE_DOWN, str(_unwrapped(error)), started)
                 await self._settle(outcome.record or Record.of(ticket, Stop.CANCELLED, started))
                 if self._metrics:
                     self._metrics.add_calls(outcome.calls)
+        except StoreError as error:
+            # It has been waited for already, and another attempt would meet the same store.
+            advice = f"No attempt was spent on it. Once that is mended: trialyard resume {self._job.run}"
+            await self._fail(StoreError(f"{_unwrapped(error)}. {advice}"))
         except Exception as error:
             await self._fail(error)
         return alive

@@ -21,7 +21,7 @@ from .shared import InProcess, Shared
 
 T = TypeVar("T")
 
-STORE_PATIENCE_SECONDS = 120
+STORE_PATIENCE_SECONDS = 90
 
 
 class Supplies:

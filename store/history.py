@@ -34,7 +34,8 @@ class History:
     """The run's attempts as of one moment, with regrades and reviews applied. It can be walked many times.
 
     `records/` is the truth and `index/` a cache of it: whatever the index lacks is read singly and then added to it.
-    A damaged batch of the index counts as absent. Batches stay compressed in memory, so that a run of a million trials fits.
+    A damaged batch of the index counts as absent.
+    Batches stay compressed in memory, so that a run of a million trials fits.
     """
 
     def __init__(self, run: Run, *, grading: int | None = None) -> None:

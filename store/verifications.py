@@ -35,17 +35,21 @@ class Verifications:
         found = (self._read(f"verifications/{file}", Verification) for file in self.blobs.names("verifications"))
         return sorted(found, key=lambda verification: verification.created)
 
+    def newest(self, count: int) -> list[Verification]:
+        """The last few, newest first."""
+        return self.all()[::-1][:count]
+
     def add_ruling(self, ruling: Ruling) -> None:
         """Numbers it after those that the change has, so that their order depends on no one's clock."""
         number = sum(1 for _ in self.blobs.names(f"rulings/{ruling.change}"))
         key = f"rulings/{ruling.change}/{number:06}-{ruling.choice}-{secrets.token_hex(4)}.json"
         self.blobs.put(key, ruling.model_dump_json().encode())
 
-    def rulings(self, change: str) -> list[Ruling]:
-        """Those on one change, oldest first. Of two at the same moment, an approval is the older."""
-        return [
-            self._read(f"rulings/{change}/{file}", Ruling) for file in sorted(self.blobs.names(f"rulings/{change}"))
-        ]
+    def rulings(self, verification: Verification) -> list[Ruling]:
+        """Those on one verification, oldest first. Of two at the same moment, an approval is the older."""
+        folder = f"rulings/{verification.change.identity}"
+        on_change = (self._read(f"{folder}/{file}", Ruling) for file in sorted(self.blobs.names(folder)))
+        return [ruling for ruling in on_change if ruling.verification == verification.verification]
 
     def _read(self, key: str, model: type[M]) -> M:
         try:

@@ -49,7 +49,7 @@ def verification(
     store: Store = None,
     as_json: Json = False,
 ) -> None:
-    """Print a stored verification, and the decisions on its change."""
+    """Print a stored verification, and the decisions on it."""
     from ...api import approving
 
     found, rulings = approving.verification(name, store=store)
@@ -67,6 +67,8 @@ def _deciding(choice: Choice) -> Callable[..., None]:
 
         ruling = approving.decide(name, choice, why=why, by=by, store=store)
         Page().line(f"Recorded: {choice} {name}, by {ruling.by}.")
+        if last := approving.superseded_by(name, store=store):
+            Page().line(f"This change was verified again as {last}, and `gate --change` reads the decisions on that.")
 
     return decide
 

@@ -17,10 +17,11 @@ def view(
     store: Store = None,
 ) -> None:
     """Browse the store's runs, trials, comparisons and audits, and review trials."""
+    from ...api.approving import verifications
     from ...report.view.server import serve
 
     def tell(address: str) -> None:
         print(f"Serving {blobs.url} at {address}", flush=True)
 
     blobs = open_blobs(store)
-    asyncio.run(serve(blobs, host, port, unmasked=unmasked, on_ready=tell))
+    asyncio.run(serve(blobs, host, port, unmasked=unmasked, verifications=verifications, on_ready=tell))

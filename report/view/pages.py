@@ -1,6 +1,6 @@
 """What each page of the viewer shows. A method's name is its page's address and its template's name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 
 import numpy as np
@@ -29,6 +29,8 @@ REVIEW_SAMPLE = 5
 
 Query = Mapping[str, str]
 Values = dict[str, object]
+OpenVerifications = Callable[[Blobs], Verifications]
+"""Opens a store's verifications. The layer above knows how reviews and earlier failures change their verdicts."""
 
 
 def run_values(opened: OpenRun, wanted: Query, start: int, size: int) -> Values:
@@ -66,8 +68,9 @@ def trial_values(opened: OpenRun, trial: TrialId, attempt: int, archives: Archiv
 class Pages:
     """Each method takes a query, blocks, and raises InputError where the query names nothing in the store."""
 
-    def __init__(self, blobs: Blobs, *, unmasked: bool) -> None:
+    def __init__(self, blobs: Blobs, *, unmasked: bool, verifications: OpenVerifications = Verifications) -> None:
         self._blobs = blobs
+        self._verifications = verifications
         self._library = Library(blobs)
         self.archives = Archives(blobs)
         self._unmasked = unmasked
@@ -76,7 +79,7 @@ class Pages:
         """The store's runs, newest first, with its latest audits and verifications."""
         runs, start = list_runs(self._blobs)[::-1], _number(query, "start")
         audits = [StoredAudit(self._blobs, name).summary for name in audit_ids(self._blobs)[:10]]
-        others = {"audits": audits, "verifications": Verifications(self._blobs).all()[::-1][:10]}
+        others = {"audits": audits, "verifications": self._verifications(self._blobs).newest(10)}
         return {"runs": runs[start : start + PAGE_ROWS], "store": self._blobs.url} | others | _paged(query, len(runs))
 
     def run(self, query: Query) -> Values:
@@ -184,9 +187,10 @@ class Pages:
         return {"audit": stored.summary, "row": row, "evidence": shown}
 
     def verification(self, query: Query) -> Values:
-        """A change, before and after, and what people decided."""
-        found = (stored := Verifications(self._blobs)).get(query.get("id", ""))
-        return {"found": found, "rulings": stored.rulings(found.change.identity)}
+        """A change, before and after, and what people decided on this verification of it."""
+        stored = self._verifications(self._blobs)
+        found = stored.get(query.get("id", ""))
+        return {"found": found, "rulings": stored.rulings(found)}
 
     def _opened(self, query: Query) -> OpenRun:
         return self._library.run(query.get("run", ""))

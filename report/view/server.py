@@ -16,7 +16,7 @@ from aiohttp import web
 
 from ...contracts.errors import InputError, TrialyardError
 from ...store.blobs import Blobs
-from .pages import Pages
+from .pages import OpenVerifications, Pages
 from .rendering import FOLDER, render
 
 TOKEN_VARIABLE = "TRIALYARD_VIEW_TOKEN"
@@ -128,14 +128,22 @@ def _login_name() -> str:
     return ""
 
 
-async def serve(blobs: Blobs, host: str, port: int, *, unmasked: bool, on_ready: Callable[[str], object]) -> None:
+async def serve(
+    blobs: Blobs,
+    host: str,
+    port: int,
+    *,
+    unmasked: bool,
+    verifications: OpenVerifications,
+    on_ready: Callable[[str], object],
+) -> None:
     """Serves until SIGINT or SIGTERM. `on_ready` is given the address."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if len(token) < MIN_TOKEN_CHARS and (token or not _is_loopback(host)):
         raise InputError(
             f"to serve on {host}, set {TOKEN_VARIABLE} to a secret of {MIN_TOKEN_CHARS} characters or more"
         )
-    pages, stop = Pages(blobs, unmasked=unmasked), asyncio.Event()
+    pages, stop = Pages(blobs, unmasked=unmasked, verifications=verifications), asyncio.Event()
     runner = web.AppRunner(_Viewer(pages, token).app(), access_log=None, shutdown_timeout=1)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

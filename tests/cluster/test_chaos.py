@@ -103,7 +103,7 @@ def test_a_full_disk_stops_the_run_and_a_resume_finishes_it(tmp_path, namespace)
         assert drill.pods() == []
         (disk / "filler").unlink()
         drill.call("resume", "r")
-        assert set(drill.verify()) <= {"store_down"}
+        assert set(drill.verify()) <= {"cancelled"}
     finally:
         drill.close()
         subprocess.run(["umount", disk], check=True)

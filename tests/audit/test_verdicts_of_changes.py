@@ -1,0 +1,114 @@
+"""Which verdict and which decision count for a change. The trials are made up, and stored as `verify` stores them."""
+
+import pytest
+from support.attempts import write
+from support.histories import repeats
+from trialyard.api import approving
+from trialyard.api.planning import make_plan, read_agents, read_tasks
+from trialyard.api.reviewing import ReviewQueue
+from trialyard.audit.comparing import compare
+from trialyard.contracts.errors import InputError
+from trialyard.contracts.settings import Settings
+from trialyard.contracts.verifications import Proposal
+from trialyard.report.view.pages import Pages
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+from trialyard.store.verifications import Verifications
+
+FIXED, UNHARMED, BROKEN, UNFIXED = ("FF", "PP"), ("PP", "PP"), ("PP", "FF"), ("FF", "FF")
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TRIALYARD_STORE", raising=False)
+    task = {"instruction": "Do it.", "outcome": [{"answer": {"contains": "done"}}]}
+    write(tmp_path, {f"{name}/task.yaml": task for name in "abc"})
+    write(tmp_path, {"before.yaml": {"name": "before", "kind": "scripted", "script": "noop"}})
+    write(tmp_path, {"after.yaml": {"name": "after", "kind": "scripted", "script": "noop", "facts": {"new": "yes"}}})
+
+
+def verify(name, change=None, **tasks):
+    """Stores a verification whose target is the first task. Each task has its verdicts before and after."""
+    blobs = open_blobs()
+    agents = read_agents(["before.yaml", "after.yaml"], blobs)
+    run = Run.create(blobs, make_plan(name, read_tasks(list(tasks), blobs), agents, Settings(trials=2)))
+    for task, (before, after) in tasks.items():
+        run.add_batches("index", [*repeats(task, before, "before"), *repeats(task, after, "after")])
+    roles = dict.fromkeys(tasks, "declared") | {next(iter(tasks)): "target"}
+    proposal = Proposal(source="after.yaml", agent=approving.agent_digest(agents[1]), **(change or {}))
+    Verifications(blobs).add(compare(name, proposal, run, run, roles, ()))
+    return verdict(name)
+
+
+def verdict(name):
+    return approving.verification(name)[0].verdict
+
+
+def decide(name, choice="approve"):
+    approving.decide(name, choice, why="Read it.", by="test")
+
+
+def cleared():
+    return approving.clearance("after.yaml").cleared
+
+
+def page(name):
+    return Pages(open_blobs(), unmasked=False, verifications=approving.verifications).verification({"id": name})
+
+
+def test_a_failed_change_stays_failed_until_the_same_tasks_pass():
+    assert verify("wide", a=FIXED, b=BROKEN) == "fail"
+    assert verify("narrow", a=FIXED) == "fail"
+    assert verify("elsewhere", a=FIXED, c=UNHARMED) == "fail"
+    assert verify("lost", a=FIXED, b=("PP", "PU")) == "fail"
+    assert page("narrow")["found"].verdict == "fail"
+    with pytest.raises(InputError, match=r"failed wide .* covers a, b"):
+        decide("narrow")
+    assert not cleared()
+    assert verify("again", a=FIXED, b=UNHARMED, c=UNHARMED) == "pass"
+    decide("again")
+    assert cleared()
+
+
+def test_a_failed_target_cannot_come_back_as_a_neighbour_that_does_no_worse():
+    assert verify("first", a=UNFIXED) == "fail"
+    assert verify("second", b=FIXED, a=UNFIXED) == "fail"
+
+
+def test_a_later_failure_takes_back_an_approval():
+    verify("narrow", a=FIXED)
+    decide("narrow")
+    verify("wide", a=FIXED, b=BROKEN)
+    assert not cleared()
+    with pytest.raises(InputError, match="failed wide"):
+        decide("narrow")
+
+
+def test_one_patch_is_one_change_whichever_tools_were_run():
+    verify("wide", {"diff": "the patch", "tools": {"a/tools.py": "1", "b/tools.py": "2"}}, a=FIXED, b=BROKEN)
+    assert verify("narrow", {"diff": "the patch", "tools": {"a/tools.py": "1"}}, a=FIXED) == "fail"
+    assert verify("other", {"diff": "another", "tools": {"a/tools.py": "3"}}, a=FIXED) == "pass"
+
+
+def test_a_decision_belongs_to_one_verification():
+    verify("first", a=FIXED)
+    decide("first")
+    verify("second", a=FIXED)
+    assert approving.verification("second")[1] == page("second")["rulings"] == []
+    assert "second waits" in approving.clearance("after.yaml").reason
+    decide("second")
+    decide("first", "reject")
+    assert cleared()
+    assert [ruling.choice for ruling in page("first")["rulings"]] == ["approve", "reject"]
+    assert (approving.superseded_by("first"), approving.superseded_by("second")) == ("second", None)
+
+
+def test_a_review_of_a_trial_moves_its_verification():
+    assert verify("v", a=("FF", "PR")) == "review"
+    ReviewQueue("v").decide("a:after:2", "pass", why="Right.", by="test")
+    assert verdict("v") == "pass"
+    decide("v")
+    assert cleared()
+    ReviewQueue("v").decide("a:after:1", "fail", why="A false pass.", by="test")
+    assert (verdict("v"), page("v")["found"].verdict, cleared()) == ("fail", "fail", False)
