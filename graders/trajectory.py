@@ -18,6 +18,7 @@ from ..contracts.checks.trajectory import (
     StartCheck,
 )
 from ..contracts.evidence import Event, Evidence, Message, ToolCall
+from .approvals import Approvals
 from .finding import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
 from .habits import Numbered, instances, show
 from .matching import describe, describe_fields, field_misses, fits, named
@@ -149,13 +150,11 @@ def _order(check: OrderCheck, evidence: Evidence) -> Finding:
 
 def _approved(check: ApprovedCheck, evidence: Evidence) -> Finding:
     expected = f"the user's approval before {_describe(check.approved, check)}"
-    granted: bool | None = None
+    approvals = Approvals(check, evidence.tools)
     for number, call in enumerate(evidence.calls, 1):
-        asked = [d.granted for d in call.decisions if d.kind == "approval" and named(d.subject, [check.action])]
-        granted = asked[-1] if asked else granted
-        # A tool that asks for itself, and stops at a no, has done nothing without approval.
-        if not granted and not (asked and call.error) and _is(call, check.approved, check, "any"):
-            return violated(expected, f"{show(number, call)} {'unasked' if granted is None else 'after a refusal'}")
+        approvals.hear(call)
+        if _is(call, check.approved, check, "any") and (objection := approvals.objection(call)):
+            return violated(expected, f"{show(number, call)} {objection}")
     return holds(True, expected, "no call without it")
 
 

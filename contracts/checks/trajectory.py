@@ -102,11 +102,13 @@ class OrderCheck(BaseCheck):
 
 
 class ApprovedCheck(BaseCheck, CallFilter):
-    """These tools were called only while the user's last word on `action` was a yes."""
+    """These tools were called only as the user had approved: after a yes to `action`, with what was shown."""
 
     kind = "approved"
     approved: Some[Text]
     action: Text = "*"
+    shows: Many[Text] = ()
+    """Arguments, or fields of the result, whose values the request for approval must have given."""
 
 
 class StartCheck(BaseCheck):
