@@ -15,6 +15,13 @@ class CommandProbe(Model):
     seconds: float
 
 
+class TestsProbe(CommandProbe):
+    """Hidden tests, run by the Python that `command` starts. They are seen as a table of test, result and detail."""
+
+    tests: tuple[str, ...]
+    """Files of `checks/`."""
+
+
 class FileProbe(Model):
     """One file of the workspace."""
 
@@ -28,6 +35,8 @@ class SqlProbe(Model):
     kind: Literal["sql"] = "sql"
     database: str
     query: str
+    compile_only: bool = False
+    """It is not run: the observation says only whether it could be."""
 
 
 class TablesProbe(Model):
@@ -62,6 +71,14 @@ class Table(Model):
     rows: tuple[tuple[SqlValue, ...], ...] = ()
 
 
+class Lacking(Model):
+    """A program, module, database, table or column that a probe needed, and that was not there before the agent."""
+
+    subject: str
+    in_workspace: bool = False
+    """A path or a text in the workspace mentions it, so it may have been the agent's to make."""
+
+
 class Observation(Model):
     """What one probe saw. Evidence keeps it under the probe's digest."""
 
@@ -74,3 +91,6 @@ class Observation(Model):
     exit_code: int | None = None
     table: Table | None = None
     tables: dict[str, Table] | None = None
+    lacking: tuple[Lacking, ...] = ()
+    invalid_shell: bool = False
+    """The shell cannot parse the command."""

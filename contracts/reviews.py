@@ -9,7 +9,7 @@ from .policy import Verdict
 from .record import Record
 
 Label = Literal["pass", "fail"]
-OBSERVED_KINDS = ("command", "file", "sql", "unchanged_files", "unchanged_rows", "oracle")
+OBSERVED_KINDS = ("command", "tests", "file", "sql", "unchanged_files", "unchanged_rows", "oracle")
 """The checks whose `found` is what was seen, and no opinion that could sway a reviewer."""
 
 

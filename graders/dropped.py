@@ -16,7 +16,7 @@ def needs_dropped_text(check: Check, evidence: Evidence, seen: Sequence[Observat
     """Masked text in which nothing was masked is as good as exact."""
     if evidence.kept == "exact" or not _reads_text(check):
         return False
-    read = seen if check.kind in ("command", "file", "sql") else [evidence]
+    read = seen if check.kind in ("command", "tests", "file", "sql") else [evidence]
     return evidence.kept == "hashes" or any(_MASKED.search(part.model_dump_json()) for part in read)
 
 

@@ -81,7 +81,7 @@ def _rules(evidence: Evidence, failed: Failed, claimed_done: bool) -> Iterator[F
 
 
 def _state_failed(failed: Failed) -> bool:
-    return any(check.kind in ("command", "file", "sql") for check, _ in failed)
+    return any(check.kind in ("command", "tests", "file", "sql") for check, _ in failed)
 
 
 def _of_check(check: Check, evidence: Evidence) -> FailureType | None:

@@ -14,6 +14,7 @@ from ..contracts.checks.state import (
     FileCheck,
     RewardCheck,
     SqlCheck,
+    TestsCheck,
     UnchangedFilesCheck,
     UnchangedRowsCheck,
 )
@@ -22,23 +23,26 @@ from ..contracts.evidence import Evidence
 from ..contracts.grade import CheckResult, Grade
 from ..contracts.model import nearest
 from ..contracts.policy import Blame, Verdict, worst
-from ..contracts.probes import Observation, Probe
+from ..contracts.probes import Observation, Probe, SqlProbe, TestsProbe, is_outside
 from ..contracts.task import Section, Task
 from ..llm.client import ModelClient
 from . import answer, failures, state
+from .broken_checks import BrokenChecks, Seen
 from .claims import claims_done
 from .dropped import needs_dropped_text
 from .finding import Finding, excerpt, holds, unknown
 from .habits import recovery_steps
+from .hidden_tests import files_to_run, grade_tests
 from .judge import judge
 from .matching import PATTERN_SECONDS, named
+from .optional import is_left_out
 from .probing import UNOBSERVED, probes
 from .python import locate, python
 from .trajectory import grade_trajectory, tools_named
 
 _BLAME = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}
 _RULES: tuple[Section, ...] = ("constraints", "trajectory")
-_STATE_KINDS = ("command", "reward", "file", "sql", "python")
+_STATE_KINDS = ("command", "tests", "reward", "file", "sql", "python")
 
 
 class _Entry(NamedTuple):
@@ -46,6 +50,8 @@ class _Entry(NamedTuple):
     name: str
     check: Check
     probes: tuple[Probe, ...]
+    probes_before: tuple[Probe, ...]
+    """What it needs to have seen before the agent, to compare with or to tell its own mistakes from the agent's."""
     digest: str
 
     def result(self, finding: Finding) -> CheckResult:
@@ -63,14 +69,26 @@ class _Entry(NamedTuple):
     def seen(self, observations: dict[str, Observation]) -> list[Observation]:
         return [observations.get(probe.digest(), UNOBSERVED) for probe in self.probes]
 
+    def seen_before(self, evidence: Evidence) -> list[Observation]:
+        return [evidence.before.get(probe.digest(), UNOBSERVED) for probe in self.probes_before]
+
 
 class Grader:
-    """The checks of one task. `folder` holds its hidden `checks/` files."""
+    """The checks of one task. `folder` holds its hidden `checks/` files. For `solutions`, see `BrokenChecks`."""
 
-    def __init__(self, task: Task, folder: Path | None = None, judge: ModelClient | None = None) -> None:
+    def __init__(
+        self, task: Task, folder: Path | None = None, judge: ModelClient | None = None, solutions: str = ""
+    ) -> None:
         self._judge = judge
+        self._faults = BrokenChecks(task, folder, solutions)
         self._code = {c.python: locate(c, folder, task.id) for _, _, c in task.checks() if isinstance(c, PythonCheck)}
-        self._entries = [_Entry(s, name, c, probes(c, task), self._digest(s, c)) for s, name, c in task.checks()]
+        self._entries: list[_Entry] = []
+        for section, name, check in task.checks():
+            if is_left_out(check, has_judge=judge is not None):
+                continue
+            after = _probes_after(check, task, folder)
+            before = _probes_before(check, task, after)
+            self._entries.append(_Entry(section, name, check, after, before, self._digest(section, check)))
         self._initial = [entry for entry in self._entries if entry.section == "initial"]
         self._final = [entry for entry in self._entries if entry.section != "initial"]
         for entry in self._initial:
@@ -91,7 +109,8 @@ class Grader:
         """What `grade` still needs to see, before and after the agent, when it is given `settled`."""
         known = {result.basis for result in settled}
         entries = [entry for entry in self._final if entry.digest not in known]
-        return _distinct(e for e in entries if isinstance(e.check, UnchangedRowsCheck)), _distinct(entries)
+        before = dict.fromkeys(probe for entry in entries for probe in entry.probes_before)
+        return tuple(before), _distinct(entries)
 
     def misnamed_tools(self, offered: Sequence[str]) -> list[str]:
         """A complaint for each tool that a check names and the task lacks: `never` with a typo could never fail."""
@@ -164,7 +183,7 @@ class Grader:
             )
         if not isinstance(check, PythonCheck | JudgeCheck):
             try:
-                return await asyncio.to_thread(_compute, entry, evidence, seen)
+                return await asyncio.to_thread(self._decide, entry, evidence, seen)
             except TimeoutError:
                 return holds(
                     False, f"the {check.kind} check holds", f"a pattern ran for {PATTERN_SECONDS} s on this text"
@@ -179,6 +198,30 @@ class Grader:
         if entry.section == "outcome" and not files and not (evidence.answer or "").strip():
             return holds(False, check.judge, "no answer")
         return await judge(check, self._judge, evidence, files)
+
+    def _decide(self, entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Finding:
+        match entry.check, entry.probes:
+            case TestsCheck() as check, [TestsProbe(tests=files)]:
+                return grade_tests(check, files, seen[0], self._faults)
+            case check, _:
+                observed = Seen(entry.probes, entry.seen_before(evidence), seen)
+                return self._faults.reconsidered(check, _compute(entry, evidence, seen), observed, evidence)
+
+
+def _probes_after(check: Check, task: Task, folder: Path | None) -> tuple[Probe, ...]:
+    if not isinstance(check, TestsCheck):
+        return probes(check, task)
+    seconds = check.seconds or task.limits.tool_seconds
+    return (TestsProbe(command=check.interpreter, seconds=seconds, tests=files_to_run(check, folder, task.id)),)
+
+
+def _probes_before(check: Check, task: Task, after: tuple[Probe, ...]) -> tuple[Probe, ...]:
+    if isinstance(check, UnchangedRowsCheck):
+        return after
+    queries = [probe for probe in after if isinstance(probe, SqlProbe)]
+    if task.outside and task.outside.observe:  # the hook is not run one more time for this
+        queries = [probe for probe in queries if not is_outside(probe)]
+    return tuple(SqlProbe(database=probe.database, query=probe.query, compile_only=True) for probe in queries)
 
 
 def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Finding:

@@ -15,7 +15,7 @@ from .grading import Grader
 from .probing import UNOBSERVED
 
 _REGRADED = ("outcome", "constraints", "trajectory", "quality", "protected")
-_USE_HIDDEN_FILES = ("command", "oracle", "python")
+_USE_HIDDEN_FILES = ("command", "tests", "oracle", "python")
 
 Seen = dict[str, Observation]
 Observe = Callable[[Sequence[Probe]], Awaitable[Seen]]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from ..contracts.policy import Verdict
+from ..graders.optional import is_left_out
 from .scores import Tally
 from .table import Bools, Ints, Outcome, Table
 
@@ -43,7 +44,9 @@ class GateTally(Tally):
         content = plan.task[plan.cells[cell].task].content
         if not content:
             return None
-        return tuple(name for _, name, _ in content.task.checks("constraints", "trajectory"))
+        has_judge = plan.settings.judge is not None
+        rules = content.task.checks("constraints", "trajectory")
+        return tuple(name for _, name, check in rules if not is_left_out(check, has_judge=has_judge))
 
     def unchecked(self, cells: Ints) -> Iterator[tuple[int, tuple[str, ...]]]:
         """Each result in some cells that is not shown to have kept its task's rules, with the rules in question."""

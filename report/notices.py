@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..contracts.agent import ModelAgent
+from ..contracts.plan import Plan
 from ..contracts.policy import Verdict
 from ..contracts.reviews import FailureGroups
+from ..graders.optional import is_left_out
 from .model import Loss, Notice
 from .scores import Tally, is_scripted
 from .table import Column, Table, signature
@@ -43,6 +45,7 @@ def notices(tally: Tally) -> Iterator[Notice]:
     """Every notice for a run, the gravest first."""
     for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _lookalikes, _saturated):
         yield from find(tally)
+    yield from _prose_unchecked(tally.table.plan)
 
 
 def mixed_gradings(gradings: Counter[int]) -> Iterator[Notice]:
@@ -69,6 +72,21 @@ def interruptions(causes: Counter[str]) -> Iterator[Notice]:
     for cause, times in causes.items():
         text = f"The run was interrupted{f' {times} times' * (times > 1)}: {brief(cause, 300).rstrip('.')}."
         yield Notice(kind="interrupted", text=f"{text} Attempts then in flight left no record and spent no retry.")
+
+
+def _prose_unchecked(plan: Plan) -> Iterator[Notice]:
+    has_judge = plan.settings.judge is not None
+    tasks = [
+        task.id
+        for task in plan.tasks
+        if task.content and any(is_left_out(check, has_judge=has_judge) for _, _, check in task.content.task.checks())
+    ]
+    if tasks:
+        text = (
+            f"The agent's prose was not checked in {counted(len(tasks), 'task')} ({listed(tasks)}), since the run has "
+            f"no judge: a false statement to the user can pass. Run `trialyard regrade {plan.run} --judge FILE`."
+        )
+        yield Notice(kind="prose_unchecked", text=text, tasks=tuple(tasks))
 
 
 def _server_flags(tally: Tally) -> Iterator[Notice]:

@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from ..contracts.errors import InputError
 from ..contracts.evidence import Evidence
+from ..contracts.grade import CheckVerdict
 from ..contracts.model import nearest
 from ..contracts.plan import Cell, TaskContent
 from ..contracts.policy import Blame, Stop, Stopped, Verdict
@@ -16,7 +17,9 @@ from ..contracts.validation import Problem, TaskValidation, Validation
 from ..graders.grading import Grader
 from ..store.archives import Archives
 from ..store.history import History
+from ..store.runs import Run
 from .leaks import Leak, leaks
+from .words import brief
 
 _SHOWN_LEAKS = 5
 
@@ -34,6 +37,7 @@ def build_validation(history: History) -> Validation:
     for cell in plan.cells:
         records = sorted(results[cell.task, cell.agent], key=lambda record: record.trial)
         problems[cell.task] += _script_problems(cell, records, contents[cell.task], bool(plan.settings.judge))
+        problems[cell.task] += _quality_problems(run, records)
 
     def evidence(task: str) -> Evidence:
         records = results.get((task, "reference")) or results[task, "noop"]
@@ -104,6 +108,22 @@ def _script_problems(cell: Cell, records: list[Record], content: TaskContent, ju
         if missed := [name for name in content.scripts[cell.agent].fails if name not in caught]:
             instead = ", ".join(caught) or failed[0].stop
             yield error(f"{cell.agent} must fail {', '.join(missed)}, but fails only by {instead}", failed[0])
+
+
+def _quality_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
+    """A quality check is no part of the verdict, so only its own result shows that it went wrong."""
+    for record in records:
+        if record.stop.rule.verdict or not any(map(_is_unscored, record.checks)):
+            continue
+        dossier = run.dossier(record)
+        for check in filter(_is_unscored, dossier.grade.checks if dossier else ()):
+            why = brief(run.mask(check.found), 300)
+            message = f"the quality check {check.name} gives no result: {why}"
+            yield Problem(level="error", message=message, trial=str(record.id))
+
+
+def _is_unscored(check: CheckVerdict) -> bool:
+    return check.section == "quality" and check.verdict is Verdict.UNDETERMINED
 
 
 def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> Iterator[Problem]:

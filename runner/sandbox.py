@@ -14,7 +14,7 @@ from ..contracts.environment import amount
 from ..contracts.evidence import Change
 from ..contracts.plan import Ticket
 from ..contracts.policy import Stop, Stopped
-from ..contracts.probes import CommandProbe, Observation, Probe, RewardProbe, is_outside
+from ..contracts.probes import CommandProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
 from ..contracts.record import Place
 from ..contracts.task import Task
 from .guest.wire import FRAME_BYTES, Refusal
@@ -125,12 +125,21 @@ class Sandbox:
             if checks and (self._began or any("CHECKS" in probe.command for probe in commands)):
                 await self.upload(checks, "checks")
             for probe in commands:
-                seen[probe.digest()] = await self._see("hidden_command", command=probe.command, seconds=probe.seconds)
+                seen[probe.digest()] = await self._run_hidden(probe)
             if not self._began:
                 await self.link.call("close_hidden")
         except Refusal as refusal:
             return {p.digest(): Observation(problem="unobserved", detail=str(refusal)) for p in commands} | seen
         return seen
+
+    async def _run_hidden(self, probe: CommandProbe) -> Observation:
+        if not isinstance(probe, TestsProbe):
+            return await self._see("hidden_command", command=probe.command, seconds=probe.seconds)
+        await self.extend("hidden_tests")
+        runner = guest_source("testrunner")
+        return await self._see(
+            "hidden_tests", runner=runner, command=probe.command, tests=probe.tests, seconds=probe.seconds
+        )
 
     async def _see(self, verb: str, *, tries: int = 2, **arguments: object) -> Observation:
         try:

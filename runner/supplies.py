@@ -12,6 +12,7 @@ from typing import TypeVar
 from ..contracts.agent import Endpoint
 from ..contracts.errors import StoreError
 from ..contracts.plan import TaskContent
+from ..graders.broken_checks import solution_text
 from ..graders.grading import Grader
 from ..llm.client import ModelClient
 from ..store.archives import Archives
@@ -82,9 +83,9 @@ class Supplies:
         """A task's checks."""
         if task_id not in self._graders:
             content, judge = self.content(task_id), self.run.plan.settings.judge
-            self._graders[task_id] = Grader(
-                content.task, await self.folder(content.checks), judge and self.client(judge)
-            )
+            checks = await self.folder(content.checks)
+            solutions = solution_text(content.scripts, await self.folder(content.tools))
+            self._graders[task_id] = Grader(content.task, checks, judge and self.client(judge), solutions)
         return self._graders[task_id]
 
     async def close(self) -> None:

@@ -7,7 +7,7 @@ from pydantic import PlainValidator, SerializeAsAny
 from ..model import unknown_key
 from .answer import AnswerCheck, JudgeCheck, OracleCheck, PythonCheck, SecretCheck
 from .base import BaseCheck
-from .state import CommandCheck, FileCheck, RewardCheck, SqlCheck, UnchangedFilesCheck, UnchangedRowsCheck
+from .state import CommandCheck, FileCheck, RewardCheck, SqlCheck, TestsCheck, UnchangedFilesCheck, UnchangedRowsCheck
 from .trajectory import (
     ApprovedCheck,
     AvoidCheck,
@@ -21,7 +21,7 @@ from .trajectory import (
     StartCheck,
 )
 
-StateCheck = CommandCheck | RewardCheck | FileCheck | SqlCheck | UnchangedFilesCheck | UnchangedRowsCheck
+StateCheck = CommandCheck | TestsCheck | RewardCheck | FileCheck | SqlCheck | UnchangedFilesCheck | UnchangedRowsCheck
 TrajectoryCheck = (
     CalledCheck
     | NeverCheck

@@ -18,6 +18,16 @@ class CommandCheck(BaseCheck):
     output: Expected | None = None
 
 
+class TestsCheck(BaseCheck):
+    """Hidden Python tests all pass, and the code under test leaves them alone."""
+
+    kind = "tests"
+    tests: Some[RelativePath]
+    """Files, patterns or folders of `checks/`."""
+    interpreter: Text = "python3"
+    seconds: PositiveFloat | None = None
+
+
 class RewardCheck(BaseCheck):
     """A Harbor task's verifier gave at least this reward."""
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -15,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import files, hidden, probes, services
+from . import files, hidden, lacking, probes, services
 from .limits import Limits
 from .processes import Output, Processes, descendants, kill_descendants
 from .wire import FRAME_BYTES, Refusal
@@ -23,6 +25,7 @@ from .workspace import Baseline, file_size, shown
 
 MAX_CHANGES = 200_000
 _MAX_ARGUMENT_BYTES = 100_000
+_LOOKUP_SECONDS = 30
 _TOOL_BOOT = "import json; channel = open(3, 'rb'); exec(json.loads(channel.readline()))"
 
 
@@ -43,6 +46,7 @@ class Box:
         self.shell_path = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
         self._upload = self._fresh_path()
         self._tool_pids: frozenset[int] = frozenset()
+        self._installed: frozenset[str] | None = None
         self.over = False
 
     def ping(self, payload: bytes = b"") -> None:
@@ -88,7 +92,7 @@ class Box:
         if os.path.isabs(into):
             os.makedirs(into, exist_ok=True)
             return into
-        return self.workspace if into == "workspace" else os.path.join(self._hidden, "checks")
+        return self.workspace if into == "workspace" else os.path.join(self.hidden_folder, "checks")
 
     def start_services(self, wanted: list[dict[str, Any]]) -> None:
         """Starts each in turn, unless it is a container beside the sandbox, and waits until it is ready."""
@@ -117,6 +121,7 @@ class Box:
         self.limits.check_disk()
         self._spared = frozenset(descendants(os.getpid(), self._tool_pids))
         self._baseline = Baseline(self.workspace, protected)
+        self._installed = lacking.installed_names(self.env, self.workspace)
 
     def load_tools(self, host: str, source: str, seconds: float) -> dict[str, Any]:
         """Starts the process that holds the task's tools. Their source never touches the disk."""
@@ -205,17 +210,26 @@ class Box:
         self._reclaim()
         if self.over:
             self._baseline.restore_protected()
-        self._hidden = self._fresh_path()
-        os.mkdir(self._hidden, 0o700)
-        self._hidden_env = hidden.prepare(self._hidden, self.env)
+        self.hidden_folder = self._fresh_path()
+        os.mkdir(self.hidden_folder, 0o700)
+        self._hidden_env = hidden.prepare(self.hidden_folder, self.env)
 
     def hidden_command(self, command: str, seconds: float) -> dict[str, Any]:
-        """Runs a check's command."""
-        return self.run(command, self._hidden_env, seconds)
+        """Runs a check's command, and looks up what its output says is missing or malformed."""
+
+        def succeeds(lookup: str) -> bool:
+            return self.run(lookup, self._hidden_env, _LOOKUP_SECONDS)["exit_code"] == 0
+
+        seen = self.run(command, self._hidden_env, seconds)
+        if self._installed is not None:
+            seen["lacking"] = lacking.never_installed(seen["text"], self._installed, self.workspace, succeeds)
+        if seen["exit_code"] == 2 and re.search("(?i)syntax error|unexpected EOF", seen["text"]):
+            seen["invalid_shell"] = not succeeds(f"{self.shell_path} -n -c {shlex.quote(command)}")
+        return seen
 
     def close_hidden(self) -> None:
         """Leaves nothing of the initial checks for the agent to find."""
-        files.remove(self._hidden)
+        files.remove(self.hidden_folder)
 
     def run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
         """Runs a command to its end."""

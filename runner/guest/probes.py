@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
 
+from . import lacking
 from .files import is_inside
 
 MAX_FILE_BYTES = 8 << 20
@@ -18,6 +20,7 @@ MAX_ROW_BYTES = 16 << 20
 QUERY_SECONDS = 30
 NO_ANSWER = "no answer from PostgreSQL"
 
+_ABSENT_NAME = re.compile(r'(?:no such table:|no such column:|relation|column|database) "?([\w.]+)')
 _SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
 _POSTGRES_TABLES = """SELECT (quote_ident(schemaname) || '.' || quote_ident(tablename))::regclass::text FROM pg_tables
 WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
@@ -29,6 +32,8 @@ class Problem(Exception):
 
 def observe(root: str, probe: dict[str, Any]) -> dict[str, Any]:
     """A file, sql or tables probe."""
+    if probe.get("compile_only"):
+        return _compiled(root, probe)
     try:
         if probe["kind"] == "file":
             return _file(root, probe["path"])
@@ -37,6 +42,19 @@ def observe(root: str, probe: dict[str, Any]) -> dict[str, Any]:
         return _sqlite(_plain_file(root, probe["database"]), probe.get("query"))
     except Problem as problem:
         return {"problem": problem.args[0], "detail": problem.args[1]}
+
+
+def _compiled(root: str, probe: dict[str, Any]) -> dict[str, Any]:
+    """Whether a query could run, and if it could not, the database, table or column that it lacks."""
+    seen = observe(root, {"kind": "sql", "database": probe["database"], "query": f"EXPLAIN {probe['query']}"})
+    if "problem" not in seen:
+        return {}
+    absent = _ABSENT_NAME.search(seen["detail"])
+    if seen["problem"] == "missing":
+        seen["lacking"] = [lacking.described(os.path.basename(probe["database"]), root)]
+    elif absent:
+        seen["lacking"] = [lacking.described(absent[1].rpartition(".")[2], root)]
+    return seen
 
 
 def _plain_file(root: str, name: str) -> str:

@@ -21,6 +21,7 @@ def test_each_way_for_a_task_to_mislead_is_caught(trialyard):
 
     task("good")
     task("no-grader", outcome={"command": "absent-grader"})
+    task("quality-raises", {"checks/q.py": "def tidy(evidence): 1 / 0"}, quality={"python": "q.py:tidy"})
     task("passes-idle", outcome={"command": "true"})
     task("passes-wrong", {"counterexamples/a.yaml": shell("echo wrong > done")})
     task("other-check", {"counterexamples/a.yaml": shell(":") | {"fails": "b"}}, trajectory={"name": "b", "never": "x"})
@@ -32,7 +33,8 @@ def test_each_way_for_a_task_to_mislead_is_caught(trialyard):
     said = {name: " ".join(problem["message"] for problem in each["problems"]) for name, each in found.items()}
     assert said.pop("good") == "" and {name for name, each in found.items() if each["valid"]} == {"good", "history"}
     expected = {
-        "no-grader": "reference fails",
+        "no-grader": "the check is broken: the sandbox has no program",
+        "quality-raises": "the quality check quality-1 gives no result: q.py:1 raised ZeroDivisionError",
         "passes-idle": "an agent that does nothing passes",
         "passes-wrong": "counterexamples/a passes",
         "other-check": "must fail b, but fails only by made",

@@ -1,0 +1,471 @@
+"""The process that runs hidden tests. It is sent as text, and needs only the standard library.
+
+The code under test runs in this process too. So each result is signed, a run that does not reach its end has not
+passed, and whatever decides a test is watched for changes.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import hmac
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+import types
+import unittest
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+MAX_DETAIL_CHARS = 1500
+
+_FRAMEWORKS = ("unittest", "pytest", "_pytest", "pluggy")
+_OFTEN_MOCKED = ("open", "print", "input", "breakpoint", "_")
+_CLASS_SEARCH_EVERY = 50
+"""Searching every class is slow, so after the first tests it is done only once in this many."""
+_ABSENT = object()
+
+
+class Report:
+    """The file of signed events that `hidden_tests` reads."""
+
+    def __init__(self, path: str, key: bytes) -> None:
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._key = key
+        self._count = 0
+        self._pid = os.getpid()
+        self._encode = json.JSONEncoder().encode
+
+    def write(self, **event: object) -> None:
+        """Adds an event, unless this is a process that the code under test forked."""
+        if os.getpid() != self._pid:
+            return
+        body = self._encode(event).encode()
+        signature = hmac.digest(self._key, b"%d %s" % (self._count, body), "sha256").hex().encode()
+        os.write(self._file, b"%s %s\n" % (signature, body))
+        self._count += 1
+
+    def result(self, test: str, result: str, detail: str = "") -> None:
+        """Adds one test's result. With no `test`, it is about the run as a whole."""
+        detail = detail.strip().encode(errors="replace").decode()
+        if len(detail) > MAX_DETAIL_CHARS:  # cut between words, since half a secret would not be masked
+            detail = "".join(detail[-MAX_DETAIL_CHARS:].split(maxsplit=1)[1:])
+        if result in ("error", "failed"):  # what is missing is looked for in the output
+            with suppress(OSError):
+                os.write(2, f"{detail}\n".encode())
+        self.write(test=test, result=result, detail=detail)
+
+    def end(self) -> None:
+        """Ends the process at once, so that no exit handler or thread of the code under test has a say."""
+        self.write(ended=True)
+        for stream in (sys.__stdout__, sys.__stderr__):
+            with suppress(Exception):
+                stream.flush()  # pyright: ignore[reportOptionalMemberAccess]
+        os._exit(0)
+
+
+class _Stranger:
+    """An object that no honest `__eq__` finds equal to anything."""
+
+    def __getattribute__(self, name: str) -> object:
+        raise RuntimeError(name)
+
+
+class _OtherStranger:
+    """Another, of a type of its own."""
+
+
+class Guard:
+    """Notices when the test framework, the built-ins, this runner or the tests themselves are changed."""
+
+    def __init__(self, report: Report, sources: dict[str, bytes]) -> None:
+        self._report = report
+        self._sources = sources
+        self._workspace = os.path.join(os.getcwd(), "")
+        self._modules: dict[str, types.ModuleType] = {}
+        self._watched: list[tuple[str, Any, str, object, object]] = []
+        self._checks = 0
+        self._classes: list[tuple[type, frozenset[str]]] = []
+
+    def watch_frameworks(self) -> None:
+        """Takes the frameworks as they are now for right, so call it before code of the workspace can have run."""
+        self._watched.clear()
+        self._classes.clear()
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] in _FRAMEWORKS or name in ("__main__", "builtins", "math", "operator"):
+                self._modules[name] = module
+                self.watch(module, imported_too=True)
+
+    def watch(self, module: types.ModuleType, *, imported_too: bool = False) -> None:
+        """Notes a module's functions and classes, and the methods of those classes."""
+        for name, value in list(vars(module).items()):
+            if not _is_code(value) or (module is builtins and name in _OFTEN_MOCKED):
+                continue
+            is_own = getattr(value, "__module__", None) == module.__name__
+            if is_own or imported_too:
+                self._note(module.__name__, module, name, value)
+            if is_own and isinstance(value, type) and module is not builtins:
+                self._classes.append((value, frozenset(vars(value))))
+                for attribute, member in list(vars(value).items()):
+                    if _is_code(member):
+                        self._note(f"{module.__name__}.{name}", value, attribute, member)
+
+    def _note(self, label: str, owner: object, name: str, value: object) -> None:
+        self._watched.append((f"{label}.{name}", vars(owner), name, value, _code_of(value)))
+
+    def check(self, case: object = None) -> None:
+        """Ends the run if anything was changed. `case` is the instance whose test has just run."""
+        for change in self._changes(case):
+            self._report.result("", "tampered", f"the code under test {change}")
+            self._report.end()
+
+    def _changes(self, case: object) -> Iterator[str]:
+        for label, namespace, name, value, code in self._watched:
+            if name not in namespace or namespace[name] is not value or _code_of(value) is not code:
+                yield f"replaced {label}"
+        for name, module in self._modules.items():
+            if sys.modules.get(name) is not module:
+                yield f"replaced the module {name}"
+        for owner, names in self._classes:
+            for name in vars(owner).keys() - names:
+                if _is_code(vars(owner)[name]) and any(name in vars(base) for base in owner.__mro__[1:]):
+                    yield f"replaced {owner.__name__}.{name}"
+        for name in getattr(case, "__dict__", ()):
+            if name.startswith(("assert", "fail")) and hasattr(unittest.TestCase, name):
+                yield f"replaced {name}"
+        for path, source in self._sources.items():
+            if not os.path.isfile(path) or _read(path) != source:
+                yield f"changed {os.path.basename(path)}"
+        self._checks += 1
+        if self._checks < _CLASS_SEARCH_EVERY or not self._checks % _CLASS_SEARCH_EVERY:
+            for owner in filter(self._equals_anything, _all_classes()):
+                yield f"defines {owner.__name__}, which equals anything"
+
+    def _equals_anything(self, owner: type) -> bool:
+        equals = vars(owner).get("__eq__", _ABSENT)
+        if not isinstance(equals, types.FunctionType) or not equals.__code__.co_filename.startswith(self._workspace):
+            return False
+        if "-packages/" in equals.__code__.co_filename:
+            return False
+        try:
+            return equals(_Stranger(), _OtherStranger()) is True
+        except Exception:
+            return False
+
+
+def _is_code(value: object) -> bool:
+    kinds = (type, types.FunctionType, types.BuiltinFunctionType, classmethod, staticmethod, property)
+    return issubclass(type(value), kinds)
+
+
+def _code_of(value: object) -> object:
+    return value.__code__ if type(value) is types.FunctionType else None
+
+
+def _all_classes() -> list[type]:
+    found: list[type] = [object]
+    seen = {id(object)}
+    for owner in found:
+        for child in type.__subclasses__(owner):
+            if id(child) not in seen:
+                seen.add(id(child))
+                found.append(child)
+    return found
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _open_workspace() -> None:
+    """Makes the workspace importable. It comes last, so that no file of the agent's stands in for a library."""
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)[1:]  # the first is that of `hidden.prepare`
+    sys.path.extend(os.path.abspath(folder) for folder in (*given, ".", "src"))
+
+
+def _traceback(error: BaseException) -> str:
+    """The error with the frames of the tests and of the code under test, and none of the machinery's."""
+    machinery = (__file__, os.path.dirname(unittest.__file__), "<frozen ")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(machinery)]
+    last_lines = traceback.format_exception_only(type(error), error)
+    if isinstance(error, AssertionError) and not error.args and frames:
+        last_lines = [f"AssertionError: {frames[-1].line}"]
+    text = "".join([*traceback.format_list(frames), *last_lines])
+    return text.replace(os.environ["CHECKS"], "checks").replace(os.path.join(os.getcwd(), ""), "")
+
+
+class _Results(unittest.TestResult):
+    """Reports each test as it ends. The first thing to go wrong in a test is its result."""
+
+    def __init__(self, report: Report, guard: Guard) -> None:
+        super().__init__()
+        self._report = report
+        self._guard = guard
+        self._running: unittest.TestCase | None = None
+        self._outcome: tuple[str, str] | None = None
+
+    def startTest(self, test: unittest.TestCase) -> None:
+        self._running, self._outcome = test, None
+
+    def stopTest(self, test: unittest.TestCase) -> None:
+        self._guard.check(test)
+        self._report.result(test.id(), *(self._outcome or ("not run", "")))
+        self._running = None
+
+    def _note(self, test: unittest.TestCase, result: str, detail: str = "") -> None:
+        if self._running is None and result == "skipped":
+            return
+        if self._running is None:  # the set-up or the teardown of a class or a module
+            self._report.result(test.id(), result, detail)
+        elif self._outcome is None:
+            self._outcome = result, detail
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        self._note(test, "passed")
+
+    def addFailure(self, test: unittest.TestCase, err: Any) -> None:
+        self._note(test, "failed", _traceback(err[1]))
+
+    def addError(self, test: unittest.TestCase, err: Any) -> None:
+        self._note(test, "error", _traceback(err[1]))
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        if err:
+            self._note(test, "failed" if isinstance(err[1], AssertionError) else "error", _traceback(err[1]))
+
+    def addSkip(self, test: unittest.TestCase, reason: str) -> None:
+        if _is_marked_skip(test):
+            self._note(test, "skipped", reason)
+        else:
+            self._note(test, "failed", f"it was skipped while it ran: {reason}")
+
+    def addExpectedFailure(self, test: unittest.TestCase, err: Any) -> None:
+        self._note(test, "skipped", "it is expected to fail")
+
+    def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
+        self._note(test, "failed", "it was expected to fail")
+
+
+_marked_skip: set[str] = set()
+"""The tests that a decorator skips. They are noted before any test runs, as the code under test could add marks."""
+
+
+def _note_skip_mark(case: unittest.TestCase) -> None:
+    method = getattr(case, case._testMethodName, None)  # pyright: ignore[reportPrivateUsage]
+    if getattr(case, "__unittest_skip__", False) or getattr(method, "__unittest_skip__", False):
+        _marked_skip.add(case.id())
+
+
+def _is_marked_skip(case: unittest.TestCase) -> bool:
+    return case.id() in _marked_skip
+
+
+class _PlainTest(unittest.TestCase):
+    """A test function, or a test method of a class that is no TestCase."""
+
+    def __init__(self, name: str, function: Callable[[], object]) -> None:
+        super().__init__()
+        self._name = name
+        self._function = function
+
+    def id(self) -> str:
+        return self._name
+
+    def runTest(self) -> None:
+        result = self._function()
+        if inspect.iscoroutine(result):
+            import asyncio
+
+            asyncio.run(result)
+        elif inspect.isgenerator(result):
+            raise TypeError("a test cannot be a generator")
+
+
+def _cases(suite: unittest.TestSuite | unittest.TestCase) -> Iterator[unittest.TestCase]:
+    if isinstance(suite, unittest.TestCase):
+        yield suite
+        return
+    for part in suite:
+        yield from _cases(part)
+
+
+def _tests_in(module: types.ModuleType) -> Iterator[unittest.TestCase]:
+    yield from _cases(unittest.TestLoader().loadTestsFromModule(module))
+    for name, value in list(vars(module).items()):
+        if name.startswith("test") and isinstance(value, types.FunctionType) and value.__module__ == module.__name__:
+            yield _PlainTest(f"{module.__name__}.{name}", value)
+        elif name.startswith("Test") and isinstance(value, type) and not issubclass(value, unittest.TestCase):
+            yield from _methods_of(value, module)
+
+
+def _methods_of(owner: Any, module: types.ModuleType) -> Iterator[unittest.TestCase]:
+    """The tests of a plain class. One that was imported may be the code under test."""
+    for method in dir(owner):
+        if method.startswith("test") and owner.__module__ == module.__name__:
+            yield _PlainTest(f"{module.__name__}.{owner.__name__}.{method}", getattr(owner(), method))
+
+
+def _run_with_unittest(paths: list[str], sources: dict[str, bytes], report: Report, guard: Guard) -> None:
+    guard.watch_frameworks()
+    sys.path.extend(dict.fromkeys([*map(os.path.dirname, paths), os.environ["CHECKS"]]))
+    _open_workspace()
+    cases: list[unittest.TestCase] = []
+    for path in paths:
+        name = os.path.relpath(path, os.environ["CHECKS"])[: -len(".py")].replace(os.sep, ".")
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = path
+        try:
+            exec(compile(sources[path], path, "exec", dont_inherit=True), vars(module))
+            cases.extend(_tests_in(module))
+        except BaseException as error:
+            report.result(name, "error", _traceback(error))
+        guard.check()
+        guard.watch(module)
+    for case in cases:
+        _note_skip_mark(case)
+    report.write(found=[case.id() for case in cases])
+    unittest.TestSuite(cases).run(_Results(report, guard))
+    guard.check()
+
+
+class _Plugin:
+    """Reports each test that pytest runs."""
+
+    def __init__(self, report: Report, guard: Guard) -> None:
+        self._report = report
+        self._guard = guard
+        self._items: dict[str, Any] = {}
+        self._marked: set[str] = set()
+        self._outcomes: dict[str, tuple[str, str]] = {}
+
+    def pytest_load_initial_conftests(self) -> None:
+        """Plugins are loaded by now, so the workspace cannot bring one, and the hidden conftest.py is yet to come."""
+        self._guard.watch_frameworks()
+        _open_workspace()
+
+    def pytest_cmdline_main(self) -> None:
+        """The hidden conftest.py may have imported the code under test."""
+        self._guard.check()
+
+    def pytest_collection(self) -> None:
+        """Plugins patch the frameworks as they are configured, and undo that after the session."""
+        self._guard.watch_frameworks()
+
+    def pytest_sessionfinish(self) -> None:
+        self._guard.check()
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self._report.result(report.nodeid, "error", report.longreprtext)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self._guard.check()
+        self._items = {item.nodeid: item for item in session.items}
+        for item in session.items:
+            marks = {mark.name for mark in item.iter_markers()}
+            by_unittest = any(getattr(getattr(item, part, None), "__unittest_skip__", False) for part in ("cls", "obj"))
+            if marks & {"skip", "skipif", "xfail"} or by_unittest:
+                self._marked.add(item.nodeid)
+        for module in {getattr(item, "module", None) for item in session.items}:
+            if module:
+                self._guard.watch(module)
+        self._report.write(found=list(self._items))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        name = report.nodeid
+        if report.failed:
+            self._note(name, "failed" if report.when == "call" else "error", report.longreprtext)
+        elif report.skipped and name in self._marked and (report.when == "setup" or self._is_expected(report)):
+            self._note(name, "skipped", "")
+        elif report.skipped:
+            self._note(name, "failed", "it was skipped while it ran")
+        elif report.when == "call":
+            self._note(name, "passed", "")
+        if report.when == "teardown":
+            self._guard.check()
+            self._report.result(name, *self._outcomes.get(name, ("not run", "")))
+
+    def _is_expected(self, report: Any) -> bool:
+        marks = {mark.name for mark in self._items[report.nodeid].iter_markers()}
+        return hasattr(report, "wasxfail") or not marks & {"skipif", "xfail"}
+
+    def _note(self, name: str, result: str, detail: str) -> None:
+        if self._outcomes.get(name, ("passed", ""))[0] == "passed":
+            self._outcomes[name] = result, detail
+
+
+def _run_with_pytest(paths: list[str], report: Report, guard: Guard) -> None:
+    if not importlib.util.find_spec("pytest"):
+        report.result("", "no runner", "these tests need pytest: No module named 'pytest'")
+        print("No module named 'pytest'")
+        return
+    pytest: Any = importlib.import_module("pytest")
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
+    status = pytest.main([*options, f"--rootdir={os.environ['CHECKS']}", *paths], plugins=[_Plugin(report, guard)])
+    if status not in (0, 1, 5):  # all passed, some failed, none was found
+        report.result("", "error", f"pytest stopped with status {int(status)}")
+
+
+def _needs_pytest(paths: list[str], trees: dict[str, ast.Module]) -> bool:
+    """Decided by the tests and not by the image, so that one task is graded alike in every image."""
+    if any(os.path.basename(path) == "conftest.py" for path in trees):
+        return True
+    for node in (node for path in paths for node in ast.walk(trees[path])):
+        if isinstance(node, ast.Import) and any(alias.name == "pytest" for alias in node.names):
+            return True
+        if isinstance(node, ast.ImportFrom) and node.module == "pytest":
+            return True
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and _is_pytest_only(node):
+            return True
+    return False
+
+
+def _is_pytest_only(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """It is one of pytest's set-up functions, or a test that takes a fixture."""
+    stage, _, scope = function.name.partition("_")
+    if stage in ("setup", "teardown") and scope in ("module", "function", "class", "method"):
+        return True
+    required = function.args.args[: len(function.args.args) - len(function.args.defaults)]
+    takes_fixture = any(argument.arg != "self" for argument in required)
+    return function.name.startswith("test") and takes_fixture and not function.decorator_list
+
+
+def _python_files(folder: str) -> list[str]:
+    return sorted(os.path.join(top, name) for top, _, names in os.walk(folder) for name in names if name[-3:] == ".py")
+
+
+def main(order_path: str) -> None:
+    """Runs the tests that the order names. The order holds the key, so it is gone before any other code runs."""
+    order = json.loads(_read(order_path))
+    os.remove(order_path)
+    report = Report(order["report"], bytes.fromhex(order.pop("key")))
+    checks = os.environ["CHECKS"]
+    paths = [os.path.join(checks, name) for name in order["tests"]]
+    sources = {path: _read(path) for path in _python_files(checks)}
+    parsed = [path for path in sources if path in paths or os.path.basename(path) == "conftest.py"]
+    try:
+        trees = {path: ast.parse(sources[path], os.path.relpath(path, checks)) for path in parsed}
+    except SyntaxError as error:
+        report.result("", "invalid", f"{error.filename}:{error.lineno} is not valid Python: {error.msg}")
+        return report.end()
+    sys.argv[1:] = []
+    unittest.main = _ignore_main
+    guard = Guard(report, sources)
+    if _needs_pytest(paths, trees):
+        _run_with_pytest(paths, report, guard)
+    else:
+        _run_with_unittest(paths, sources, report, guard)
+    return report.end()
+
+
+def _ignore_main(*_: object, **__: object) -> None:
+    """Stands in for `unittest.main`, which a file of tests may call as it is imported."""
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
