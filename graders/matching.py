@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import cast
 
 import regex
@@ -13,29 +14,37 @@ from pydantic import JsonValue
 
 from ..contracts.checks.match import Match, Row
 from ..contracts.probes import Table
+from ..contracts.text import is_typographic, normalise
+from .fields import bare_value, read_field, readings
 from .finding import excerpt, some
-from .numbers import numbers_in
+from .mentions import read_mentions
+from .numbers import EXACT, Number, numbers_in, plain_figures, read_numbers
+from .stated import not_concluded, not_mentioned, not_the_value, only_offered
 
 PATTERN_SECONDS = 5
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?")
 _NOT_HANGUL_WORD = r"[^\W\p{Hangul}_]"
+_WORD_GAP = r"[*_`]*\s+[*_`]*"
+"""Between the words of a phrase, some of which may be in bold."""
+_ESCAPED_CHARACTER = re.compile(r"\\[uUxN]|\\p\{(?:Pd|Zs|Cf)")
 
 
 def as_text(value: JsonValue) -> str:
-    """A value as it is compared and shown. Composed, since macOS spells Korean file names letter by letter."""
+    """A value as it is shown. Composed, since macOS spells Korean file names letter by letter."""
     return unicodedata.normalize("NFC", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def as_number(value: JsonValue) -> Decimal | None:
     """The value, if it is a number or is text that holds nothing else."""
-    text = str(value).strip() if isinstance(value, str | int | float) else ""
+    text = normalise(str(value)).strip() if isinstance(value, str | int | float) else ""
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
 def named(name: str, patterns: Iterable[str]) -> bool:
     """Whether a tool's name or a path fits one of the patterns, in which `*` stands for anything."""
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+    spellings = {name, normalise(name)}
+    return any(spelt == pattern or fnmatchcase(spelt, pattern) for pattern in patterns for spelt in spellings)
 
 
 def describe(match: Match) -> str:
@@ -54,58 +63,122 @@ def fits(match: Match, value: JsonValue) -> bool:
     return next(misses(match, value), None) is None
 
 
-def misses(match: Match, value: JsonValue) -> Iterator[str]:
-    """Each condition that does not hold, in a few words."""
+def misses(match: Match, value: JsonValue, *, is_answer: bool = False) -> Iterator[str]:
+    """Each condition that does not hold, in a few words.
+
+    A document may give many numbers. Where the text `is_answer`, `number` reads only the one that it comes to.
+    """
     text = "" if value is None else as_text(value)
-    if match.equals is not None and not _equal(match.equals, value):
+    if match.field:
+        labelled = read_field(text, match.field)
+        if labelled is None and not match.empty:
+            yield f"no line labelled '{match.field}'"
+            return
+        value = text = labelled or ""
+    equal = _field_equal if match.field else _equal
+    if match.equals is not None and not equal(match.equals, value):
         yield "another value"
-    if match.empty is not None and match.empty != (value in ([], {}) or not text.strip()):
+    if match.one_of and not any(equal(option, value) for option in match.one_of):
+        yield "none of the values"
+    if match.empty is not None and match.empty != (value in ([], {}) or not normalise(text).strip()):
         yield "not empty" if match.empty else "empty"
-    folded = text.casefold() if match.contains or match.word or match.any_word or match.lacks else ""
-    yield from (f"no '{part}'" for part in match.contains if as_text(part).casefold() not in folded)
-    yield from (f"has '{part}'" for part in match.lacks if as_text(part).casefold() in folded)
-    yield from (f"no word '{word}'" for word in match.word if not _has_word(folded, word))
-    if match.any_word and not any(_has_word(folded, word) for word in match.any_word):
-        yield "none of the words"
+    if match.contains or match.word or match.any_word or match.lacks:
+        yield from _word_misses(match, text, is_answer=is_answer or bool(match.field))
+    if match.line and not any(fits(match.line, line) for line in text.splitlines()):
+        yield "no such line"
     if match.not_pattern and search(match.not_pattern, text):
         yield "has the forbidden pattern"
+    is_one_value = bool(match.field)
     if match.pattern:
         found = search(match.pattern, text)
         if not found:
             yield "no match for the pattern"
-        text = (found[1] if found.re.groups else found[0]) or "" if found else ""
+            return
+        is_one_value = is_one_value or found.re.groups > 0
+        text = found[min(found.re.groups, 1)] or ""
     if match.number is not None:
-        wanted, slack = Decimal(str(match.number)), Decimal(str(match.tolerance))
-        if not any(abs(number - wanted) <= slack for number in numbers_in(text)):
-            yield "no such number"
+        reader = not_concluded if is_answer else not_mentioned
+        if why := (not_the_value if is_one_value else reader)(text, partial(_is_wanted, match)):
+            yield why
     if match.min is not None or match.max is not None:
-        yield from _out_of_range(match, text)
+        yield from _out_of_range(match, plain_figures(text, one_value=is_one_value))
 
 
-def _out_of_range(match: Match, text: str) -> Iterator[str]:
-    numbers = numbers_in(text)
+def _is_wanted(match: Match, number: Number) -> bool:
+    if match.currency and number.currency not in ("", match.currency):
+        return False
+    distance = EXACT.subtract(number.value, Decimal(str(match.number))).copy_abs()
+    return distance <= Decimal(str(match.tolerance))
+
+
+def _word_misses(match: Match, text: str, *, is_answer: bool) -> Iterator[str]:
+    folded = normalise(text).casefold()
+
+    def has_part(part: str) -> bool:
+        # A check for a typographic sign itself, such as `lacks: "—"`, does not mean every hyphen.
+        if is_typographic(part) and not any(map(str.isalnum, part)):
+            return part in text
+        return normalise(part).casefold() in folded
+
+    def is_hedged(part: str) -> bool:
+        """In an answer, `7004 or 7005` gives neither."""
+        values = numbers_in(part) if is_answer else ()
+        hedged = any(only_offered(text, lambda number, value=value: number.value == value) for value in values)
+        return hedged and not any(mention.is_alternative for mention in read_mentions(plain_figures(part)))
+
+    yield from (f"no '{part}'" for part in match.contains if not has_part(part))
+    yield from (f"has '{part}'" for part in match.lacks if has_part(part))
+    yield from (f"no word '{word}'" for word in match.word if not find_word(folded, word))
+    yield from (f"'{part}' is one of several" for part in (*match.contains, *match.word) if is_hedged(part))
+    if match.any_word and not any(find_word(folded, word) and not is_hedged(word) for word in match.any_word):
+        yield "none of the words"
+
+
+def _out_of_range(match: Match, figures: str) -> Iterator[str]:
+    numbers = read_numbers(figures)
     number, another = next(numbers, None), next(numbers, None)
     if number is None or another is not None:
         yield "not one number"
-    elif match.min is not None and number < Decimal(str(match.min)):
+    elif match.min is not None and number.value < Decimal(str(match.min)):
         yield "too low"
-    elif match.max is not None and number > Decimal(str(match.max)):
+    elif match.max is not None and number.value > Decimal(str(match.max)):
         yield "too high"
 
 
 def search(pattern: str, text: str) -> regex.Match[str] | None:
-    """Unlike `re`, this lets other threads run, and raises TimeoutError on text that makes it backtrack without end."""
+    """The first match in the normalised text. A pattern that names typographic characters is tried on them first.
+
+    Unlike `re`, this lets other threads run, and raises TimeoutError on text that makes it backtrack without end.
+    """
     compiled = regex.compile(as_text(pattern), regex.MULTILINE)
-    return compiled.search(text, concurrent=True, timeout=PATTERN_SECONDS)  # pyright: ignore[reportUnknownMemberType]
+    find = partial(compiled.search, concurrent=True, timeout=PATTERN_SECONDS)  # pyright: ignore[reportUnknownMemberType]
+    names_typography = is_typographic(pattern) or _ESCAPED_CHARACTER.search(pattern)
+    if names_typography and (found := find(text)):
+        return found
+    return find(normalise(text))
 
 
-def _has_word(folded: str, word: str) -> bool:
-    """Korean writes particles against a word, so Hangul may follow one. 10 is not in 100, 10.5, -10 or 10만."""
-    word = as_text(word).casefold()
+def find_word(folded: str, word: str) -> regex.Match[str] | None:
+    """Where a whole word is last found in a text that is normalised and case-folded.
+
+    Korean writes particles against a word, so Hangul may follow one. 10 is not in 100, 10.5, -10 or 10만.
+    """
+    word = normalise(word).casefold().strip()
+    if not word:
+        return None
     before = r"(?<!\p{L})" if "가" <= word[0] <= "힣" else rf"(?<!{_NOT_HANGUL_WORD})"
-    before += r"(?<!\d[.,]|(?<![\w.])[-.])" if word[0].isdigit() else ""
+    before += r"(?<!\d[.,]|(?<![\w.)])[-.])" if word[0].isdigit() else ""
     after = rf"(?!{_NOT_HANGUL_WORD})" + (r"(?![.,]\d|[십백천만억])" if word[-1].isdigit() else "")
-    return bool(search(before + r"\s+".join(map(regex.escape, word.split())) + after, folded))
+    return search("(?r)" + before + _WORD_GAP.join(map(regex.escape, word.split())) + after, folded)
+
+
+def _field_equal(expected: JsonValue, found: JsonValue) -> bool:
+    """A field is prose, so its letter case, its full stop and a remark after it do not count."""
+    text = as_text(found)
+    number = None if isinstance(expected, str | bool) else as_number(expected)
+    if number is not None:
+        return not not_the_value(text, lambda given: given.value == number)
+    return bare_value(normalise(as_text(expected))) in readings(text)
 
 
 def _equal(expected: JsonValue, found: JsonValue) -> bool:
@@ -119,9 +192,15 @@ def _equal(expected: JsonValue, found: JsonValue) -> bool:
         return expected is found
     if isinstance(expected, bool):
         return as_text(found).strip().lower() == as_text(expected)
-    if isinstance(expected, str):
-        return as_text(found).replace("\r\n", "\n").strip() == as_text(expected).strip()
+    if isinstance(expected, str) and not _is_long_decimal(expected):
+        return normalise(as_text(found)).replace("\r\n", "\n").strip() == normalise(expected).strip()
     return as_number(found) == as_number(expected)
+
+
+def _is_long_decimal(text: str) -> bool:
+    """A number with more digits than a float holds is kept as text, and is still a number."""
+    number = as_number(text) if "." in text else None
+    return number is not None and Decimal(repr(float(number))) != number
 
 
 def field_misses(fields: Mapping[str, Match], value: JsonValue) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What each check needs to see in the sandbox."""
 
 from ..contracts.checks import Check
-from ..contracts.checks.answer import JudgeCheck, OracleCheck, PythonCheck
+from ..contracts.checks.answer import JudgeCheck, OracleCheck, OracleQuery, PythonCheck
 from ..contracts.checks.state import CommandCheck, FileCheck, RewardCheck, SqlCheck, UnchangedRowsCheck
 from ..contracts.errors import InputError
 from ..contracts.probes import (
@@ -38,7 +38,9 @@ def _probes(check: Check, task: Task) -> tuple[Probe, ...]:
             raise InputError(f"task '{task.id}': only a Harbor task has a `reward`")
         case RewardCheck():
             return (RewardProbe(),)
-        case CommandCheck(command=command) | OracleCheck(oracle=command):
+        case OracleCheck(oracle=OracleQuery() as query):
+            return (SqlProbe(database=query.database or _only_database(task), query=query.sql),)
+        case CommandCheck(command=command) | OracleCheck(oracle=str() as command):
             return (CommandProbe(command=command, seconds=check.seconds or task.limits.tool_seconds),)
         case FileCheck():
             return (FileProbe(path=check.file),)

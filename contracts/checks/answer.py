@@ -1,12 +1,12 @@
 """Checks on what the agent said, and those that leave the deciding to the user's code or to a model."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import Discriminator, Field, JsonValue, NonNegativeFloat, PositiveFloat, Tag, field_validator
 
-from ..model import AnyCase, Many, RelativePath, nearest
+from ..model import AnyCase, Many, RelativePath, Spec, nearest
 from .base import BaseCheck, Some
-from .match import Expected, Pattern, Text
+from .match import Currency, Expected, Pattern, Text
 
 BUILT_IN_CRITERIA = {
     "within_evidence": (
@@ -25,11 +25,26 @@ class AnswerCheck(BaseCheck):
     answer: Expected
 
 
+class OracleQuery(Spec):
+    """A read-only query for the one value that the answer must state."""
+
+    sql: Text
+    database: str = ""
+
+
+def _oracle_form(oracle: object) -> str:
+    return "a query" if isinstance(oracle, dict | OracleQuery) else "a command"
+
+
 class OracleCheck(BaseCheck):
-    """The answer holds the value that a hidden command prints."""
+    """The answer states the value that a hidden command prints, or that a query finds in the state."""
 
     kind = "oracle"
-    oracle: Text
+    oracle: Annotated[
+        Annotated[Text, Tag("a command")] | Annotated[OracleQuery, Tag("a query")], Discriminator(_oracle_form)
+    ]
+    field: Text | None = None
+    currency: Currency | None = None
     tolerance: NonNegativeFloat = 0
     pattern: Pattern | None = None
     seconds: PositiveFloat | None = None
@@ -71,6 +86,8 @@ class JudgeCheck(BaseCheck):
     kind = "judge"
     judge: Text
     files: Many[RelativePath] = ()
+    optional: bool = False
+    """Where the run has no judge, it is left out and the report says so. Otherwise it would go to review."""
 
     @field_validator("judge")
     @classmethod

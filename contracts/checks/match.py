@@ -1,6 +1,8 @@
 """How a task says what a text or a value must be, wherever one is compared."""
 
-from typing import Annotated, Self, cast
+import math
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Literal, Self, cast
 
 import regex
 from pydantic import (
@@ -10,6 +12,7 @@ from pydantic import (
     Field,
     JsonValue,
     NonNegativeFloat,
+    PlainValidator,
     Tag,
     model_validator,
 )
@@ -25,6 +28,29 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+def _exact(given: object) -> float | str:
+    """A float where one holds the number, and otherwise its digits, as of a long id."""
+    try:
+        number = Decimal(str(given))
+    except InvalidOperation:
+        raise ValueError(f"'{given}' is not a number; write one such as 1250.5, with no separator or unit") from None
+    if not number.is_finite() or not math.isfinite(float(number)):
+        raise ValueError(f"'{given}' is not a finite number")
+    return float(number) if Decimal(repr(float(number))) == number else str(number)
+
+
+def _upper(code: object) -> object:
+    return code.strip().upper() if isinstance(code, str) else code
+
+
+_FIRST_CONDITIONS = {
+    *("equals", "contains", "word", "any_word", "lacks", "pattern", "not_pattern"),
+    *("number", "tolerance", "min", "max", "empty"),
+}
+"""The keys that every stored check has, whichever release stored it."""
+
+ExactNumber = Annotated[float | str, PlainValidator(_exact)]
+Currency = Annotated[Literal["KRW", "USD", "EUR", "GBP", "JPY", "CNY", "INR"], BeforeValidator(_upper)]
 Text = Annotated[str, Field(min_length=1)]
 Pattern = Annotated[Text, AfterValidator(_compiles)]
 
@@ -32,18 +58,25 @@ Pattern = Annotated[Text, AfterValidator(_compiles)]
 class Match(Spec):
     """Conditions on one text or value. All that are given must hold."""
 
+    field: Text | None = None
+    """The label of a line. The other conditions then read only what follows it, on the last such line."""
     equals: JsonValue = None
+    one_of: Many[JsonValue] = ()
     contains: Many[Text] = ()
     word: Many[Text] = ()
     any_word: Many[Text] = ()
     lacks: Many[Text] = ()
     pattern: Pattern | None = None
     not_pattern: Pattern | None = None
-    number: float | None = None
+    number: ExactNumber | None = None
     tolerance: NonNegativeFloat = 0
-    min: float | None = None
-    max: float | None = None
+    currency: Currency | None = None
+    """`number` is not met by an amount in another."""
+    min: ExactNumber | None = None
+    max: ExactNumber | None = None
     empty: bool | None = None
+    line: "Match | None" = None
+    """Conditions that some one line must meet together."""
 
     @property
     def conditions(self) -> dict[str, JsonValue]:
@@ -56,7 +89,7 @@ class Match(Spec):
         """A condition left blank would hold for anything. A stored check spells out every key, blank or not."""
         given = cast(dict[str, object], data) if isinstance(data, dict) else {}
         blank = [key for key in Match.model_fields if key in given and given[key] is None]
-        if blank and not Match.model_fields.keys() <= given.keys():
+        if blank and not given.keys() >= _FIRST_CONDITIONS:
             raise ValueError(f"`{blank[0]}` needs a value; for null, write `empty: true`")
         return cast(object, data)
 
@@ -64,6 +97,10 @@ class Match(Spec):
     def _tolerance_of_something(self) -> Self:
         if self.tolerance and self.number is None:
             raise ValueError("`tolerance` goes with `number`")
+        if self.currency and self.number is None:
+            raise ValueError("`currency` goes with `number`")
+        if self.line and not self.line.conditions:
+            raise ValueError("`line` needs a condition, such as `word` or `number`")
         return self
 
 
