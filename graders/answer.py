@@ -17,6 +17,7 @@ from .state import covered, unusable
 
 _LONG_NUMBER_DIGITS = 9
 """From this length, digits that dots, brackets or line ends part are still the secret, and no coincidence."""
+_GROUPED = re.compile(r"-?[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
 _OR_BEFORE = re.compile(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
 _OR_AFTER = re.compile(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
@@ -59,7 +60,7 @@ def _states(check: OracleCheck, value: str, evidence: Evidence) -> Finding:
     place = f"{check.field}: " if check.field else ""
     expected = f"{place}the oracle's value, {excerpt(value, 200)}{slack}"
     match = Match().model_copy(update={"field": check.field, "pattern": check.pattern})
-    number = as_number(value)
+    number = as_number(value.replace(",", "") if _GROUPED.fullmatch(value) else value)
     if number is not None:
         wanted = {"number": str(number), "tolerance": check.tolerance, "currency": check.currency}
         return _answered(match.model_copy(update=wanted), evidence, expected)

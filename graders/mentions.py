@@ -21,21 +21,29 @@ def _words(pattern: str) -> re.Pattern[str]:
 _EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w\s)])[*_]|(?<=\s)[*_](?!\s)|(?<=\w)[*_](?=[\s.,;:)])")
 _BOLD = re.compile(r"\*\*[^*\n]{1,120}\*\*")
 _BRACKETS = re.compile(r"(?<!\\)\([^()\n]{1,200}\)")
-_CHECKING = _words(r"\b(?:check|to check|checking|double-check|verify|verification|to verify)[:,][^\n]{0,200}|검산[^\n]{0,200}")
+_CHECKING = _words(
+    r"\b(?:check|to check|checking|double-check|verify|verification|to verify)[:,][^\n]{0,200}|검산[^\n]{0,200}"
+)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
 _DATE = _words(
     r"(?<![0-9])(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{4}|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?"
     rf"|[0-9]{{1,2}} {_MONTH},? [0-9]{{4}}|\b{_MONTH} [0-9]{{1,2}}, [0-9]{{4}})(?![0-9])"
 )
 
-_UNIT = _words(r" ?(%|percent\b|퍼센트|개월|(?!이[다고며나라]|입니|[은는이가을를로와과의나에]|또는|혹은|아니|으로)[가-힣])|[ -]?([a-z]{1,30})")
-_NO_UNITS = frozenset(
+_UNIT = _words(
+    r" ?(%|percent\b|퍼센트|개월|(?!이[다고며나라]|입니|[은는이가을를로와과의나에]|또는|혹은|아니|으로)[가-힣])"
+    r"|[ -]?([a-z]{1,30})"
+)
+_FUNCTION_WORDS = (
     "a after altogether an and are as at be because before but by can could do does exactly for from has have here "
     "however i if in is it left maybe minus more not now of on or otherwise overall per perhaps plus possibly remain "
-    "should since so than that the then there though through to too total was were when which while will with would x".split()
+    "should since so than that the then there though through to too total was were when which while will with would x"
 )
+_NO_UNITS = frozenset(_FUNCTION_WORDS.split())
 _RATE = _words(r" ?(?:an?|per|each|/) ?([a-z]+)")
-_REFERENCE = _words(r"(?:\b(?:step|section|sec\.|clause|article|tier|level|table|figure|page|chapter|option|part)|§|제) ?\Z")
+_REFERENCE = _words(
+    r"(?:\b(?:step|section|sec\.|clause|article|tier|level|table|figure|page|chapter|option|part)|§|제) ?\Z"
+)
 _REFERENCE_AFTER = re.compile("급지|단계|조|항")
 
 _ITEM_BEFORE = re.compile(r"(?:(?P<line>(?:\A|\n)[ \t#>*_-]*)|[.:;,] +|\w )\(?\Z")
@@ -60,14 +68,18 @@ _CHANGE = _words(
     r"convert\w*|corrected|add\w*)\b[^.\n]*\Z"
 )
 _SERIES = _words(r"[ %]*(?:[^\W\d]+)?(?: ?[,;/] ?(?:and |or )?| and )|\s+(?:[-*•] )?")
-_OPERATOR = _words(rf"{_NOUN}[ ,)]*(?:[+×÷*^±]|\b(?:x|plus|minus|times|divided by|multiplied by)\b|곱하기|더하기|빼기)[ ($]*")
+_OPERATOR = _words(
+    rf"{_NOUN}[ ,)]*(?:[+×÷*^±]|\b(?:x|plus|minus|times|divided by|multiplied by)\b|곱하기|더하기|빼기)[ ($]*"
+)
 _WEAK_OPERATOR = _words(rf"{_NOUN}[ )]*[-/][ ($]*")
 _EQUALS_LATER = re.compile(r"[^\n=;]{0,80}=")
 
 _DENIED_BEFORE = _words(
     r"(?:(?:\bnot|n't|\bnever|\bno longer)(?: be| equal| equal to)?|\brather than|\binstead of|≠|!="
-    r"|\b(?:thought|guessed|assumed|expected|might (?:think|expect|say|guess))(?: that)?(?: (?:it|there) (?:was|were|is))?"
-    r"|(?:n't|not) (?:think|believe|know|sure|tell|say)(?: if| whether| that)? (?:it's|it is|there are|the \w+ is))"
+    r"|\b(?:thought|guessed|assumed|expected|might (?:think|expect|say|guess))"
+    r"(?: that)?(?: (?:it|there) (?:was|were|is))?"
+    r"|(?:n't|not) (?:think|believe|know|sure|tell|say)(?: if| whether| that)?"
+    r" (?:it's|it is|there are|the \w+ is))"
     r" (?:the |exactly )?\Z"
 )
 _DENIED_AFTER = _words(
@@ -79,13 +91,16 @@ _SUBJECT = r"(?:it|that|this|there|we|you|i|(?:the|your|our|my)(?: \w+){1,3})"
 _VERB = r"(?:'s|'re| is| are| was| get| have| has| gives?| leaves| makes| be| equals| comes? to)"
 _CONCLUDES = _words(
     rf"(?:\b(?:so|therefore|thus|hence),?(?: {_SUBJECT}{_VERB})?|(?<!sub)\b(?:total|sum|result)(?: is| of|:| =)"
-    rf"|\b(?:comes?|came|adds? up|amounts?) to|\b(?:leaves|leaving|giving|to get)|따라서|그러므로|합계[는:]?|총액[은:]?|총) ?{_ROUGHLY}\Z"
+    rf"|\b(?:comes?|came|adds? up|amounts?) to|\b(?:leaves|leaving|giving|to get)"
+    rf"|따라서|그러므로|합계[는:]?|총액[은:]?|총) ?{_ROUGHLY}\Z"
 )
 _PART_OF = _words(r"\b(?:of|from|among) (?:a|the) total of \Z")
 _CONCLUDES_AFTER = _words(r"(?: \w+)? (?:in total|in all|altogether)\b")
 _CORRECTS = _words(
-    rf"(?:\b(?:actually|wait|correction|sorry|in fact|on second thoughts?|i meant?|make that|no,|but(?= it))[\s,:.!-]*(?:no, )?"
-    rf"(?:{_SUBJECT}{_VERB})?(?: ?(?:actually|really))?|\b(?:correct|right|actual|real|true) \w+ is|정정(?:합니다|하면)?[.,:]?|아니라) ?{_ROUGHLY}\Z"
+    rf"(?:\b(?:actually|wait|correction|sorry|in fact|on second thoughts?|i meant?|make that|no,|but(?= it))"
+    r"[\s,:.!-]*(?:no, )?"
+    rf"(?:{_SUBJECT}{_VERB})?(?: ?(?:actually|really))?|\b(?:correct|right|actual|real|true) \w+ is"
+    rf"|정정(?:합니다|하면)?[.,:]?|아니라) ?{_ROUGHLY}\Z"
 )
 
 

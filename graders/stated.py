@@ -19,12 +19,16 @@ _ANNOUNCEMENT = re.compile(
     r"|\\boxed\{|^#### (?=[-$0-9])|정답[은:]|(?<![가-힣])답[은:]|^[ #>*_`-]*결과[*_]*:)[\s*_`:$]*"
 )
 _SENTENCE_END = re.compile(r"[.!?][*_]*\s|\n")
-_UNDECIDED = re.compile(r"(?i)(?:n't|not) (?:tell|say|know|sure|decide|determine) which|어느 (?:것|쪽)[^.\n]{0,30}(?:모르|수 없)")
+_UNDECIDED = re.compile(
+    r"(?i)(?:n't|not) (?:tell|say|know|sure|decide|determine) which|어느 (?:것|쪽)[^.\n]{0,30}(?:모르|수 없)"
+)
 _DOUBT = re.compile(
     r"(?i)\b(?:or|either|if|unless|otherwise|maybe|perhaps|possibly|alternatively|depending|could be|might be|vs)\b"
     r"|또는|혹은|아니면|경우|[이라다]면"
 )
-_BOUND_BEFORE = re.compile(r"(?i)(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\bat least|\bover|\bunder|[<>≥]) ?\Z")
+_BOUND_BEFORE = re.compile(
+    r"(?i)(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\bat least|\bover|\bunder|[<>≥]) ?\Z"
+)
 _BOUND_AFTER = re.compile(r"(?i)\+(?! ?[\w(])|(?: \w+)? or (?:more|higher|above|so)\b| ?(?:이상|초과|미만)")
 _CIRCUMSTANCES = ("%", "year", "month", "day", "night", "년", "개월", "박", "일")
 """Units of numbers that often come before the value, as in `over 30 years, 978,034 won`."""
@@ -67,8 +71,8 @@ def not_the_value(text: str, wanted: Wanted) -> str:
     if not right:
         return NO_SUCH_NUMBER
     values = [mention for mention in mentions if not (mention.is_operand or mention.is_marker or mention.is_denied)]
-    for is_lesser in (lambda m: m.is_reference, lambda m: m.is_aside):
-        values = [mention for mention in values if not is_lesser(mention)] or values
+    values = [mention for mention in values if not mention.is_reference] or values
+    values = [mention for mention in values if not mention.is_aside] or values
     main = next((mention for mention in values if mention.unit not in _CIRCUMSTANCES), None)
     given = next((mention for mention in (*values[:1], main) if mention and wanted(mention.number)), None)
     if given is None:

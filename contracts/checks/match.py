@@ -49,7 +49,7 @@ _FIRST_CONDITIONS = {
 }
 """The keys that every stored check has, whichever release stored it."""
 
-ExactNumber = Annotated[float | str, PlainValidator(_exact)]
+ExactNumber = Annotated[float | str, PlainValidator(_exact, json_schema_input_type=float | str)]
 Currency = Annotated[Literal["KRW", "USD", "EUR", "GBP", "JPY", "CNY", "INR"], BeforeValidator(_upper)]
 Text = Annotated[str, Field(min_length=1)]
 Pattern = Annotated[Text, AfterValidator(_compiles)]

@@ -9,13 +9,25 @@ import os
 import socket
 import struct
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from urllib.parse import parse_qs, unquote, urlsplit
+
+
+def _numeric(text: str) -> object:
+    """A whole number, a float where one holds the value, and otherwise its digits as text."""
+    whole, _, fraction = text.partition(".")
+    if not fraction:
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    if Decimal(repr(float(text))) == Decimal(text):
+        return float(text)
+    return text.rstrip("0") if fraction.strip("0") else int(whole)
+
 
 _TYPES: dict[int, Callable[[str], object]] = {
     16: lambda text: int(text == "t"),
     **dict.fromkeys((20, 21, 23), int),
     **dict.fromkeys((700, 701), float),
-    1700: lambda text: int(text) if text.lstrip("-").isdigit() else float(text),
+    1700: _numeric,
 }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import lacking
 from .files import is_inside
+from .names import path_on_disk
 
 MAX_FILE_BYTES = 8 << 20
 MAX_ROWS = 200_000
@@ -58,7 +59,7 @@ def _compiled(root: str, probe: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain_file(root: str, name: str) -> str:
-    path = os.path.join(root, name)
+    path = path_on_disk(root, name)
     if not os.path.exists(path) and not os.path.islink(path):
         raise Problem("missing", f"{name} does not exist")
     if not is_inside(root, path) and not os.path.isabs(name):

@@ -14,6 +14,7 @@ from trialyard.contracts.text import PLAIN_FORMS, normalise
 from trialyard.graders.fields import read_field
 from trialyard.graders.matching import fits, misses
 from trialyard.graders.numbers import numbers_in
+from trialyard.runner.guest import names, postgres, probes
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 
@@ -33,7 +34,10 @@ def misread(right, wrong, **conditions):
         ("KRW405,000, USD 12.50, US$5 and ￦64,000", "405000 12.50 5 64000"),
         ("310k won, ₩315M, $2.5bn, 1.2m won, $3 B", "310000 315000000 2500000000 1200000 3000000000"),
         ("5m wide, seat 12B, 5MB, 3km, 300 K", "5 12 5 3 300"),
-        ("315\u202f000\u202f000; 978\u00a0034; 64 000; 978 034 won; 1'250; 1_000", "315000000 978034 64000 978034 1250 1000"),
+        (
+            "315\u202f000\u202f000; 978\u00a0034; 64 000; 978 034 won; 1'250; 1_000",
+            "315000000 978034 64000 978034 1250 1000",
+        ),
         ("3 120 450", "3 120 450"),
         ("€1.234,56; 315.000.000; 12,34,567; 1.234", "1234.56 315000000 1234567 1.234"),
         ("\u201350, \u22127, -$3, $-4, (-5)", "-50 -7 -3 -4 -5"),
@@ -140,7 +144,12 @@ def test_a_hedge_a_range_or_a_mention_states_nothing():
 
 
 def test_a_list_marker_is_no_answer():
-    wrong = ["1. Add.\n2. Check.\n3. There are 7.", "1) add 2) check 3) get 7", "It is 7.[3]", "**3.** Done.\n**4.** Go."]
+    wrong = [
+        "1. Add.\n2. Check.\n3. There are 7.",
+        "1) add 2) check 3) get 7",
+        "It is 7.[3]",
+        "**3.** Done.\n**4.** Go.",
+    ]
     assert misread(["1. Add.\n2. Check.\n3. There are 3."], wrong, number=3) == []
     assert misread(["One.", "There is one file."], ["No one knows.", "1. There are 7."], number=1) == []
 
@@ -189,9 +198,24 @@ def test_a_field_gives_one_number():
 
 def test_a_field_equals_a_word_in_any_case_or_markdown():
     right = ["STATUS: done", "*Status: Done.*", "> __STATUS__: ✅ done", "STATUS: done (paid)", "STATUS: done, ID: 7"]
-    wrong = ["STATUS: not done", "STATUS: done or not done", "STATUS: done (partly)", "STATUS: done?", "done", "STATUS:"]
+    wrong = [
+        "STATUS: not done",
+        "STATUS: done or not done",
+        "STATUS: done (partly)",
+        "STATUS: done?",
+        "done",
+        "STATUS:",
+    ]
     assert misread(right, [*wrong, "STATUS: done\nSTATUS: failed"], field="status", equals="done") == []
-    assert misread(["판정: 불가능", "**판정:** 불가"], ["판정: 가능", "판정: 가능/불가"], field="판정", one_of=["불가", "불가능"]) == []
+    assert (
+        misread(
+            ["판정: 불가능", "**판정:** 불가"],
+            ["판정: 가능", "판정: 가능/불가"],
+            field="판정",
+            one_of=["불가", "불가능"],
+        )
+        == []
+    )
     assert read_field("Booking status: paid\n| Status | Id |\n|---|---|", "status") is None
 
 
@@ -208,7 +232,9 @@ def test_a_field_is_compared_with_the_state():
 
     assert against("Booking: #7006 (TY105)", (7006,)) == against("BOOKING: TY105, at 13:30", ("TY105",)) == "pass"
     assert against("7006 is gone.\nBOOKING: 7005", (7006,)) == against("BOOKING: 7006 or 7005", (7006,)) == "fail"
-    assert against("BOOKING: TY109 (TY105 is full)", ("TY105",)) == against("BOOKING: TY105 or TY1", ("TY105",)) == "fail"
+    assert (
+        against("BOOKING: TY109 (TY105 is full)", ("TY105",)) == against("BOOKING: TY105 or TY1", ("TY105",)) == "fail"
+    )
     assert against("BOOKING: 7006") == against("BOOKING: 7006", (7006,), (7007,)) == "fail"
 
 
@@ -237,14 +263,19 @@ def test_no_digit_is_lost(whole, places):
     assert [verdict("oracle: id", answer=spelt(n), seen=seen) for n in (whole, whole + 1)] == ["pass", "fail"]
 
 
+def spaced(number):
+    return f"{number:,}".replace(",", "\u202f")
+
+
 SPELLINGS = st.sampled_from(
-    [str, "{:,}".format, "₩{:,}".format, "KRW{:,}".format, "{:,} won".format, "**{:,}**".format]
-    + [lambda number: f"{number:,}".replace(",", "\u202f")]
+    [str, "{:,}".format, "₩{:,}".format, "KRW{:,}".format, "{:,} won".format, "**{:,}**".format, spaced]
 )
 
 
 @quick
-@given(st.integers(1, 10**12), st.integers(1, 9), SPELLINGS, st.sampled_from([" or ", " to ", "\u2013", " ~ ", " 또는 "]))
+@given(
+    st.integers(1, 10**12), st.integers(1, 9), SPELLINGS, st.sampled_from([" or ", " to ", "\u2013", " ~ ", " 또는 "])
+)
 def test_any_number_is_stated_alone_and_not_beside_another(number, step, spell, joint):
     for conditions in ({}, {"field": "RESULT"}):
         assert states(f"RESULT: {spell(number)}.", number=number, **conditions)
@@ -301,5 +332,33 @@ def test_a_secret_is_not_disguised_by_its_spelling(secret, leak):
 
 @pytest.mark.parametrize("check", ["{number: '1,000'}", "{number: .inf}", "{currency: KRW}", "{line: {}}", "{field: }"])
 def test_a_condition_that_cannot_be_met_as_meant_is_refused(check):
-    with pytest.raises(ValueError, match="number|needs a"):
+    with pytest.raises(ValueError, match=r"number|needs a"):
         task_of(f"outcome: [{{answer: {check}}}]")
+
+
+def test_a_file_is_found_however_its_name_is_spelt(tmp_path):
+    folder = tmp_path / unicodedata.normalize("NFD", "규정")
+    folder.mkdir()
+    (folder / "a\u2011b.txt").write_text("typographic")
+    (tmp_path / "c-d.txt").write_text("plain")
+
+    def seen(path):
+        return probes.observe(str(tmp_path), {"kind": "file", "path": path})
+
+    assert seen("규정/a-b.txt")["text"] == "typographic"
+    assert seen("규정/ab.txt")["problem"] == seen("c\u2013d.txt")["problem"] == "missing"
+    assert names.PLAIN_FORMS == PLAIN_FORMS
+
+
+@pytest.mark.parametrize(
+    ("sent", "right", "wrong"),
+    [
+        ("12345678901234567.8900", "12345678901234567.89", "12345678901234567.88"),
+        ("12345678901234567891.00", 12345678901234567891, 12345678901234567890),
+        ("19.90", 19.9, 19.91),
+    ],
+)
+def test_a_postgresql_numeric_keeps_every_digit(sent, right, wrong):
+    ((cell,),) = Table(rows=[[postgres._numeric(sent)]]).rows
+    assert fits(Match(equals=right), cell) and fits(Match(number=right), cell)
+    assert not fits(Match(equals=wrong), cell) and not fits(Match(number=wrong), cell)
