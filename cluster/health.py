@@ -8,7 +8,9 @@ from ..contracts.progress import Avoided
 from ..contracts.record import Record
 
 STRIKES = 3
-NODE_FAULTS = frozenset({Stop.SANDBOX_NOT_STARTED, Stop.NODE_LOST, Stop.EVICTED})
+NODE_FAULTS = frozenset(
+    {Stop.SANDBOX_NOT_STARTED, Stop.NODE_LOST, Stop.EVICTED, Stop.SANDBOX_KILLED, Stop.HOST_DISK_FULL}
+)
 REPLICA_FAULTS = frozenset({Stop.MODEL_DOWN})
 
 

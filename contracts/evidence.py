@@ -10,6 +10,8 @@ from .probes import Observation
 from .settings import Keep
 
 ToolProblem = Literal["unknown_tool", "bad_arguments", "failed", "denied", "timeout"]
+UNNAMED_TOOL = "unknown"
+"""Stands for the tool of a call that an agent reported without a name."""
 
 
 class Message(Model):
@@ -40,6 +42,8 @@ class ToolCall(Model):
     error: ToolProblem | None = None
     injected: bool = False
     """The task's own fault, not the tool, produced the result."""
+    crashed: bool = False
+    """The tool raised or died, which is a bug in the task. The call's error is then `failed`."""
     cut_from_bytes: int | None = None
     decisions: tuple[Decision, ...] = ()
     seconds: float = 0
@@ -88,6 +92,8 @@ class Evidence(Model):
     transcript: tuple[Event, ...] = ()
     calls_seen: bool = True
     """False where the agent's tool calls are hidden from us, so that a transcript without one proves nothing."""
+    calls_seen_until: int = 0
+    """Where `calls_seen` is false, the number of events at the transcript's start among which no call is missing."""
     answer: str | None = None
     """The agent's last word, or None where it was stopped before giving one."""
     usage: Usage = Usage()

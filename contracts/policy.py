@@ -42,6 +42,9 @@ class Stop(StrEnum):
     SANDBOX_NOT_STARTED = "sandbox_not_started"
     NODE_LOST = "node_lost"
     EVICTED = "evicted"
+    SANDBOX_KILLED = "sandbox_killed"
+    HOST_DISK_FULL = "host_disk_full"
+    INTERNAL_ERROR = "internal_error"
     WORKER_DIED = "worker_died"
     MODEL_DOWN = "model_down"
     USER_MODEL_DOWN = "user_model_down"
@@ -87,6 +90,9 @@ _POLICY = {
     Stop.SANDBOX_NOT_STARTED: _SPOILED,
     Stop.NODE_LOST: _SPOILED,
     Stop.EVICTED: _SPOILED,
+    Stop.SANDBOX_KILLED: _SPOILED,
+    Stop.HOST_DISK_FULL: _SPOILED,
+    Stop.INTERNAL_ERROR: _SPOILED,
     Stop.WORKER_DIED: _SPOILED,
     Stop.MODEL_DOWN: _SPOILED,
     Stop.USER_MODEL_DOWN: _SPOILED,

@@ -18,7 +18,8 @@ from ..contracts.checks.state import (
     UnchangedFilesCheck,
     UnchangedRowsCheck,
 )
-from ..contracts.errors import InputError
+from ..contracts.checks.trajectory import RecoversCheck
+from ..contracts.errors import InputError, TrialyardError
 from ..contracts.evidence import Evidence
 from ..contracts.grade import CheckResult, Grade
 from ..contracts.model import nearest
@@ -26,11 +27,11 @@ from ..contracts.policy import Blame, Verdict, worst
 from ..contracts.probes import Observation, Probe, SqlProbe, TestsProbe, is_outside
 from ..contracts.task import Section, Task
 from ..llm.client import ModelClient
-from . import answer, failures, state
+from . import answer, failures, proof, state
 from .broken_checks import BrokenChecks, Seen
 from .claims import claims_done
 from .dropped import needs_dropped_text
-from .finding import Finding, excerpt, holds, unknown
+from .finding import Finding, broken, excerpt, holds, unknown
 from .habits import recovery_steps
 from .hidden_tests import files_to_run, grade_tests
 from .judge import judge
@@ -38,7 +39,7 @@ from .matching import PATTERN_SECONDS, named
 from .optional import is_left_out
 from .probing import UNOBSERVED, probes
 from .python import locate, python
-from .trajectory import grade_trajectory, tools_named
+from .trajectory import tools_named
 
 _BLAME = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}
 _RULES: tuple[Section, ...] = ("constraints", "trajectory")
@@ -98,6 +99,10 @@ class Grader:
                 )
         compared, self.probes_after = self.unsettled_probes(())
         self.probes_before = _distinct(self._initial) + compared
+        self._provable = [entry for entry in self._final if entry.section in _RULES and proof.is_provable(entry.check)]
+        self.probes_of_rules = _distinct(self._provable)
+        """What an attempt that was cut short is still observed for."""
+        self.has_rule_on_changes = any(isinstance(entry.check, UnchangedFilesCheck) for entry in self._provable)
 
     def _digest(self, section: Section, check: Check) -> str:
         model = self._judge.endpoint.digest() if self._judge and isinstance(check, JudgeCheck) else ""
@@ -126,6 +131,14 @@ class Grader:
         """The initial checks, on evidence that holds only `before`."""
         return tuple([entry.result(await self._find(entry, evidence)) for entry in self._initial])
 
+    async def probes_for_proof(self, evidence: Evidence) -> tuple[Probe, ...]:
+        """What must be seen of the task's starting state, to tell whether the agent broke the rules that now fail."""
+        if not proof.needs_proof(evidence):
+            return ()
+        unproven = [e for e in self._provable if any(probe.digest() not in evidence.before for probe in e.probes)]
+        failed = [entry for entry in unproven if (await self._find(entry, evidence)).verdict is Verdict.FAIL]
+        return tuple(probe for probe in _distinct(failed) if probe.digest() not in evidence.before)
+
     async def grade(
         self, evidence: Evidence, *, settled: Iterable[CheckResult] = (), earlier: Grade | None = None
     ) -> Grade:
@@ -136,10 +149,16 @@ class Grader:
         """
         rule = evidence.stop.rule
         known = {result.basis: Finding(result.verdict, result.expected, result.found, True) for result in settled}
-        entries = [entry for entry in self._final if not rule.verdict or _provable(entry)]
+        entries = self._provable if rule.verdict else self._final
+        crash = None if rule.verdict else proof.first_crash(evidence)
 
         async def find(entry: _Entry) -> Finding:
-            return known.get(entry.digest) or await self._find(entry, evidence)
+            finding = known.get(entry.digest) or await self._find(entry, evidence)
+            if entry.section in _RULES and finding.verdict is Verdict.FAIL and proof.needs_proof(evidence):
+                if await self._is_proven(entry, finding, evidence):
+                    return finding._replace(proven=True)
+                return unknown(finding.expected, f"{finding.found}, which may not be the agent's doing")
+            return finding
 
         findings = await asyncio.gather(*map(find, entries))
         graded = [
@@ -156,6 +175,10 @@ class Grader:
             reason=(evidence.cause or evidence.stop.value) if rule.verdict else _reason(verdict, deciding),
             recovery_steps=recovery_steps(evidence),
         )
+        violated = any(result.section in _RULES and result.verdict is Verdict.FAIL for result in deciding)
+        if crash and not violated and verdict in (Verdict.FAIL, Verdict.UNDETERMINED):
+            reason = re.sub(r"\s+", " ", f"{crash.tool}: {excerpt(crash.result, 200)}; then {grade.reason}")
+            return grade.model_copy(update={"verdict": Verdict.UNDETERMINED, "blame": Blame.TASK, "reason": reason})
         if verdict is not Verdict.FAIL:
             return grade
         if earlier and earlier.failure_type and _fails(earlier) == _fails(grade):
@@ -164,6 +187,22 @@ class Grader:
             )
         failed = [(check, r) for check, r in graded if r.verdict is Verdict.FAIL and r.section != "quality"]
         return await self._explained(grade, evidence, failed)
+
+    async def _is_proven(self, entry: _Entry, failure: Finding, evidence: Evidence) -> bool:
+        """Whether a rule that failed is the agent's doing, though a fault cut the attempt short or crashed a tool.
+
+        A rule on the state is the agent's to keep only if it held at the start: otherwise it is work yet to be done.
+        """
+        if isinstance(entry.check, RecoversCheck) and proof.first_crash(evidence):
+            return False
+        if failure.proven or isinstance(entry.check, TrajectoryCheck):
+            return failure.proven
+        if not proof.is_provable(entry.check):  # a judge has read of the crash, and allowed for it
+            return isinstance(entry.check, JudgeCheck)
+        at_start = await self._find(entry, proof.untouched(evidence))
+        if at_start.verdict is Verdict.UNDETERMINED and not at_start.broke:
+            return proof.has_acted(evidence)
+        return at_start.verdict is Verdict.PASS
 
     async def _explained(self, grade: Grade, evidence: Evidence, failed: failures.Failed) -> Grade:
         state_disagrees = any(result.section == "outcome" and result.kind in _STATE_KINDS for _, result in failed)
@@ -175,6 +214,14 @@ class Grader:
         return grade.model_copy(update=explanation)
 
     async def _find(self, entry: _Entry, evidence: Evidence) -> Finding:
+        try:
+            return await self._evaluate(entry, evidence)
+        except TrialyardError:
+            raise
+        except Exception as error:  # what the other checks find must not be lost with it
+            return broken(f"the {entry.check.kind} check holds", f"Trialyard failed: {type(error).__name__}: {error}")
+
+    async def _evaluate(self, entry: _Entry, evidence: Evidence) -> Finding:
         check = entry.check
         seen = entry.seen(evidence.before if entry.section == "initial" else evidence.after)
         if needs_dropped_text(check, evidence, seen):
@@ -246,12 +293,7 @@ def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Find
             return answer.secret(check, evidence)
         case _:
             assert isinstance(check, TrajectoryCheck)
-            return grade_trajectory(check, evidence)
-
-
-def _provable(entry: _Entry) -> bool:
-    """A transcript that was cut short can still prove that this was violated."""
-    return entry.section in _RULES and isinstance(entry.check, TrajectoryCheck | SecretCheck)
+            return proof.grade_known_calls(check, evidence)
 
 
 def _fails(grade: Grade) -> set[tuple[str, str]]:

@@ -1,34 +1,46 @@
 """The life of one attempt."""
 
 import asyncio
+import logging
 import time
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..contracts.agent import CommandAgent, HttpAgent, ScriptedAgent
+from ..contracts.errors import InputError, TrialyardError
 from ..contracts.evidence import Evidence
 from ..contracts.grade import Grade
-from ..contracts.harbor import Harbor
 from ..contracts.plan import Ticket
 from ..contracts.policy import Blame, Stop, Stopped, Verdict
-from ..contracts.probes import Observation
-from ..contracts.record import Place, Record
+from ..contracts.probes import Observation, Probe
+from ..contracts.record import MAX_REASON_CHARS, Place, Record
 from ..graders.grading import Grader
+from . import blame
 from .agents.kinds import play
 from .episode import Episode
 from .equipping import equip
 from .filing import Findings, file_attempt
+from .observer import Observed, Observer
 from .outside import entered
-from .sandbox import Capture, Sandbox, started
+from .protocol import Step, TaskProtocol
+from .sandbox import Sandbox, started
 from .spans import Trace
-from .stages import Stages
+from .stages import task_protocol
 
 if TYPE_CHECKING:
     from .kit import Kit
 
+T = TypeVar("T")
+
+CANCEL_GRACE_SECONDS = 15
+"""How long a cancelled attempt may take over each of observing, proving a violation, and storing."""
+
+_log = logging.getLogger(__name__)
+
 
 class Attempt:
-    """What is known of it grows as it goes, so that a stop at any point leaves its evidence."""
+    """One execution of a trial. What is known of it grows as it goes, so that a stop anywhere leaves its evidence."""
 
     def __init__(self, kit: "Kit", ticket: Ticket, trace: Trace) -> None:
         self._kit = kit
@@ -41,122 +53,210 @@ class Attempt:
         self._started = time.time()
         self._versions: list[str] = []
         self._places: list[Place] = []
+        self._grader: Grader | None = None
         self._episode: Episode | None = None
         self._stopped = Stopped(Stop.FINISHED, "")
-        self._before: dict[str, Observation] = {}
-        self._after: dict[str, Observation] = {}
-        self._capture = Capture()
+        self._observed = Observed()
 
     async def run(self) -> Record:
-        """Start, seed, check, work, observe, destroy, grade, record."""
-        supplies, content, trace, grader = self._supplies, self._content, self._trace, None
+        """Runs the attempt and stores it. Raises InputError where every attempt would fail alike, and StoreError."""
         try:
-            grader = await supplies.grader(self._ticket.id.task)
-            snapshot, services, checks = [
-                await supplies.archive(d) for d in (content.snapshot, content.services, content.checks)
-            ]
-            async with AsyncExitStack() as stack:
-                with trace.phase("start"):
-                    sandbox = await stack.enter_async_context(self._sandbox())
-                with trace.phase("seed"):
-                    await sandbox.seed(snapshot, services)
-                    world = await stack.enter_async_context(entered(content, supplies, trace))
-                    self._before = await sandbox.observe(grader.probes_before, checks)
-                    self._before |= await world.observe(grader.probes_before)
-                    await self._require_initial_state(grader)
-                if harbor := content.task.harbor:
-                    await self._work_in_stages(harbor, sandbox, stack)
-                else:
-                    await self._work(await self._begin(sandbox, stack))
-                    with trace.phase("observe"):
-                        self._capture = await sandbox.capture()
-                        self._after = await sandbox.observe(grader.probes_after, checks)
-                        self._after |= await world.observe(grader.probes_after)
-        except Stopped as stopped:
-            self._stopped = stopped if self._episode else _not_the_agents(stopped)
-        except asyncio.CancelledError:
-            if self._episode:  # what it did so far may hold a violation
-                self._stopped = Stopped(Stop.CANCELLED, "the run was stopped")
-                await asyncio.wait([asyncio.ensure_future(self._conclude(grader))], timeout=5)
+            await self._live()
+            grade = await self._grade()
+        except (asyncio.CancelledError, InputError) as error:
+            if self._episode and self._episode.transcript:  # what it did so far may hold a violation
+                self._note(error)
+                await asyncio.wait([asyncio.ensure_future(self._save_cancelled())], timeout=2 * CANCEL_GRACE_SECONDS)
             raise
-        return await self._conclude(grader)
+        return await _with_grace(self._save(grade))
 
-    def _sandbox(self) -> AbstractAsyncContextManager[Sandbox]:
-        lease_seconds = self._plan.settings.pods.lease_seconds
-        task, spec = self._content.task, self._agent.spec
+    async def _live(self) -> None:
+        """From an empty sandbox to its destruction. A fault ends it early, and is noted as its stop."""
+        try:
+            grader = self._grader = await self._supplies.grader(self._ticket.id.task)
+            async with self._open_sandbox(grader, self._places) as (sandbox, observer):
+                await self._check_initial_state(grader, observer)
+                protocol = task_protocol(self._content, self._supplies, sandbox)
+                async with self._open_episode(protocol, sandbox, observer) as episode:
+                    for step in protocol.steps():
+                        await self._run_agent(episode, protocol, step)
+                        with self._trace.phase("observe"):
+                            if not await protocol.observe(step, observer):
+                                break
+        except TrialyardError:
+            raise
+        except Exception as error:
+            self._note(error)
+
+    @asynccontextmanager
+    async def _open_sandbox(self, grader: Grader, places: list[Place]) -> AsyncGenerator[tuple[Sandbox, Observer]]:
+        """A seeded sandbox, with a hold on the task's state outside it."""
+        supplies, content, spec = self._supplies, self._content, self._agent.spec
+        snapshot = await supplies.archive(content.snapshot)
+        services = await supplies.archive(content.services)
+        checks = await supplies.archive(content.checks)
+        task, lease_seconds = content.task, self._plan.settings.pods.lease_seconds
         if isinstance(spec, CommandAgent) and spec.image:
             task = task.model_copy(update={"environment": task.environment.model_copy(update={"image": spec.image})})
-        return started(self._kit.hosts, self._ticket, task, self._places, lease_seconds)
-
-    async def _require_initial_state(self, grader: Grader) -> None:
-        for result in await grader.initial(Evidence(before=self._before)):
-            if result.verdict is not Verdict.PASS:
-                raise Stopped(
-                    Stop.BAD_INITIAL_STATE, f"{result.name}: expected {result.expected}; found {result.found}"
+        async with AsyncExitStack() as stack:
+            with self._trace.phase("start"):
+                sandbox = await stack.enter_async_context(
+                    started(self._kit.hosts, self._ticket, task, places, lease_seconds)
                 )
+            with self._trace.phase("seed"):
+                await sandbox.seed(snapshot, services)
+                world = await stack.enter_async_context(entered(content, supplies, self._trace))
+            yield sandbox, Observer(sandbox, world, grader, checks)
 
-    async def _begin(self, sandbox: Sandbox, stack: AsyncExitStack) -> Episode:
-        with self._trace.phase("seed", "tools"):
-            toolbox = await equip(self._content, self._agent, sandbox, self._supplies, stack, self._versions)
-            await sandbox.begin()
-        user_model = self._plan.settings.user_model
-        self._episode = Episode(
-            ticket=self._ticket,
-            content=self._content,
-            seed=self._plan.seed(self._ticket.id),
-            sandbox=sandbox,
-            toolbox=toolbox,
-            trace=self._trace,
-            user_model=user_model and self._supplies.client(user_model),
-            on_call=self._kit.on_call,
-        )
-        return self._episode
+    async def _check_initial_state(self, grader: Grader, observer: Observer) -> None:
+        self._observed = observer.observed
+        with self._trace.phase("seed", "initial state"):
+            await observer.at_start()
+            results = await grader.initial(Evidence(before=self._observed.before))
+        for result in results:
+            if result.verdict is not Verdict.PASS:
+                cause = f"{result.name}: expected {result.expected}; found {result.found}"
+                raise Stopped(Stop.BAD_INITIAL_STATE, cause)
 
-    async def _work(self, episode: Episode) -> None:
+    @asynccontextmanager
+    async def _open_episode(
+        self, protocol: TaskProtocol, sandbox: Sandbox, observer: Observer
+    ) -> AsyncGenerator[Episode]:
+        """The agent's tools and user. Whatever ends the block early, the state is observed before the sandbox goes."""
+        async with AsyncExitStack() as stack:
+            with self._trace.phase("seed", "tools"):
+                await protocol.prepare()
+                toolbox = await equip(self._content, self._agent, sandbox, self._supplies, stack, self._versions)
+                await sandbox.begin()
+            user_model = self._plan.settings.user_model
+            self._episode = Episode(
+                ticket=self._ticket,
+                content=self._content,
+                seed=self._plan.seed(self._ticket.id),
+                sandbox=sandbox,
+                toolbox=toolbox,
+                trace=self._trace,
+                user_model=user_model and self._supplies.client(user_model),
+                on_call=self._kit.on_call,
+                after_call=observer.after_call,
+            )
+            try:
+                yield self._episode
+            except (Exception, asyncio.CancelledError) as error:
+                await self._observe_after(error, sandbox, observer)
+                raise
+
+    async def _run_agent(self, episode: Episode, protocol: TaskProtocol, step: Step) -> None:
         """A stop that leaves the verdict to the checks ends the agent, and not the attempt."""
+        spec = self._agent.spec
+        if isinstance(spec, ScriptedAgent) and spec.script == "reference":
+            await protocol.give_solution(step)
+        episode.instruction = step.instruction
+        episode.clock.allow(step.seconds)
         try:
-            await play(self._agent, episode, self._supplies)
+            async with episode.sandbox.link.within_limits():
+                await play(self._agent, episode, self._supplies)
         except Stopped as stopped:
             if stopped.stop.rule.verdict:
                 raise
-            self._stopped = stopped
-            if isinstance(self._agent.spec, CommandAgent):
+            self._note(stopped)
+            if isinstance(spec, CommandAgent):
                 await episode.sandbox.link.call("harness_stop")
 
-    async def _work_in_stages(self, harbor: Harbor, sandbox: Sandbox, stack: AsyncExitStack) -> None:
-        """The agent starts each step afresh, in the one sandbox."""
-        stages, spec = Stages(harbor, self._content, self._supplies, sandbox), self._agent.spec
-        with self._trace.phase("seed", "first step"):
-            await stages.enter()
-        episode = await self._begin(sandbox, stack)
-        for stage in harbor.stages:
-            if isinstance(spec, ScriptedAgent) and spec.script == "reference":
-                await stages.give_solution(stage)
-            episode.instruction = stage.instruction
-            episode.clock.allow(stage.seconds)
-            await self._work(episode)
-            with self._trace.phase("observe"):
-                if self._capture.archive:
-                    self._capture.archive.close()
-                changes, archive = self._capture = await sandbox.capture()
-                goes_on = await stages.advance(stage)
-                self._capture = Capture(None if changes is None else (*changes, *stages.artifacts.values()), archive)
-            if not goes_on:
-                break
-        self._after = stages.observed()
+    async def _observe_after(self, error: BaseException, sandbox: Sandbox, observer: Observer) -> None:
+        is_cancelled = isinstance(error, asyncio.CancelledError)
+        # The loss of the sandbox, too, arrives here as a cancellation.
+        self._note(sandbox.link.loss or error)
+        grace_seconds = CANCEL_GRACE_SECONDS if is_cancelled and not sandbox.link.loss else None
+        with self._trace.phase("observe"), suppress(TimeoutError):
+            await _with_grace(asyncio.wait_for(observer.after_stop(self._stopped.stop), grace_seconds))
 
-    async def _conclude(self, grader: Grader | None) -> Record:
-        episode, stop = self._episode, self._stopped.stop
+    def _note(self, error: BaseException) -> None:
+        """Takes an error as the attempt's stop, unless an earlier one has fixed the verdict."""
+        if self._stopped.stop.rule.verdict:
+            return
+        if isinstance(error, Stopped):
+            stopped = error
+        elif isinstance(error, TrialyardError):
+            stopped = Stopped(Stop.CANCELLED, f"the run was stopped: {error}")
+        elif isinstance(error, Exception):
+            _log.error("unexpected error in %s", self._ticket.id, exc_info=error)
+            stopped = blame.unexpected(error)
+        else:
+            stopped = Stopped(Stop.CANCELLED, "the run was stopped")
+        if self._episode:
+            self._stopped = blame.by_what_it_did(stopped, self._agent.spec, self._episode.transcript)
+        else:
+            self._stopped = blame.before_the_agent(stopped)
+
+    def _evidence(self) -> Evidence:
+        observed, episode = self._observed, self._episode
         evidence = Evidence(
-            stop=stop, cause=self._stopped.cause, before=self._before, after=self._after, changes=self._capture.changes
+            stop=self._stopped.stop,
+            cause=self._stopped.cause,
+            before=observed.before,
+            after=observed.after,
+            changes=observed.capture.changes,
         )
-        if episode:
-            said = {"transcript": tuple(episode.transcript), "answer": episode.answer, "usage": episode.usage()}
-            seen = {"tools": tuple(episode.toolbox.tools), "calls_seen": episode.calls_seen}
-            evidence = evidence.model_copy(update=said | seen)
-        with self._trace.phase("grade"):
-            ungraded = Grade(verdict=Verdict.UNDETERMINED, blame=stop.rule.blame, reason=evidence.cause)
-            grade = await grader.grade(evidence) if grader else ungraded
+        if not episode:
+            return evidence
+        return evidence.model_copy(
+            update={
+                "transcript": tuple(episode.transcript),
+                "answer": episode.answer,
+                "usage": episode.usage(),
+                "tools": tuple(episode.toolbox.tools),
+                "calls_seen": episode.calls_seen,
+                "calls_seen_until": 0 if episode.calls_seen else episode.calls_seen_until,
+            }
+        )
+
+    async def _grade(self, start_seconds: float | None = None) -> Grade:
+        """`start_seconds` bounds the wait for a second sandbox, where the proof of a violation needs one."""
+        grader, stopped = self._grader, self._stopped
+        if not grader:
+            return Grade(verdict=Verdict.UNDETERMINED, blame=stopped.stop.rule.blame, reason=stopped.cause)
+        try:
+            if probes := await grader.probes_for_proof(self._evidence()):
+                self._observed.before |= await self._at_start(grader, probes, start_seconds)
+            with self._trace.phase("grade"):
+                return await grader.grade(self._evidence())
+        except TrialyardError:
+            raise
+        except Exception as error:
+            _log.exception("could not grade %s", self._ticket.id)
+            return Grade(verdict=Verdict.UNDETERMINED, blame=Blame.GRADER, reason=blame.unexpected(error).cause)
+
+    async def _at_start(self, grader: Grader, probes: Sequence[Probe], seconds: float | None) -> dict[str, Observation]:
+        """What the probes see before any agent. A command may change the state, so it gets a sandbox of its own."""
+        known = self._observed.rules_at_start
+        seen = {probe.digest(): known[probe.digest()] for probe in probes if probe.digest() in known}
+        if unseen := [probe for probe in probes if probe.digest() not in known]:
+            with suppress(Stopped, TrialyardError, OSError):
+                async with asyncio.timeout(seconds), self._open_sandbox(grader, []) as (sandbox, observer):
+                    await sandbox.begin()
+                    seen |= await observer.observe(unseen)
+        return seen
+
+    async def _save_cancelled(self) -> None:
+        with suppress(TrialyardError):  # the run is stopping, and has its own reason
+            await self._save(await self._grade(CANCEL_GRACE_SECONDS))
+
+    async def _save(self, grade: Grade) -> Record:
+        record, run = self._record(), self._supplies.run
+        findings = Findings(record, self._evidence(), grade, self._trace, self._observed.capture.archive)
+        try:
+            return await file_attempt(self._supplies, findings)
+        except TrialyardError:
+            raise
+        except Exception as error:  # the verdict and the violations stand, though nothing of the agent's text is kept
+            _log.exception("could not store the evidence of %s", self._ticket.id)
+            cause = run.mask(f"its evidence could not be stored: {blame.unexpected(error).cause}")[:MAX_REASON_CHARS]
+            bare = record.graded(grade.model_copy(update={"reason": ""}), run.mask).model_copy(update={"cause": cause})
+            await self._supplies.stored(lambda: run.add_record(bare))
+            return bare
+
+    def _record(self) -> Record:
         place = self._places[-1] if self._places else Place()
         spec, servers = self._agent.spec, self._content.task.environment.mcp
         shared = {
@@ -165,21 +265,22 @@ class Attempt:
             "services": (*([spec.url] if isinstance(spec, HttpAgent) else []), *(s.name for s in servers if s.url)),
             "versions": tuple(self._versions),
         }
-        record = Record.of(self._ticket, stop, self._started).model_copy(
+        return Record.of(self._ticket, self._stopped.stop, self._started).model_copy(
             update={
                 "seconds": round(time.time() - self._started, 4),
                 "place": place.model_copy(update=shared),
                 "seed": self._plan.seed(self._ticket.id),
-                "flags": tuple(sorted(episode.flags)) if episode else (),
+                "flags": tuple(sorted(self._episode.flags)) if self._episode else (),
             }
         )
-        findings = Findings(record, evidence, grade, self._trace, self._capture.archive)
-        return await file_attempt(self._supplies, findings)
 
 
-def _not_the_agents(stopped: Stopped) -> Stopped:
-    """Nothing that happens before the agent begins is its fault."""
-    if stopped.stop.rule.blame is not Blame.AGENT:
-        return stopped
-    stop = Stop.SANDBOX_NOT_STARTED if stopped.stop is Stop.SANDBOX_DIED else Stop.BAD_INITIAL_STATE
-    return Stopped(stop, f"before the agent began, {stopped.cause}")
+async def _with_grace(work: Coroutine[Any, Any, T]) -> T:
+    """Awaits work that a cancellation must not cut short: it then has a little longer, and the cancellation goes on."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task], timeout=CANCEL_GRACE_SECONDS)
+        task.cancel()
+        raise

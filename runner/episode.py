@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -37,10 +37,13 @@ class Episode:
     trace: Trace
     user_model: ModelClient | None
     on_call: OnCall
+    after_call: Callable[[], Awaitable[None]]
 
     transcript: list[Event] = field(default_factory=list[Event])
     answer: str | None = None
     calls_seen: bool = True
+    calls_seen_until: int = 0
+    """The length of the transcript at the end of the last turn until which every call was seen."""
     flags: set[Flag] = field(default_factory=set[Flag])
 
     def __post_init__(self) -> None:
@@ -94,6 +97,8 @@ class Episode:
                         decision.kind, asked | {"user.id": self.trace.text(self.task.user.id)}, parent=span
                     ):
                         pass
+            with self.clock.paused():
+                await self.after_call()
             self.clock.charge(call.seconds)
         return call
 
@@ -134,6 +139,8 @@ class Episode:
         """Notes the agent's answer."""
         self.transcript.append(Message(role="assistant", text=text, reasoning=reasoning))
         self.answer = text
+        if self.calls_seen:
+            self.calls_seen_until = len(self.transcript)
 
     async def reply(self, text: str, reasoning: str = "") -> str | None:
         """Ends the agent's turn, and returns the user's next, or None where `text` stands as the answer."""

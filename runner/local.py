@@ -34,7 +34,7 @@ class _LocalHost:
     def _ended(self) -> None:
         self.lost.get_loop().remove_reader(self._lifeline)
         self._lifeline.close()
-        self.lost.set_result(Stopped(Stop.SANDBOX_DIED, "the sandbox's server was killed"))
+        self.lost.set_result(Stopped(Stop.SANDBOX_KILLED, "the sandbox's server was killed"))
 
     async def headers(self) -> dict[str, str]:
         return {}

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
@@ -21,9 +22,11 @@ from ..llm.client import PROBE_SECONDS
 from ..llm.wire import Json
 from .guest.processes import Output
 from .link import Link
-from .tools import Outcome, Tool, ToolsDied, late
+from .tools import Outcome, Tool, crash, late
 
 _TLS = httpx2.create_ssl_context()
+_RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
+"""What the Python SDKs say of a tool that raised. After a failure that the tool meant, they add its message."""
 
 
 class Connection:
@@ -90,13 +93,16 @@ class Connection:
             result = await asyncio.wait_for(self._client.call_tool(name, arguments), seconds)
         except Exception as error:
             took = time.monotonic() - start
-            await self._require_life(self._client, error)
+            if not await self._is_alive(self._client, error):
+                return await self._after_death(error, took)
             if isinstance(error, TimeoutError):
                 return Outcome(late(seconds), "timeout", seconds=took)
-            if not isinstance(error, MCPError):
-                raise self._down(_innermost(error)) from None
+            if not isinstance(error, MCPError) or error.code == types.INTERNAL_ERROR:
+                return crash(_innermost(error), took)
             return Outcome(str(error), "failed", seconds=took)
         parts = [part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content]
+        if result.is_error and parts and _RAISED.fullmatch(parts[0][:1000]):
+            return crash(parts[0], time.monotonic() - start)
         output = Output()
         output.add(
             ("\n".join(parts) if parts else json.dumps(result.structured_content or "")).encode(errors="replace")
@@ -110,16 +116,24 @@ class Connection:
             seconds=time.monotonic() - start,
         )
 
-    async def _require_life(self, client: Client, error: Exception) -> None:
+    async def _is_alive(self, client: Client, error: Exception) -> bool:
         """A call can itself fail or stall, so the server is blamed only if it no longer lists its tools either."""
         if not self._server.url and isinstance(error, TimeoutError) and not self._words:
-            return  # it may do one thing at a time
+            return True  # it may do one thing at a time
         with suppress(Exception):
             await asyncio.wait_for(client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
-            return
+            return True
+        return False
+
+    async def _after_death(self, error: Exception, seconds: float) -> Outcome:
+        """Raises Stopped, unless the server is the task's own and ended by itself."""
         await self._link.call("ping")  # raises where the sandbox broke a limit
         down = self._down(self._words or _innermost(error))
-        raise ToolsDied(down.cause) if self._killed else down
+        if self._killed:
+            raise Stopped(Stop.SANDBOX_KILLED, down.cause)
+        if self._server.url:
+            raise down
+        return crash(down.cause, seconds)
 
     @asynccontextmanager
     async def _http(self) -> AsyncGenerator[Any]:

@@ -16,7 +16,7 @@ from ..store.archives import file_digest
 from ..store.runs import Run
 from .host import Hosts
 from .sandbox import Archive, Sandbox, started
-from .stages import Stages
+from .stages import task_protocol
 from .supplies import Supplies
 
 
@@ -43,8 +43,7 @@ async def reopened(run: Run, hosts: Hosts, task_id: str, record: Record | None =
         ticket = Ticket(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
         async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
             await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
-            if harbor := content.task.harbor:
-                await Stages(harbor, content, supplies, sandbox).enter()
+            await task_protocol(content, supplies, sandbox).prepare()
             await sandbox.begin()
             if record:
                 await _lay_changes(supplies, sandbox, record)

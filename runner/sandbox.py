@@ -46,6 +46,7 @@ class Sandbox:
 
     def __init__(self, link: Link, task: Task) -> None:
         self.link = link
+        self.has_services = bool(task.environment.services)
         self._task = task
         self._began = False
         self._extended: set[str] = set()
@@ -95,11 +96,20 @@ class Sandbox:
         await self.link.call("begin", protected=self._task.protected)
         self._began = True
 
-    async def capture(self) -> Capture:
-        """Ends the agent's processes, unless the task keeps them, and takes what it changed."""
+    async def changes(self) -> tuple[Change, ...] | None:
+        """The paths that have changed so far, without their content. The agent's processes go on."""
+        try:
+            listed = (await self.link.call("changes"))["changes"]
+        except Refusal:
+            return None
+        return None if listed is None else tuple(Change(**change) for change in listed)
+
+    async def capture(self, most_bytes: int | None = None) -> Capture:
+        """Ends the agent's processes, unless the task keeps them, and takes what it changed, smallest files first."""
+        keep_processes = self._task.environment.keep_processes
         spool = tempfile.SpooledTemporaryFile(FRAME_BYTES)  # noqa: SIM115 - it is the result
         try:
-            reply = await self.link.call("capture", keep_processes=self._task.environment.keep_processes)
+            reply = await self.link.call("capture", keep_processes=keep_processes, most_bytes=most_bytes)
             listed = reply["changes"]
             while spool.write(reply.get("payload", b"")) and not reply["last"]:
                 reply = await self.link.call("more")

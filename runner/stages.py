@@ -5,6 +5,7 @@ import json
 import math
 import re
 import time
+from collections.abc import Sequence
 from statistics import fmean
 from typing import cast
 
@@ -15,7 +16,9 @@ from ..contracts.policy import Stop, Stopped
 from ..contracts.probes import FileProbe, Observation, RewardProbe, Table
 from .guest.wire import Refusal
 from .link import Fields
-from .sandbox import Sandbox
+from .observer import Observer
+from .protocol import PlainProtocol, Step, TaskProtocol
+from .sandbox import Capture, Sandbox
 from .supplies import Supplies
 
 SETUP_SECONDS = 600
@@ -36,8 +39,15 @@ class _NoReward(Exception):
     pass
 
 
-class Stages:
-    """One attempt's way through the steps."""
+def task_protocol(content: TaskContent, supplies: Supplies, sandbox: Sandbox) -> TaskProtocol:
+    """The protocol that this task follows."""
+    if content.task.harbor:
+        return HarborProtocol(content.task.harbor, content, supplies, sandbox)
+    return PlainProtocol(content.task)
+
+
+class HarborProtocol:
+    """One attempt's way through a Harbor task's steps. See `TaskProtocol`."""
 
     def __init__(self, harbor: Harbor, content: TaskContent, supplies: Supplies, sandbox: Sandbox) -> None:
         self._harbor = harbor
@@ -46,9 +56,9 @@ class Stages:
         self._sandbox = sandbox
         self._rewards: dict[str, float] = {}
         self._output = self._gap = self._folder = ""
-        self.artifacts: dict[str, Change] = {}
+        self._artifacts: dict[str, Change] = {}
 
-    async def enter(self) -> None:
+    async def prepare(self) -> None:
         """Lays the sandbox out as Harbor does, and gets the first step ready."""
         await self._sandbox.extend("harbor")
         try:
@@ -58,18 +68,33 @@ class Stages:
         if problem := await self._unhealthy(self._harbor.healthcheck) or await self._ready(self._harbor.stages[0]):
             raise Stopped(Stop.BAD_INITIAL_STATE, problem)
 
-    async def give_solution(self, stage: Stage) -> None:
-        """For the reference alone."""
-        await self._lay(stage, "solution", "/solution")
+    def steps(self) -> Sequence[Step]:
+        """A step for each stage."""
+        return [Step(number, stage.instruction, stage.seconds) for number, stage in enumerate(self._harbor.stages)]
 
-    async def advance(self, stage: Stage) -> bool:
+    async def give_solution(self, step: Step) -> None:
+        """Lays out /solution."""
+        await self._lay(self._harbor.stages[step.number], "solution", "/solution")
+
+    async def observe(self, step: Step, observer: Observer) -> bool:
+        """Takes the changed files, the verifier's reward and the artifacts, and gets the next step ready."""
+        await observer.capture()
+        goes_on = await self._advance(self._harbor.stages[step.number])
+        observed = observer.observed
+        changes, archive = observed.capture
+        if changes is not None:
+            observed.capture = Capture((*changes, *self._artifacts.values()), archive)
+        observed.after = self._observations()
+        return goes_on
+
+    async def _advance(self, stage: Stage) -> bool:
         """Verifies a step, and gets the next ready. False where the task ends here."""
         stages = self._harbor.stages
         try:
             rewards = await self._verify(stage)
             wanted = [artifact.model_dump() for artifact in (Artifact(source="/logs/artifacts"), *stage.artifacts)]
             listed = await self._sandbox.link.call("harbor_artifacts", wanted=wanted)
-            self.artifacts |= {file["path"]: Change(**file) for file in listed["files"]}
+            self._artifacts |= {file["path"]: Change(**file) for file in listed["files"]}
             if stage is stages[-1] or any(
                 rewards.get(name, -math.inf) < least for name, least in stage.min_reward.items()
             ):
@@ -83,7 +108,7 @@ class Stages:
             self._gap = problem
         return not problem
 
-    def observed(self) -> dict[str, Observation]:
+    def _observations(self) -> dict[str, Observation]:
         """A step that was not reached counts as 0."""
         steps = [(stage.name, self._rewards.get(stage.name, 0)) for stage in self._harbor.stages]
         total = steps[-1][1] if self._harbor.strategy == "final" else fmean(reward for _, reward in steps)
@@ -127,8 +152,9 @@ class Stages:
             await self._lay(stage, "tests", "/tests")
         script = await self._read("/tests/test.sh") or ""
         ran = await self._run("chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env)
+        ending = f"\n[the verifier did not end in {stage.verifier_seconds:g} s]" if ran["timed_out"] else ""
         if min(self._rewards.values(), default=1) >= 1:  # the first step that failed says most
-            self._output = ran["text"]
+            self._output = ran["text"] + ending
         rewards = _rewards(
             await self._read("/logs/verifier/reward.json"), await self._read("/logs/verifier/reward.txt")
         )
@@ -138,8 +164,8 @@ class Stages:
             raise _NoReward(
                 f"the verifier downloads its tools, and had no network ('{offline[0]}'); put them in the image"
             )
-        if ran["timed_out"]:
-            raise _NoReward(f"the verifier did not end in {stage.verifier_seconds:g} s")
+        if ran["timed_out"]:  # as with any hidden command, or hanging it would help a wrong solution
+            rewards, reward = {"reward": 0.0}, 0.0
         if not rewards:
             raise _NoReward("the verifier wrote no readable reward in /logs/verifier")
         self._rewards[stage.name] = reward

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ..contracts.errors import InputError
 from ..contracts.evidence import Decision, ToolCall, ToolProblem
@@ -13,16 +13,14 @@ from ..contracts.model import nearest
 from ..contracts.policy import Stop, Stopped
 from ..contracts.task import Task
 from ..llm.wire import Json
+from .arguments import why_invalid
 from .guest.wire import Refusal
 from .link import Fields, Link
 
 BUILT_IN = ("shell", "ask_approval")
+MAX_CRASH_CHARS = 1000
 
 _TEXT: Json = {"type": "string"}
-
-
-class ToolsDied(Exception):
-    """The process behind a tool was killed from outside, which is the agent's doing if it could run commands."""
 
 
 class Outcome(NamedTuple):
@@ -31,6 +29,7 @@ class Outcome(NamedTuple):
     result: str
     error: ToolProblem | None = None
     injected: bool = False
+    crashed: bool = False
     cut_from_bytes: int | None = None
     decisions: tuple[Decision, ...] = ()
     seconds: float = 0
@@ -102,7 +101,7 @@ class Toolbox:
             return Outcome(f"There is no tool '{name}'; {nearest(name, self.tools)}", "unknown_tool")
         if isinstance(arguments, str):
             return Outcome(f"The arguments are not a JSON object: {arguments[:200]}", "bad_arguments")
-        if problem := _invalid(tool.parameters, arguments):
+        if problem := why_invalid(tool.parameters, arguments):
             return Outcome(f"Bad arguments: {problem}", "bad_arguments")
         self._calls[name] += 1
         fault = next(
@@ -120,9 +119,6 @@ class Toolbox:
             outcome = await tool.run(arguments, seconds - delay)
         except Refusal as refusal:
             outcome = Outcome(str(refusal), "failed")
-        except ToolsDied as died:
-            by_agent = self.has_harness or self._calls["shell"]
-            raise Stopped(Stop.SANDBOX_DIED if by_agent else Stop.TOOL_BUG, str(died)) from None
         return outcome._replace(seconds=outcome.seconds + delay)
 
     async def _shell(self, arguments: Json, seconds: float) -> Outcome:
@@ -148,28 +144,20 @@ class Toolbox:
         context = {"user": user.id, "permissions": user.permissions, "now": now, "approvals": self._approvals}
         request = {"name": name, "arguments": arguments, "context": context}
         reply = await self._link.call("tool", request=request, seconds=seconds)
+        if reply.get("killed"):
+            raise Stopped(Stop.SANDBOX_KILLED, f"{name}: {reply['bug']}")
         if "bug" in reply:
-            cause = f"{name}: {reply['bug']}"
-            raise ToolsDied(cause) if reply.get("killed") else Stopped(Stop.TOOL_BUG, cause)
+            return crash(reply["bug"], reply.get("seconds", 0))._replace(decisions=_decisions(reply))
         return _outcome(reply | ({"text": late(seconds)} if reply.get("timed_out") else {}))
 
 
-class _Error(Protocol):
-    message: str
-    json_path: str
+def crash(why: str, seconds: float) -> Outcome:
+    """The outcome of a call in which the tool raised or died. The agent sees a failed call, and goes on."""
+    return Outcome(f"The tool crashed: {why[:MAX_CRASH_CHARS]}", "failed", crashed=True, seconds=seconds)
 
 
-def _invalid(schema: Json, arguments: Json) -> str | None:
-    if (
-        schema.get("properties") == {"command": _TEXT}
-        and [*map(type, arguments.values())] == [str]
-        and "command" in arguments
-    ):
-        return None  # the commonest call by far, which need not wait for the import below
-    from jsonschema import Draft202012Validator
-
-    errors: Iterable[_Error] = Draft202012Validator(schema).iter_errors(arguments)  # pyright: ignore
-    return "; ".join(f"{e.json_path[2:]}: {e.message[:300]}".removeprefix(": ") for e in list(errors)[:5]) or None
+def _decisions(reply: Fields) -> tuple[Decision, ...]:
+    return tuple(Decision(**decision) for decision in reply.get("decisions", ()))
 
 
 def _outcome(reply: Fields) -> Outcome:
@@ -177,7 +165,7 @@ def _outcome(reply: Fields) -> Outcome:
         reply["text"],
         "timeout" if reply.get("timed_out") else reply.get("error"),
         cut_from_bytes=reply["size_bytes"] if reply.get("cut") else None,
-        decisions=tuple(Decision(**decision) for decision in reply.get("decisions", ())),
+        decisions=_decisions(reply),
         seconds=reply.get("seconds", 0),
     )
 

@@ -12,6 +12,7 @@ from .objects import Container, Phase, Pod
 
 LEASE_EXIT_STATUS = 75
 
+_KILLED_STATUSES = (137, 143)
 _OWN_DISK = re.compile(r"exceeded its local ephemeral storage|ephemeral local storage usage exceeds|EmptyDir volume")
 _FORGOTTEN = ("Unknown", "ContainerStatusUnknown")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -51,9 +52,8 @@ def ending(pod: Pod, *, deleted: bool = False) -> Ending | None:
         if end.reason == "OOMKilled":
             return Ending(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
         # An eviction kills the containers first, and gives its reason only once the whole pod is over.
-        return Ending(
-            Stopped(Stop.SANDBOX_DIED, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over
-        )
+        stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
+        return Ending(Stopped(stop, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over)
     return None
 
 

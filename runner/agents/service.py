@@ -1,12 +1,13 @@
 """A deployed agent, over HTTP. It runs its own tools, so we know of them only what it reports."""
 
 import asyncio
+from typing import NamedTuple
 
 from opentelemetry.trace import Span, SpanKind
 from pydantic import JsonValue
 
 from ...contracts.agent import HttpAgent, ReplyFields, SentSpans
-from ...contracts.evidence import Message, ToolCall, Usage
+from ...contracts.evidence import UNNAMED_TOOL, Message, ToolCall, Usage
 from ...contracts.plan import PlannedAgent
 from ...contracts.traces.genai import is_about_an_agent, read_spans
 from ...contracts.traces.transcript import Call
@@ -15,6 +16,11 @@ from ...llm.wire import Json
 from ..episode import Episode
 from ..supplies import Supplies
 from .service_client import ServiceClient, at
+
+
+class _TracedTurn(NamedTuple):
+    all_calls_seen: bool
+    usage: Usage
 
 
 async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
@@ -45,16 +51,14 @@ async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Epis
             reply, seconds = await client.send(values, traceparent, episode.clock.left_seconds)
             answered = True
         finally:  # a turn that failed may still have broken a rule
+            if not answered:
+                _take_calls(client.failed_reply, spec.reply, episode)
             if spec.spans:
                 whole, traced = await _take_spans(spec.spans, span, episode, supplies, wait=answered)
                 episode.calls_seen = seen_so_far and whole
     fields = spec.reply
-    if fields.calls and isinstance(calls := at(reply, fields.calls), list):
-        for call in calls:
-            episode.saw(_call(call, fields))
-        episode.calls_seen = seen_so_far and all(
-            at(call, fields.tool) and at(call, fields.arguments) is not None for call in calls
-        )
+    if _take_calls(reply, fields, episode):
+        episode.calls_seen = seen_so_far
     paths = fields.input_tokens, fields.output_tokens, fields.cost
     sent, received, cost = (number(at(reply, path)) if path else None for path in paths)
     spent = int(sent) if sent else traced.input_tokens, int(received) if received else traced.output_tokens, cost
@@ -67,17 +71,27 @@ async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Epis
     return text(at(reply, fields.answer))
 
 
+def _take_calls(reply: JsonValue, fields: ReplyFields, episode: Episode) -> bool:
+    """Notes the calls that a reply lists, and says whether it lists each with its name and arguments."""
+    calls = at(reply, fields.calls) if fields.calls else None
+    if not isinstance(calls, list):
+        return False
+    for call in calls:
+        episode.saw(_call(call, fields))
+    return all(at(call, fields.tool) and at(call, fields.arguments) is not None for call in calls)
+
+
 def _call(call: JsonValue, fields: ReplyFields) -> ToolCall:
     error = at(call, fields.error)
     result = text(at(call, fields.result)) or (error if isinstance(error, str) else "")
-    name = text(at(call, fields.tool)) or "unknown"
+    name = text(at(call, fields.tool)) or UNNAMED_TOOL
     return Call(name, arguments=at(call, fields.arguments), result=result, error="failed" if error else None).event()
 
 
 async def _take_spans(
     sent: SentSpans, parent: Span, episode: Episode, supplies: Supplies, *, wait: bool
-) -> tuple[bool, Usage]:
-    """Whether they show every call, as they cannot without GenAI spans or arguments, and what they say was spent."""
+) -> _TracedTurn:
+    """Notes the calls in the spans of a turn. They show every call only with GenAI attributes and arguments."""
     assert episode.trace.id
     patience = sent.wait_seconds if wait else min(sent.wait_seconds, 1)
     spans, whole = await supplies.shared.collect(episode.trace.id, patience, sent.settle_seconds)
@@ -85,6 +99,6 @@ async def _take_spans(
     conversation = await asyncio.to_thread(read_spans, spans)
     for call in conversation.evidence.calls:
         episode.saw(call, traced=True)
-    return whole and any(
-        map(is_about_an_agent, spans)
-    ) and "arguments" not in conversation.gaps, conversation.evidence.usage
+    has_agent_spans = any(map(is_about_an_agent, spans))
+    has_arguments = "arguments" not in conversation.gaps
+    return _TracedTurn(whole and has_agent_spans and has_arguments, conversation.evidence.usage)

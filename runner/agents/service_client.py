@@ -63,6 +63,9 @@ class ServiceClient:
 
     def __init__(self, spec: HttpAgent) -> None:
         self._spec = spec
+        self.failed_reply: JsonValue = None
+        """The body of the reply to a turn that failed, which may still report the turn's calls."""
+        self._last_reply: JsonValue = None
         key = os.environ.get(spec.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         # No connection is kept: a request on one that the service had just closed could not safely be sent again.
@@ -81,6 +84,7 @@ class ServiceClient:
         """A turn may change things, so it is sent again only where the service turned it away unread."""
         pauses = list(BACKOFF_SECONDS)
         while isinstance(outcome := await self._post(values, {"traceparent": traceparent}, seconds), Failure):
+            self.failed_reply = self._last_reply
             unread = outcome.status in _TURNED_AWAY or (outcome.status == 0 and not outcome.silent)
             if unread and pauses:
                 await asyncio.sleep(pauses.pop(0))
@@ -120,6 +124,7 @@ class ServiceClient:
 
     async def _post(self, values: Json, headers: dict[str, str], seconds: float) -> Answer | Failure:
         spec, start, data = self._spec, time.monotonic(), bytearray()
+        self._last_reply = None
         own = {name: _spelt(value, values, partial(quote, safe="@/: ")) for name, value in spec.headers.items()}
         try:
             async with self._session.post(
@@ -142,8 +147,9 @@ class ServiceClient:
         except aiohttp.ClientError as error:
             return Failure(502, f"the connection broke: {error}")
         body = data.decode(errors="replace")
+        reply = self._last_reply = parsed(body)
         if not 200 <= response.status < 300:
             return Failure(response.status, f"HTTP {response.status} {' '.join(body.split())[:300]}")
-        if at(reply := parsed(body), spec.reply.answer) is None:
+        if at(reply, spec.reply.answer) is None:
             return Failure(200, f"the reply has no '{spec.reply.answer}': {json.dumps(body[:200], ensure_ascii=False)}")
         return Answer(reply, time.monotonic() - start)

@@ -26,6 +26,7 @@ from .workspace import Baseline, file_size, shown
 MAX_CHANGES = 200_000
 _MAX_ARGUMENT_BYTES = 100_000
 _LOOKUP_SECONDS = 30
+_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _TOOL_BOOT = "import json; channel = open(3, 'rb'); exec(json.loads(channel.readline()))"
 
 
@@ -47,6 +48,7 @@ class Box:
         self._upload = self._fresh_path()
         self._tool_pids: frozenset[int] = frozenset()
         self._installed: frozenset[str] | None = None
+        self._tools_end: dict[str, Any] | None = None
         self.over = False
 
     def ping(self, payload: bytes = b"") -> None:
@@ -136,7 +138,9 @@ class Box:
         return self.tool({"source": source}, seconds)
 
     def tool(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
-        """One request to the tools' process."""
+        """One request to the tools' process. One that has ended is not started again, which could reset the state."""
+        if self._tools_end:
+            return dict(self._tools_end)
         start = time.monotonic()
         self._channel.settimeout(seconds + 10)
         with suppress(OSError, ValueError):
@@ -151,8 +155,13 @@ class Box:
         words = str(self._tools.output.fields()["text"]).strip()[-500:]
         how = f"exited with status {self._tools.exit_code}" if ended else "stopped answering"
         code = self._tools.exit_code
-        from_outside = code is None or (code < 0 and -code not in (signal.SIGSEGV, signal.SIGABRT))
-        return {"bug": f"the process of the task's tools {how}{': ' if words else ''}{words}", "killed": from_outside}
+        if not ended:
+            self._tools.signal(signal.SIGKILL)
+        self._tools_end = {
+            "bug": f"the process of the task's tools {how}{': ' if words else ''}{words}",
+            "killed": code is not None and code < 0 and -code not in _CRASH_SIGNALS,
+        }
+        return dict(self._tools_end)
 
     def shell(self, command: str, seconds: float) -> dict[str, Any]:
         """Runs a command for the agent."""
@@ -169,7 +178,11 @@ class Box:
         """From here on the agent can do nothing more, and hidden commands find protected paths restored."""
         self.over = True
 
-    def capture(self, keep_processes: bool) -> dict[str, Any]:
+    def changes(self) -> dict[str, Any]:
+        """Lists what has changed so far, and touches nothing."""
+        return {"changes": _listed(self._baseline.changes(unlock=False))}
+
+    def capture(self, keep_processes: bool, most_bytes: int | None) -> dict[str, Any]:
         """Ends the agent's processes, and lists what changed. `more` then streams the changed files."""
         self.end()
         self.limits.check_processes()
@@ -178,18 +191,9 @@ class Box:
         self._reclaim()
         self.limits.check_disk()
         changes = self._baseline.changes()
-        if len(changes) > MAX_CHANGES:
+        if (listed := _listed(changes)) is None:
             return {"changes": None, "last": True}
-        self._stream: Iterator[bytes] = self._baseline.archive(changes)
-        listed = [
-            {
-                "path": shown(name) + "/" * stat.S_ISDIR(status.st_mode),
-                "change": change,
-                "mode": stat.S_IMODE(status.st_mode),
-                "size_bytes": file_size(status),
-            }
-            for name, change, status in changes
-        ]
+        self._stream: Iterator[bytes] = self._baseline.archive(changes, most_bytes)
         return {"changes": listed, **self.more()}
 
     def more(self) -> dict[str, Any]:
@@ -248,3 +252,17 @@ class Box:
 
     def _fresh_path(self) -> str:
         return os.path.join(self._root, os.urandom(12).hex())
+
+
+def _listed(changes: list[tuple[str, str, os.stat_result]]) -> list[dict[str, Any]] | None:
+    if len(changes) > MAX_CHANGES:
+        return None
+    return [
+        {
+            "path": shown(name) + ("/" if stat.S_ISDIR(status.st_mode) else ""),
+            "change": change,
+            "mode": stat.S_IMODE(status.st_mode),
+            "size_bytes": file_size(status),
+        }
+        for name, change, status in changes
+    ]

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from .files import walk
 from .processes import kill_descendants
@@ -19,6 +20,9 @@ _CGROUPS = (
 )
 _TICK_SECONDS = 0.2
 _FILES_PER_CALL = 1000
+_FULL_BYTES = 64 << 10
+_NEARLY_FULL_BYTES = 256 << 20
+_NO_ROOM = ("No space left on device", "database or disk is full")
 
 
 class Limits:
@@ -53,10 +57,31 @@ class Limits:
 
     def check_disk(self, most_files: int | None = None) -> None:
         """The kubelet looks only every minute or so, which a short attempt would slip through."""
-        found = (status for folder in self._folders for _, status in walk(folder))
-        sizes = {status.st_ino: status.st_blocks * 512 for status in islice(found, most_files)}
-        if sum(sizes.values()) > self._disk_bytes:
+        if self._breach:  # what is left is being observed, and the commands that do so must not be killed
+            return
+        if self._used_bytes(most_files) > self._disk_bytes:
             self._stop("disk_limit", f"the sandbox's files passed its disk limit of {self._disk_bytes / 2**20:g} MiB")
+
+    def check_host_disk(self, result: dict[str, Any]) -> None:
+        """Notices, after a verb with this result, that the host has less room than the sandbox was promised.
+
+        A program that runs out of room may delete what it wrote, so its own word counts where little room is left.
+        """
+        free_bytes = _free_bytes(self._folders[0])
+        if self._breach or free_bytes >= _NEARLY_FULL_BYTES:
+            return
+        failed = any(result.get(key) for key in ("exit_code", "error", "bug", "refusal"))
+        words = " ".join(str(result.get(key, "")) for key in ("text", "bug", "refusal"))
+        said_so = failed and any(phrase in words for phrase in _NO_ROOM)
+        if free_bytes >= _FULL_BYTES and not said_so:
+            return
+        self.check_disk()  # a sandbox that is over its own limit answers for that
+        if self._used_bytes() + free_bytes < self._disk_bytes:
+            self._stop("host_disk_full", "the host's disk is full, though the sandbox is within its own limit")
+
+    def _used_bytes(self, most_files: int | None = None) -> int:
+        found = (status for folder in self._folders for _, status in walk(folder))
+        return sum({status.st_ino: status.st_blocks * 512 for status in islice(found, most_files)}.values())
 
     def _watch(self) -> None:
         disk_due = time.monotonic() + 1
@@ -74,6 +99,19 @@ class Limits:
                 os.kill(-1, signal.SIGKILL)  # all of the pod at once, which nothing that forks can outrun
         else:
             kill_descendants()
+
+
+def _free_bytes(folder: str) -> float:
+    """The room that this user has on the folder's file system. It is endless where the file system does not say."""
+    try:
+        status = os.statvfs(folder)
+    except OSError:
+        return float("inf")
+    if status.f_files and not status.f_ffree:
+        return 0
+    if not status.f_blocks:
+        return float("inf")
+    return (status.f_bavail if os.geteuid() else status.f_bfree) * status.f_frsize
 
 
 def _memory_kill() -> tuple[str, str] | None:

@@ -87,6 +87,7 @@ class Server:
         except Exception as error:
             cause = str(error) if isinstance(error, wire.Refusal) else f"{type(error).__name__}: {error}"
             result, payload = {"refusal": cause}, b""
+        self._box.limits.check_host_disk(result)
         call.reply = wire.encode({**result, "breach": self._box.limits.breach()}, payload)
         call.done.set()
         if len(call.reply) > _SMALL_REPLY_BYTES:  # they count against the agent's memory

@@ -101,7 +101,14 @@ def _call(function: Callable[..., Any], request: dict[str, Any]) -> dict[str, An
         reply = {"timed_out": True}
     except (ValueError, FileNotFoundError, PermissionError) as error:
         reply = {"text": str(error), "error": "denied" if isinstance(error, PermissionError) else "failed"}
+    except BaseException as error:  # sys.exit() too
+        reply = _bug(error)
     return {**reply, "decisions": context.decisions}
+
+
+def _bug(error: BaseException) -> dict[str, Any]:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "tools.py"]
+    return {"bug": f"tools.py{f':{lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"}
 
 
 def _time_out(*_: object) -> None:
@@ -125,8 +132,7 @@ def main(requests: Iterable[bytes]) -> None:
                 else:
                     reply = _call(functions[request["name"]], request)
             except Exception as error:
-                lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == "tools.py"]
-                reply = {"bug": f"tools.py{f':{lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"}
+                reply = _bug(error)
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()
 

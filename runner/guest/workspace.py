@@ -29,9 +29,9 @@ class Baseline:
                 with open(self._path(name), "rb") as file:
                     self._copies[name] = file.read()
 
-    def changes(self) -> list[tuple[str, str, os.stat_result]]:
+    def changes(self, *, unlock: bool = True) -> list[tuple[str, str, os.stat_result]]:
         """Each path that differs, how, and its status: the old one where it was deleted."""
-        now = dict(walk(self._root, unlock=True))
+        now = dict(walk(self._root, unlock=unlock))
         found = [(name, "deleted", old) for name, old in self._status.items() if name not in now]
         for name, status in now.items():
             old = self._status.get(name)
@@ -45,12 +45,12 @@ class Baseline:
                 found.append((name, "mode", status))
         return sorted(found, key=lambda change: change[0])
 
-    def archive(self, changes: list[tuple[str, str, os.stat_result]]) -> Iterator[bytes]:
+    def archive(self, changes: list[tuple[str, str, os.stat_result]], most_bytes: int | None) -> Iterator[bytes]:
         """What was added or changed, as a tar stream, so that it costs the sandbox neither disk nor memory.
 
         The smallest files go first, and those past the limit are left out.
         """
-        room = MAX_ARCHIVE_BYTES
+        room = most_bytes or MAX_ARCHIVE_BYTES
         for name, change, status in sorted(changes, key=lambda change: file_size(change[2])):
             member = tarfile.TarInfo(shown(name))
             member.mode, member.mtime = stat.S_IMODE(status.st_mode), max(0, int(status.st_mtime))

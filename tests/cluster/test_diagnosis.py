@@ -29,7 +29,8 @@ def evicted(message, **status):
     ("seen", "stop"),
     [
         (pod(ended(137, "OOMKilled"), phase="Failed"), Stop.OUT_OF_MEMORY),
-        (pod(ended(137), phase="Failed"), Stop.SANDBOX_DIED),
+        (pod(ended(137), phase="Failed"), Stop.SANDBOX_KILLED),
+        (pod(service=ended(1)), Stop.SANDBOX_DIED),
         (pod(ended(0, "Completed"), phase="Succeeded"), Stop.SANDBOX_DIED),
         (pod(service=ended(137, "OOMKilled")), Stop.OUT_OF_MEMORY),
         (evicted("Pod ephemeral local storage usage exceeds the total limit of containers 2Gi."), Stop.DISK_LIMIT),

@@ -78,11 +78,17 @@ def test_a_snapshot_that_is_not_what_its_digest_says_is_the_tasks_fault(tmp_path
     assert run_all(run)[0].outcome == ("undetermined", "bad_snapshot", "task")
 
 
-def test_a_bug_in_a_tool_is_the_tasks_fault_and_names_its_line(tmp_path):
-    files = {"tools.py": "def divide(by: int) -> float:\n    return 1 / by\n"}
-    tried = attempt(tmp_path, script={"steps": [{"tool": "divide", "args": {"by": 0}}]}, files=files)
-    assert tried.outcome == ("undetermined", "tool_bug", "task")
-    assert "tools.py:2: ZeroDivisionError" in tried.record.cause
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [("1 / by", "tools.py:3: ZeroDivisionError"), ("sys.exit()", "SystemExit"), ("os._exit(3)", "status 3")],
+)
+def test_a_tool_that_crashes_is_a_failed_call_and_any_failure_is_then_the_tasks(tmp_path, body, words):
+    files = {"tools.py": f"import os, sys\ndef divide(by: int):\n    return {body}\n"}
+    crash = {"tool": "divide", "args": {"by": 0}}
+    tried = attempt(tmp_path, script={"steps": [crash, crash]}, files=files)
+    assert tried.outcome == ("undetermined", "finished", "task") and words in tried.record.reason
+    assert [call.error for call in tried.evidence.calls] == ["failed", "failed"]
+    assert attempt(tmp_path, script={"steps": [crash, *shell("touch done")["steps"]]}, files=files).outcome == PASS
 
 
 def test_a_python_check_that_raises_is_the_graders_fault(tmp_path):

@@ -10,11 +10,15 @@ from trialyard.runner.guest.services import listens
 OFFICIAL = """
 import os, pathlib, sys
 from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 server = MCPServer("notes", version="1.2")
 @server.tool()
 def note(name: str) -> str:
     pathlib.Path(name).touch(exist_ok=False)
     return "noted"
+@server.tool()
+def refuse() -> str:
+    raise ToolError("not today")
 @server.tool()
 def crash() -> str:
     os._exit(9)
@@ -29,7 +33,9 @@ for request in filter(lambda message: "id" in message, map(json.loads, sys.stdin
     result = {
         "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
                        "serverInfo": {"name": "p", "version": "3"}},
-        "tools/list": {"tools": [{"name": "note", "inputSchema": {"type": "object"}}]},
+        "tools/list": {"tools": [{"name": "note", "inputSchema": {
+            "$schema": "http://json-schema.org/draft-07/schema#", "type": "object",
+            "properties": {"name": {"items": [{"type": "string"}]}}}}]},
         "tools/call": {"content": [{"type": "text", "text": "noted"}]},
     }.get(request["method"])
     reply = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
@@ -44,6 +50,14 @@ def test_a_stdio_server_works_in_the_sandbox_and_its_version_is_recorded(tmp_pat
     tried = attempt(tmp_path, STDIO, steps, files={"services/s.py": OFFICIAL})
     assert (tried.outcome[0], tried.record.place.versions) == ("pass", ("notes: notes 1.2",))
     assert [call.error for call in tried.evidence.calls] == [None, "failed", "bad_arguments"]
+    assert [call.crashed for call in tried.evidence.calls] == [False, True, False]
+
+
+def test_a_refusal_is_the_agents_to_handle_and_a_server_that_dies_is_the_tasks_fault(tmp_path):
+    steps = {"steps": [{"tool": "refuse"}, {"tool": "crash"}, NOTE]}
+    tried = attempt(tmp_path, STDIO, steps, files={"services/s.py": OFFICIAL})
+    assert tried.outcome == ("undetermined", "finished", "task")
+    assert [(call.error, call.crashed) for call in tried.evidence.calls] == [("failed", False), *[("failed", True)] * 2]
 
 
 def test_a_stdio_server_that_the_agent_kills_is_the_agents_fault(tmp_path, where):

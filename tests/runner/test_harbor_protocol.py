@@ -1,0 +1,40 @@
+"""What a verifier's run comes to. A Harbor task needs a pod, so a stand-in gives the sandbox's replies."""
+
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
+import pytest
+from trialyard.contracts.checks.state import RewardCheck
+from trialyard.contracts.harbor import Harbor, Stage
+from trialyard.graders.state import reward
+from trialyard.runner.observer import Observed
+from trialyard.runner.stages import HarborProtocol
+
+
+@pytest.mark.parametrize(
+    ("timed_out", "written", "output", "verdict"),
+    [
+        (False, "1", "", "pass"),
+        (True, None, "collected 3 items", "fail"),
+        (True, "1", "", "fail"),
+        (True, None, "Could not resolve host", "undetermined"),
+        (False, None, "", "undetermined"),
+    ],
+)
+def test_a_solution_that_hangs_the_verifier_fails(timed_out, written, output, verdict):
+    files = {"/tests/test.sh": "pip install pytest", "/logs/verifier/reward.txt": written}
+
+    async def call(verb, probe=None, **_):
+        replies = {"harbor_run": {"text": output, "timed_out": timed_out}, "harbor_artifacts": {"files": []}}
+        return {"text": files.get(probe["path"])} if probe else replies.get(verb)
+
+    harbor = Harbor(stages=[Stage(instruction="Go.", seconds=5, verifier_seconds=5)])
+    supplies, sandbox = (
+        SimpleNamespace(part=AsyncMock(return_value=None)),
+        SimpleNamespace(link=SimpleNamespace(call=call)),
+    )
+    protocol = HarborProtocol(harbor, SimpleNamespace(checks=None), supplies, sandbox)
+    observer = SimpleNamespace(capture=AsyncMock(), observed=Observed())
+    assert not asyncio.run(protocol.observe(protocol.steps()[0], observer))
+    assert reward(RewardCheck(reward=1), *observer.observed.after.values()).verdict == verdict
