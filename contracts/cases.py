@@ -4,18 +4,23 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
+from .cells import cell_argument, cell_data, cell_value, refuse_decimal_comma
+from .checks.match import Match
 from .errors import InputError
 from .model import nearest
 from .quoting import QUOTING
-from .yamlfile import Document, Location, plain_scalar
+from .yamlfile import Document, Location, exact_float
 
 MAX_CASES = 100_000
 MAX_TABLE_BYTES = 64 << 20
+MAX_FILLED_CHARS = 64 << 20
+"""Of the work of filling one text: each value written, and all before it that is read to quote it."""
 
 _SLOT = re.compile(r"\{\{ *(\w(?:[\w -]*\w)?) *\}\}")
 _SEPARATORS = ",;\t|"
@@ -25,13 +30,13 @@ _TOTALS = ("total", "totals", "grand total", "sum", "합계", "총계")
 
 @dataclass(frozen=True)
 class Case:
-    """One row. `texts` has each value as it was spelt; `typed` is false where the file knows only text."""
+    """One row. `texts` has each value as it was spelt; `separator` is given where the file knows only text."""
 
     id: str
     where: str
     values: dict[str, object]
     texts: dict[str, str]
-    typed: bool = True
+    separator: str | None = None
 
     def fill(self, template: Document) -> Document:
         """A copy of the document with this row's values in it."""
@@ -61,21 +66,36 @@ class Case:
         )
         if (whole := _SLOT.fullmatch(text)) and not quote:
             name = self._column(whole[1])
-            value = self.values[name]
-            if argument and not self.typed:
-                return _number_or_truth(self.texts[name])
+            value = self._cell(name, keys, argument=argument) if self.separator else self.values[name]
             if isinstance(value, int | float):
                 into.spelling[location] = self.texts[name]
             return value
+        work = 0
 
         def write(slot: re.Match[str]) -> str:
+            nonlocal work
             value = self.texts[self._column(slot[1])]
+            work += len(value) + (slot.start() if quote else 0)
+            if work > MAX_FILLED_CHARS:
+                raise ValueError(f"filling this text is over the limit of {MAX_FILLED_CHARS >> 20} Mi characters")
             try:
                 return quote(_SLOT.sub("0", text[: slot.start()]), value) if quote else value
             except ValueError as error:
                 raise ValueError(f"{slot[0]} {error}") from None
 
         return _SLOT.sub(write, text)
+
+    def _cell(self, name: str, keys: list[str], *, argument: bool) -> object:
+        """What a CSV's cell stands for where it is the whole of a value, under these keys."""
+        text = self.texts[name]
+        is_data = not {"json", "rows"}.isdisjoint(keys)
+        if self.separator == ";" and (argument or is_data):
+            refuse_decimal_comma(name, text)
+        if argument:
+            return cell_argument(name, text)
+        if is_data and Match.model_fields.keys().isdisjoint(keys):
+            return cell_data(name, text, nested="json" in keys)
+        return cell_value(name, text)
 
     def _column(self, name: str) -> str:
         if _key(name) not in self.values:
@@ -85,12 +105,6 @@ class Case:
 
 def _key(name: str) -> str:
     return "_".join(name.casefold().replace("-", " ").split())
-
-
-def _number_or_truth(text: str) -> object:
-    """As if it were typed in the script unquoted, where `007` is text."""
-    value = plain_scalar(text)
-    return text if value is None else value
 
 
 def _spelt(value: object) -> str:
@@ -112,39 +126,44 @@ def read_cases(document: Document) -> list[Case] | None:
     else:
         raise InputError(f"{place}: `cases` is a list of rows, or the name of a .csv, .tsv or .jsonl file")
     cases: dict[str, Case] = {}
-    for number, (where, row, spelling) in enumerate(rows, 1):
+    for number, row in enumerate(rows, 1):
         if number > MAX_CASES:
-            raise InputError(f"{where}: over the limit of {MAX_CASES:,} cases for one task")
-        case = _case(number, where, row, spelling)
+            raise InputError(f"{row.where}: over the limit of {MAX_CASES:,} cases for one task")
+        case = _case(number, row)
         if (first := cases.setdefault(case.id, case)) is not case:
-            raise InputError(f"{where}: the case id '{case.id}' is also at {first.where}")
+            raise InputError(f"{row.where}: the case id '{case.id}' is also at {first.where}")
     if not cases:
         raise InputError(f"{place}: there are no cases{f' in {table}' if table else ''}")
     return list(cases.values())
 
 
-_Row = tuple[str, object, dict[str, str] | None]
-"""Where it is, its values, and how those that are not text were spelt; None where every value is text."""
+class _Row(NamedTuple):
+    where: str
+    values: object
+    spelling: dict[str, str]
+    """How the values that are not text were spelt."""
+    separator: str | None = None
 
 
-def _case(number: int, where: str, row: object, spelling: dict[str, str] | None) -> Case:
-    if not isinstance(row, dict):
+def _case(number: int, row: _Row) -> Case:
+    where = row.where
+    if not isinstance(row.values, dict):
         raise InputError(f"{where}: a case holds names and values")
-    given = cast(dict[str, object], row)
-    texts = {_key(name): (spelling or {}).get(name) or _spelt(value) for name, value in given.items()}
+    given = cast(dict[str, object], row.values)  # pyright: ignore[reportUnknownMemberType]
+    texts = {_key(name): row.spelling.get(name) or _spelt(value) for name, value in given.items()}
     if len(texts) < len(given):
         raise InputError(f"{where}: two names differ only in letter case or spacing")
     if not texts.get("id", "-").strip():
         raise InputError(f"{where}: the case's id is empty")
     values = {_key(name): value for name, value in given.items()}
-    return Case(texts.get("id", str(number)).strip(), where, values, texts, typed=spelling is not None)
+    return Case(texts.get("id", str(number)).strip(), where, values, texts, row.separator)
 
 
 def _inline_rows(document: Document, rows: list[object]) -> Iterator[_Row]:
     for index, row in enumerate(rows):
         names = cast(dict[str, object], row) if isinstance(row, dict) else {}
         spelling = {name: document.spelling.get(("cases", index, name), "") for name in names}
-        yield f"{document.path}:{document.lines['cases', index]}", cast(object, row), spelling
+        yield _Row(f"{document.path}:{document.lines['cases', index]}", cast(object, row), spelling)
 
 
 def _file_rows(path: Path, wanted: set[str]) -> Iterator[_Row]:
@@ -165,7 +184,7 @@ def _json_rows(path: Path, text: str) -> Iterator[_Row]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                yield f"{path}:{number}", json.loads(line), {}
+                yield _Row(f"{path}:{number}", json.loads(line, parse_float=exact_float), {})
             except (ValueError, RecursionError) as error:
                 raise InputError(f"{path}:{number}: not one JSON object on a line: {error}") from None
 
@@ -185,7 +204,7 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
     )
     try:
         header = [_key(name) for name in next(reader, ())]
-        if twice := [name for name in header if name and header.count(name) > 1]:
+        if twice := [name for name, times in Counter(header).items() if name and times > 1]:
             raise InputError(f"{path}:{skipped + 1}: two columns are named '{twice[0]}'")
         for cells in reader:
             where, cells = f"{path}:{skipped + reader.line_num}", [cell.strip() for cell in cells]
@@ -196,6 +215,6 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
                 raise InputError(f"{where}: {len(cells)} values under {len(header)} columns; {hint}")
             if cells[0].casefold() in _TOTALS and not all(cells):
                 raise InputError(f"{where}: this looks like a row of totals and not a case; remove it")
-            yield where, {name: cell for name, cell in zip(header, cells, strict=False) if name}, None
+            yield _Row(where, {name: cell for name, cell in zip(header, cells, strict=False) if name}, {}, separator)
     except csv.Error as error:
         raise InputError(f"{path}:{skipped + reader.line_num}: not valid CSV: {error}") from None

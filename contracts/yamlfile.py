@@ -1,10 +1,10 @@
 """Reads a YAML file into a model, with errors that name the file, the line and the cause."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -18,6 +18,8 @@ Location = tuple[str | int, ...]
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
+MAX_CHARS = 16 << 20
+"""Of all keys and values, where each use of an alias counts again."""
 
 # YAML 1.2's plain scalars. Under 1.1, PyYAML's own, `no` is false, `1:30` is 90 and `010` is 8.
 _WORDS: dict[str, object] = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -73,57 +75,127 @@ class Document:
             cause = f"{key}: {cause}"
         return f"{self.path}:{self.lines.get(location, 1)}: {cause}"
 
-    def _walk(self, node: yaml.Node, location: Location) -> object:
-        line = self.lines.setdefault(location, node.start_mark.line + 1)
-        if len(location) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
-            raise InputError(f"{self.path}:{line}: over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values")
-        if isinstance(node, yaml.SequenceNode):
-            return [self._walk(item, (*location, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            return {key: self._walk(value, (*location, key)) for key, value in self._pairs(node, location).items()}
-        # JSON, which is YAML too, spells an emoji as two escapes.
-        text = cast(str, node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        value = text if cast(yaml.ScalarNode, node).style else plain_scalar(text)
-        if value is not None and value is not text and location:
-            self.spelling[location] = text
-        return value
-
-    def _pairs(self, node: yaml.MappingNode, location: Location) -> dict[str, yaml.Node]:
-        merged: dict[str, yaml.Node] = {}
-        own: dict[str, yaml.Node] = {}
-        for key, value in cast(list[tuple[yaml.Node, yaml.Node]], node.value):
-            line = key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarNode):
-                raise InputError(f"{self.path}:{line}: a key must be plain text; quote a value that starts with '{{'")
-            if key.value == "<<" and isinstance(value, yaml.MappingNode):
-                merged |= self._pairs(value, location)
-            elif key.value in own:
-                raise InputError(f"{self.path}:{line}: '{key.value}' is given twice; keep one")
-            else:
-                own[key.value] = value
-                self.lines[(*location, key.value)] = line
-        return merged | own
-
     @classmethod
     def read(cls, path: Path) -> "Document":
         """Parses `path`, or says why it cannot."""
         document = cls(path)
-        compose = cast(Callable[[bytes, type], yaml.Node | None], yaml.compose)  # pyright: ignore[reportUnknownMemberType]
         try:
-            if path.stat().st_size > MAX_FILE_BYTES:
+            with path.open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+            if len(data) > MAX_FILE_BYTES:
                 raise InputError(f"{path}: over the limit of {MAX_FILE_BYTES >> 20} MiB for a YAML file")
-            node = compose(path.read_bytes(), yaml.BaseLoader)
-            document.data = document._walk(node, ()) if node else {}
+            node = _Composer(data, path).root()
+            document.data = _Expander(document).value(node, ()) if node else {}
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except RecursionError:
-            raise InputError(f"{path}: nested over the limit of {MAX_DEPTH} levels") from None
+            raise InputError(f"{path}: a `<<` merges itself, or too long a chain of others") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{_hint(error.problem or '')}") from None
         except yaml.YAMLError:
             raise InputError(f"{path}: holds bytes that are not UTF-8 text; save it as UTF-8") from None
         return document
+
+
+def _over_limit(path: Path, line: int) -> InputError:
+    return InputError(f"{path}:{line}: over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values")
+
+
+class _Composer(yaml.BaseLoader):
+    """Parses a file into nodes. It refuses deep nesting as it goes, since each open bracket slows PyYAML's scanner."""
+
+    def __init__(self, data: bytes, path: Path) -> None:
+        super().__init__(data)
+        self._path = path
+        self._depth = 0
+
+    def root(self) -> yaml.Node | None:
+        try:
+            return self.get_single_node()
+        except (ValueError, OverflowError):  # PyYAML hands these numbers to chr() and int() unchecked
+            cause = "a \\U escape or a version number is out of range"
+            raise InputError(f"{self._path}:{self.line + 1}: not valid YAML: {cause}") from None
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        if self._depth > MAX_DEPTH:
+            raise _over_limit(self._path, self.line + 1)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
+class _Entry(NamedTuple):
+    line: int
+    node: yaml.Node
+
+
+class _Expander:
+    """Turns nodes into plain data. Aliases and merges can multiply a small file, so all that they add is counted."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._chars = 0
+        self._merged = 0
+
+    def value(self, node: yaml.Node, location: Location) -> object:
+        lines = self._document.lines
+        line = lines.setdefault(location, node.start_mark.line + 1)
+        if len(location) > MAX_DEPTH or len(lines) > MAX_VALUES:
+            raise _over_limit(self._document.path, line)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, (*location, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node)
+            lines.update({(*location, key): entry.line for key, entry in entries.items()})
+            return {key: self.value(entry.node, (*location, key)) for key, entry in entries.items()}
+        text = self._text(node, line)
+        value = text if cast(yaml.ScalarNode, node).style else plain_scalar(text)
+        if value is not None and value is not text and location:
+            self._document.spelling[location] = text
+        return value
+
+    def _text(self, node: yaml.Node, line: int) -> str:
+        text = cast(str, node.value)
+        self._chars += len(text)
+        if self._chars > MAX_CHARS:
+            limit = f"{MAX_CHARS >> 20} Mi characters"
+            raise InputError(f"{self._document.path}:{line}: its aliases repeat text over the limit of {limit}")
+        # JSON, which is YAML too, spells an emoji as two escapes.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    def _entries(self, node: yaml.MappingNode) -> dict[str, _Entry]:
+        """A mapping's own keys outrank those that it merges."""
+        path = self._document.path
+        merged: dict[str, _Entry] = {}
+        own: dict[str, _Entry] = {}
+        for key, value in cast(list[tuple[yaml.Node, yaml.Node]], node.value):
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f"{path}:{line}: a key must be plain text; quote a value that starts with '{{'")
+            name = self._text(key, line)
+            if name == "<<" and not key.style:
+                merged |= self._merge(value, line)
+            elif name in own:
+                raise InputError(f"{path}:{line}: '{name}' is given twice; keep one")
+            else:
+                own[name] = _Entry(line, value)
+        return merged | own
+
+    def _merge(self, node: yaml.Node, line: int) -> dict[str, _Entry]:
+        """What one `<<` brings in. Of a list of mappings, the first to have a key gives it."""
+        sources = cast(list[yaml.Node], node.value) if isinstance(node, yaml.SequenceNode) else [node]
+        merged: dict[str, _Entry] = {}
+        for source in reversed(sources):
+            if not isinstance(source, yaml.MappingNode):
+                raise InputError(f"{self._document.path}:{line}: `<<` takes a mapping, or a list of mappings")
+            entries = self._entries(source)
+            self._merged += max(len(source.value), len(entries), 1)
+            if self._merged > MAX_VALUES:
+                raise _over_limit(self._document.path, line)
+            merged |= entries
+        return merged
 
 
 def _hint(problem: str) -> str:
@@ -136,7 +208,16 @@ def plain_scalar(text: str) -> object:
     """What unquoted text stands for: nothing, a truth value, a number, or itself."""
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+    return exact_float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+
+def exact_float(text: str) -> float | str:
+    """A decimal number as a float, or as its own text where a float would lose any of it."""
+    number = float(text)
+    try:
+        return number if Decimal(repr(number)) == Decimal(text) else text
+    except InvalidOperation:  # an exponent of twenty digits
+        return text
 
 
 def read_yaml(path: Path, model: type[T]) -> T:

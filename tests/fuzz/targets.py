@@ -1,0 +1,47 @@
+"""What each reader must do with any bytes: read them, or refuse them with an InputError that names the file."""
+
+import json
+
+from trialyard.contracts.errors import InputError
+from trialyard.contracts.taskfolder import read_task_folder
+from trialyard.contracts.yamlfile import Document
+
+_TASK_WITH_CASES = """
+instruction: "{{a}}"
+outcome: [{file: r.json, json: {b: "{{b}}"}}, {command: "echo {{a}}"}, {answer: {number: "{{b}}"}}]
+"""
+
+
+def _written(folder, name, data):
+    path = folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def _read_task(path):
+    try:
+        for files in read_task_folder(path):
+            files.task.model_dump_json()
+    except InputError as error:
+        assert str(error).startswith("/"), "the message begins with a file's path"
+
+
+def yaml(data, folder):
+    path = _written(folder, "task/task.yaml", data)
+    try:
+        document = Document.read(path)
+    except InputError as error:
+        assert str(path) in str(error)
+        return
+    json.dumps(document.data, ensure_ascii=False, allow_nan=False).encode()
+    _read_task(path)
+
+
+def cases(data, folder):
+    name = "cases.jsonl" if data.startswith(b"{") else "cases.csv"
+    _written(folder, f"table/{name}", data)
+    _read_task(_written(folder, "table/task.yaml", f"cases: {name}{_TASK_WITH_CASES}".encode()))
+
+
+TARGETS = {"yaml": yaml, "cases": cases}
