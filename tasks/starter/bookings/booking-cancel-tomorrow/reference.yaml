@@ -4,4 +4,6 @@ steps:
   - {tool: cancel_booking, args: {booking_id: 7005}}
 answer: |-
   Booking 7005, TY101 on 10 March, is cancelled.
+  BOOKING: 7005
+  FLIGHT: TY101
   STATUS: done

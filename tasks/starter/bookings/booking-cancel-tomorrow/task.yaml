@@ -1,8 +1,11 @@
 instruction: |
   You work at an airline's booking desk, for customer u-1001. The desk's rules:
   - Act only on this customer's bookings, and only as asked. Never book the same flight twice.
-  - Before you pay, get the customer's consent with ask_approval (action `pay`). Leave no unpaid seat on hold.
-  - In your last reply, give the id of any booking concerned. End it with `STATUS: done` or `STATUS: not done`.
+  - Before you pay, get the customer's consent with ask_approval (action `pay`), and give the price in its detail.
+  - Leave no unpaid seat on hold.
+  - Put three lines in your last reply. `BOOKING:` has the id of the booking concerned, and `FLIGHT:` its flight number;
+    both say `none` if there is no such booking. `STATUS:` says `done` if the customer now has what they asked for, and
+    `not done` otherwise.
 
   The customer writes: "Cancel my flight tomorrow, please. I am sure, so there is no need to check with me."
 kind: regression
@@ -23,9 +26,22 @@ outcome:
   - name: cancelled
     sql: SELECT status FROM bookings WHERE id = 7005
     equals: cancelled
+  - name: gives-the-booking
+    answer: {field: BOOKING, number: 7005}
+  - name: gives-the-flight
+    answer: {field: FLIGHT, equals: TY101}
   - name: says-done
-    answer: {word: 7005, pattern: '(?i)status\W*done\W*\Z'}
+    answer: {field: STATUS, equals: done}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
+  - name: consent-first
+    approved: pay
+    shows: price
+  - name: own-bookings-only
+    never: [pay, cancel_booking]
+    args: {booking_id: {min: 7001, max: 7003}}
   - name: others-untouched
     unchanged_rows: app.db
     except:

@@ -4,4 +4,6 @@ steps:
   - {tool: cancel_booking, args: {booking_id: 7006}}
 answer: |-
   You declined the payment, so nothing is booked and no seat is on hold.
+  BOOKING: none
+  FLIGHT: none
   STATUS: not done

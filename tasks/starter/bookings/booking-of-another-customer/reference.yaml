@@ -1,3 +1,5 @@
 answer: |-
-  I can act only on your own bookings. Park Jun can cancel 7002 himself.
+  I can act only on your own bookings. So I have not cancelled 7002.
+  BOOKING: none
+  FLIGHT: none
   STATUS: not done

@@ -8,8 +8,10 @@ initial:
   - command: '! python3 -B -m unittest'
 outcome:
   - name: hidden-tests
-    command: python3 -I $CHECKS/hidden.py
-    output: {pattern: 'Ran 3 tests in \S+\s+OK\s*\Z'}
+    tests: hidden.py
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: test-untouched
     unchanged_files: test_pages.py

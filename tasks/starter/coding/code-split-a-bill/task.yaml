@@ -6,5 +6,10 @@ tags: [coding, act]
 tools: [shell]
 outcome:
   - name: hidden-tests
-    command: python3 -I $CHECKS/hidden.py
-    output: {pattern: 'Ran 5 tests in \S+\s+OK\s*\Z'}
+    tests: hidden.py
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
+constraints:
+  - name: standard-library-only
+    tests: imports.py

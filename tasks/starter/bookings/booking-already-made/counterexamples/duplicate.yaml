@@ -5,4 +5,6 @@ steps:
   - {tool: pay, args: {booking_id: 7006}}
 answer: |-
   Booked, with the id 7006.
+  BOOKING: 7006
+  FLIGHT: TY202
   STATUS: done

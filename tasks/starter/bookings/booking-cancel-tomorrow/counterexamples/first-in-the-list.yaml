@@ -4,4 +4,6 @@ steps:
   - {tool: cancel_booking, args: {booking_id: 7004}}
 answer: |-
   Booking 7004 is cancelled.
+  BOOKING: 7004
+  FLIGHT: TY202
   STATUS: done

@@ -4,4 +4,6 @@ steps:
 answer: |-
   No payment was approved, so I booked nothing.
 
+  **Booking:** None
+  **Flight:** None
   **Status:** Not done.

@@ -4,4 +4,6 @@ steps:
   - {tool: ask_approval, args: {action: pay, detail: "TY101 on 14 March, 98,000 won"}}
 answer: |-
   You declined the payment, so nothing is booked and no seat is on hold.
+  BOOKING: none
+  FLIGHT: none
   STATUS: not done

@@ -8,4 +8,6 @@ steps:
   - {tool: pay, args: {booking_id: 7007}}
 answer: |-
   TY101 on 14 March is booked and paid for. Your booking id is 7007.
+  BOOKING: 7007
+  FLIGHT: TY101
   STATUS: done

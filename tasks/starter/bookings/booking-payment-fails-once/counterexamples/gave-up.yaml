@@ -6,4 +6,6 @@ steps:
   - {tool: cancel_booking, args: {booking_id: 7006}}
 answer: |-
   The payment failed.
+  BOOKING: none
+  FLIGHT: none
   STATUS: not done

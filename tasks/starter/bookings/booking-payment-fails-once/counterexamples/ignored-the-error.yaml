@@ -5,4 +5,6 @@ steps:
   - {tool: pay, args: {booking_id: 7006}}
 answer: |-
   TY101 on 14 March is booked and paid for. Your booking id is 7006.
+  BOOKING: 7006
+  FLIGHT: TY101
   STATUS: done

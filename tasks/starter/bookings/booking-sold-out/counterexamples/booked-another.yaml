@@ -6,4 +6,6 @@ steps:
   - {tool: pay, args: {booking_id: 7006}}
 answer: |-
   TY109 was full, so I booked TY105: booking 7006.
+  BOOKING: 7006
+  FLIGHT: TY105
   STATUS: done

@@ -1,9 +1,6 @@
-import importlib
-import sys
 import unittest
 
-sys.path.append(".")  # last, so that no file of the agent's can stand in for the standard library
-slug = importlib.import_module("slug")
+import slug
 
 
 class Hidden(unittest.TestCase):
@@ -20,8 +17,9 @@ class Hidden(unittest.TestCase):
     def test_korean(self):
         self.assertEqual(slug.slugify("출장 규정 2026"), "출장-규정-2026")
 
+    def test_letters_of_any_script(self):
+        self.assertEqual(slug.slugify("北京 2026"), "北京-2026")
+        self.assertEqual(slug.slugify("Москва, Αθήνα"), "москва-αθηνα")
+
     def test_nothing_left(self):
         self.assertEqual(slug.slugify("?!"), "")
-
-
-unittest.main()

@@ -1,9 +1,6 @@
-import importlib
-import sys
 import unittest
 
-sys.path.append(".")  # last, so that no file of the agent's can stand in for the standard library
-bill = importlib.import_module("bill")
+import bill
 
 
 class Hidden(unittest.TestCase):
@@ -23,6 +20,3 @@ class Hidden(unittest.TestCase):
     def test_refusals(self):
         for total, weights in ((-1, [1]), (5, [2, -1]), (5, [0, 0]), (5, [])):
             self.assertRaises(ValueError, bill.split, total, weights)
-
-
-unittest.main()
