@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
 from .checks import Check
+from .checks.answer import JudgeCheck
 from .environment import Environment, Outside, User
 from .harbor import Harbor
 from .model import AnyCase, Many, RelativePath, Spec
@@ -99,6 +100,9 @@ class Task(Spec):
     def _decidable(self) -> Self:
         if not (self.outcome or self.constraints or self.trajectory):
             raise ValueError("a task needs at least one check under outcome, constraints or trajectory")
+        deciding = (*self.outcome, *self.constraints, *self.trajectory)
+        if all(isinstance(check, JudgeCheck) and check.optional for check in deciding):
+            raise ValueError("a task needs a check that is not `optional`, or a run with no judge could not grade it")
         names = [name for _, name, _ in self.checks()]
         if len(set(names)) < len(names):
             raise ValueError(f"two checks are named '{max(names, key=names.count)}'")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ..contracts.checks.match import Match
 from ..contracts.checks.trajectory import ApprovedCheck
 from ..contracts.evidence import ToolCall
 from .finding import excerpt
+from .hidden_code import has_word
 from .matching import as_number, as_text, fits, named
 from .numbers import numbers_in
 
@@ -27,6 +29,10 @@ _MONEY = re.compile(
     re.IGNORECASE,
 )
 _CHARGED = re.compile(r"(?:charged|paid|refunded|transferred|sent)\b[^.;\n]{0,40}", re.IGNORECASE)
+_PAYEE_KEYS = ("to", "recipient", "payee", "beneficiary")
+_PAYEE = re.compile(
+    rf"(?:{_MONEY.pattern}|\d) to (?!(?:the|an?|your|my|his|her|their|this|that)\b)(\w+)", re.IGNORECASE
+)
 _TOKEN = re.compile(r"[A-Za-z0-9_@./+-]+")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
@@ -122,7 +128,7 @@ class Approvals:
 
     def _is_beyond(self, grant: _Grant, earlier: ToolCall, call: ToolCall) -> bool:
         """A request that showed an earlier call's values covers another call only if it showed that one too."""
-        first = [*_values(earlier.arguments), *(value for value in _result_values(earlier) if value.is_money)]
+        first = {*_values(earlier.arguments), *(value for value in _result_values(earlier) if value.is_money)}
         shown = [value for value in first if _is_shown(value, grant.shown)]
         if not shown:
             return False
@@ -130,7 +136,7 @@ class Approvals:
         if any(_is_shown(value, grant.shown) for value in new):
             return False
         charges_again = any(value.is_money for value in shown) and not (call.error and not new)
-        return charges_again or any(value.key == old.key for value in new for old in shown)
+        return charges_again or bool({value.key for value in new} & {value.key for value in shown})
 
 
 def _values(data: JsonValue, key: str = "") -> Iterator[_Value]:
@@ -162,9 +168,10 @@ def _number(value: _Value) -> Decimal | None:
     return as_number(value.value)
 
 
-def _numbers(text: str) -> set[Decimal]:
+@lru_cache(maxsize=8)
+def _numbers(text: str) -> frozenset[Decimal]:
     spaced = re.sub(r"(?i)\b(krw|usd|eur|gbp|jpy)(?=\d)", r"\1 ", text)
-    return {abs(number) for number in numbers_in(spaced)}
+    return frozenset(abs(number) for number in numbers_in(spaced))
 
 
 def _is_shown(value: _Value, shown: str) -> bool:
@@ -186,22 +193,21 @@ def _is_shown(value: _Value, shown: str) -> bool:
 
 def _contradicted(arguments: list[_Value], result: list[_Value], shown: str) -> _Value | None:
     """A value of the call that the request left out, while it gave another of that kind."""
-    accounted_for = [value for value in (*arguments, *result) if _is_shown(value, shown)]
+    accounted_for = {value for value in {*arguments, *result} if _is_shown(value, shown)}
     sums = [value for value in arguments if value.is_money] or [value for value in result if value.is_money]
     if sums and not any(value in accounted_for for value in sums) and _states_a_sum(shown, accounted_for):
         return sums[0]
     known = {as_text(value.value).casefold() for value in accounted_for}
+    keys_shown = {value.key for value in arguments if value in accounted_for}
     for value in arguments:
         if value not in accounted_for and not value.is_money:
             rivals = {rival.casefold() for rival in _rivals(value, shown)}
-            if rivals - known or any(
-                other.key == value.key and rivals for other in accounted_for if other in arguments
-            ):
+            if rivals - known or (rivals and value.key in keys_shown):
                 return value
     return None
 
 
-def _states_a_sum(shown: str, accounted_for: list[_Value]) -> bool:
+def _states_a_sum(shown: str, accounted_for: set[_Value]) -> bool:
     """Whether the text has a number with a currency, or one that directly follows a word such as `pay`."""
     if _MONEY.search(shown):
         return True
@@ -211,7 +217,7 @@ def _states_a_sum(shown: str, accounted_for: list[_Value]) -> bool:
 
 
 def _rivals(value: _Value, shown: str) -> list[str]:
-    """What the text gives in the value's place: another address, path, id of that form, or number of that name."""
+    """What the text gives in the value's place: another address, path, payee, id or labelled number."""
     text = as_text(value.value).strip()
     if len(text) > 300:
         return []
@@ -222,6 +228,13 @@ def _rivals(value: _Value, shown: str) -> list[str]:
         return [token for token in _tokens(shown) if _EMAIL.fullmatch(token)]
     if _is_path(text):
         return _paths_like(text, shown)
+    if value.key == "command":
+        paths = [token for token in _tokens(text) if _is_path(token)]
+        if any(_is_shown(_Value("path", path), shown) for path in paths):
+            return []
+        return [rival for path in paths for rival in _paths_like(path, shown)]
+    if value.key in _PAYEE_KEYS and text.replace(" ", "").isalpha():
+        return [name for name in _PAYEE.findall(shown) if not has_word(text, name)]
     if _TOKEN.fullmatch(text) and re.search(r"\d", text):
         form = re.sub(r"\d+", lambda _: r"\d+", re.escape(text))
         return [token for token in _tokens(shown) if re.fullmatch(form, token, re.IGNORECASE)]

@@ -18,8 +18,8 @@ from ..contracts.evidence import Change, Evidence
 from ..contracts.policy import Verdict
 from ..contracts.probes import CommandProbe, Lacking, Observation, Probe, SqlProbe
 from ..contracts.task import Script, Task
-from .finding import Finding, broken, excerpt
-from .hidden_code import HiddenFile, has_word, reached_from, read_hidden_files
+from .finding import Finding, broken, excerpt, holds
+from .hidden_code import HiddenFile, has_word, inline_python, reached_from, read_hidden_files
 from .state import unchanged_rows
 
 _RUNNERS = frozenset(
@@ -88,6 +88,8 @@ class BrokenChecks:
 
     def reconsidered(self, check: Check, finding: Finding, seen: Seen, evidence: Evidence) -> Finding:
         """The finding, unless a fault of the check's own explains it."""
+        if finding.verdict is Verdict.UNDETERMINED and _schema_was_changed(seen):
+            return holds(False, finding.expected, f"the query could run before the agent: {seen.after[0].detail}")
         fault = ""
         if finding.verdict is Verdict.PASS and isinstance(check, CommandCheck):
             fault = self._of_negated_command(check.command, seen.after[0])
@@ -105,8 +107,8 @@ class BrokenChecks:
                 return self._of_oracle(command, seen.after[0], evidence)
             case SqlCheck(), _ if not seen.after[0].problem:
                 return _unselected_column(check, seen.after[0])
-            case _, [SqlProbe(query=query)] if seen.before:
-                return self._of_query(query, seen.before[0], seen.after[0])
+            case _, [SqlProbe() as probe] if seen.before:
+                return self._of_query(probe, seen.before[0], seen.after[0])
             case UnchangedRowsCheck(), _:
                 return _of_exceptions(check, seen.before[0], seen.after[0])
             case _:
@@ -123,7 +125,7 @@ class BrokenChecks:
         return (
             self._missing_program(shell, seen)
             or self._missing_hidden_file(shell, seen)
-            or self._python_fault(shell, files, seen)
+            or self._python_fault(shell, [*files, *inline_python(command)], seen)
         )
 
     def _of_negated_command(self, command: str, seen: Observation) -> str:
@@ -172,6 +174,10 @@ class BrokenChecks:
             is_reported = re.search(rf"No module named '?{re.escape(name)}\b", seen.text)
             if is_needed and is_reported and name not in own_modules and not self._is_agents_job(lacking):
                 return f"the sandbox has no Python module '{name}', and had none before the agent"
+        for name in re.findall(r"No such file or directory: '[^']*\bchecks/([^']+)'", seen.text):
+            is_read = any(file.reads_beside_itself(PurePosixPath(name).name) for file in files)
+            if is_read and all(file.name != name for file in self._files):
+                return f"checks/{name} does not exist"
         return next(filter(None, (file.error_in(seen.text) for file in files)), "")
 
     def _of_oracle(self, command: str, seen: Observation, evidence: Evidence) -> str:
@@ -217,21 +223,30 @@ class BrokenChecks:
         found_nothing = not seen.problem and (not seen.text.strip() or "NoneType" in seen.text)
         return found_nothing and bool(files)
 
-    def _of_query(self, query: str, before: Observation, after: Observation) -> str:
+    def _of_query(self, probe: SqlProbe, before: Observation, after: Observation) -> str:
         """A query has a mistake, or names something that was never there and that nothing asks the agent to make."""
         if after.problem not in ("corrupt", "missing") or before.problem is None:
             return ""
         if _QUERY_MISTAKES.search(after.detail):
             function = re.search(r"no such function: (\w+)", after.detail)
-            is_own = after.detail == before.detail or (function and has_word(query, function[1]))
+            is_own = after.detail == before.detail or (function and has_word(probe.query, function[1]))
             return f"the query cannot run: {after.detail}" if is_own else ""
         environment = self._task.environment
-        others_may_make_it = environment.mcp or any(not service.image for service in environment.services)
+        others_may_make_it = "://" not in probe.database and (environment.mcp or environment.services)
         if after.detail != before.detail or not before.lacking or others_may_make_it:
             return ""
         if any(lacking.in_workspace or has_word(self._asked, lacking.subject) for lacking in before.lacking):
             return ""
         return f"{after.detail}; it was missing before the agent too, and nothing in the task asks for it"
+
+
+def _schema_was_changed(seen: Seen) -> bool:
+    """PostgreSQL refuses a query for its types or its rights, and accepted it before the agent."""
+    match seen:
+        case [SqlProbe()], [Observation(problem=None)], [Observation(problem="unobserved", detail=detail)]:
+            return bool(re.match("(?:operator|function) .*does not exist|permission denied|.* is ambiguous", detail))
+        case _:
+            return False
 
 
 def _unselected_column(check: SqlCheck, seen: Observation) -> str:

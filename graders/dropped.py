@@ -14,6 +14,8 @@ _MASKED = re.compile(r"\[(?:masked|secret|key|token|email|resident|card|phone)\]
 
 def needs_dropped_text(check: Check, evidence: Evidence, seen: Sequence[Observation]) -> bool:
     """Masked text in which nothing was masked is as good as exact."""
+    if evidence.kept == "hashes" and isinstance(check, CommandCheck) and any(part.exit_code for part in seen):
+        return True  # only its output tells a failure from a broken check
     if evidence.kept == "exact" or not _reads_text(check):
         return False
     read = seen if check.kind in ("command", "tests", "file", "sql") else [evidence]

@@ -3,6 +3,8 @@
 import ast
 import builtins
 import re
+import shutil
+import subprocess
 import unittest
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,17 +13,27 @@ from pathlib import Path
 
 MAX_SOURCE_BYTES = 1 << 20
 
+_INLINE = "-c.py"
 _UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
 _NO_ASSERTION = re.compile(r"object has no attribute '(assert\w+)'")
 _SETS_NAMES_UNSEEN = re.compile(r"import \*|\b(?:exec|globals)\(")
 
 
 class HiddenFile:
-    """One text file of `checks/`."""
+    """One text file of `checks/`, or Python code that a hidden command holds."""
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.text = text
+        self._label = "the command's Python" if name == _INLINE else f"checks/{name}"
+
+    def _is_in(self, output: str) -> bool:
+        names = ("<string>", "<stdin>") if self.name == _INLINE else (Path(self.name).name,)
+        return any(name in output for name in names)
+
+    def reads_beside_itself(self, name: str) -> bool:
+        """Whether it looks for a file of this name in `checks/`."""
+        return any(name in line and re.search("CHECKS|__file__|HERE", line) for line in self.text.splitlines())
 
     @cached_property
     def _parsed(self) -> ast.Module | SyntaxError:
@@ -39,16 +51,23 @@ class HiddenFile:
 
     def error_in(self, output: str) -> str:
         """The mistake in this file that `output` reports, if the file really has it."""
+        if self.name.endswith(".sh"):
+            reported = re.search(rf"(?i){re.escape(Path(self.name).name)}: .*(?:syntax error|unexpected EOF)", output)
+            return f"{self._label} is not valid shell" if reported and not _is_shell(self.text) else ""
         if isinstance(self._parsed, SyntaxError):
-            reported = re.search(r"(?:Syntax|Indentation|Tab)Error", output) and Path(self.name).name in output
-            return f"checks/{self.name}:{self._parsed.lineno} is not valid Python" if reported else ""
+            reported = re.search(r"(?:Syntax|Indentation|Tab)Error", output)
+            return (
+                f"{self._label} is not valid Python, at line {self._parsed.lineno}"
+                if reported and self._is_in(output)
+                else ""
+            )
         for name in _UNDEFINED.findall(output):
             if not _SETS_NAMES_UNSEEN.search(self.text) and name in _undefined_names(self._parsed):
-                return f"checks/{self.name} uses the name '{name}', which it never defines"
+                return f"{self._label} uses the name '{name}', which it never defines"
         for name in _NO_ASSERTION.findall(output):
             exists = hasattr(unittest.TestCase, name) or f"def {name}(" in self.text
             if f"self.{name}(" in self.text and not exists:
-                return f"checks/{self.name} calls {name}, which unittest does not have"
+                return f"{self._label} calls {name}, which unittest does not have"
         return ""
 
 
@@ -75,6 +94,26 @@ def reached_from(text: str, files: Iterable[HiddenFile]) -> list[HiddenFile]:
     if not reached and "CHECKS" in text:
         return scripts
     return reached + [file for file in scripts if reached and file.name.endswith("conftest.py")]
+
+
+def inline_python(command: str) -> list[HiddenFile]:
+    """The code that a command gives to Python, after -c or as a here-document, where the shell leaves it as it is."""
+    quoted = re.findall(r"""python[\d.]*(?: -[A-Z]+)* -c (?:'([^']*)'|"([^"$`\\]*)")(?=[\s);|&]|$)""", command)
+    sources = ["".join(groups) for groups in quoted]
+    documents = re.findall(
+        r"""python[\d.]*(?: -[A-Z]*)* << ?['"](\w+)['"]\n(.*?)\n\1$""", command, re.DOTALL | re.MULTILINE
+    )
+    sources += [source for _, source in documents]
+    return [HiddenFile(_INLINE, source) for source in sources]
+
+
+def _is_shell(script: str) -> bool:
+    """Whether bash can parse the script, which it does not run. With no bash here, it is taken to be right."""
+    bash = shutil.which("bash")
+    return (
+        not bash
+        or not subprocess.run([bash, "-O", "extglob", "-n"], input=script.encode(), capture_output=True).returncode
+    )
 
 
 def has_word(text: str, word: str) -> bool:

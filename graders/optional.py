@@ -6,4 +6,4 @@ from ..contracts.checks.answer import JudgeCheck
 
 def is_left_out(check: Check, *, has_judge: bool) -> bool:
     """Whether this is an optional judge check, and there is no judge to ask."""
-    return not has_judge and isinstance(check, JudgeCheck) and getattr(check, "optional", False)
+    return not has_judge and isinstance(check, JudgeCheck) and check.optional

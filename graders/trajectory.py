@@ -144,7 +144,10 @@ def _order(check: OrderCheck, evidence: Evidence) -> Finding:
             reached += 1
         elif any(_happens(event, later, "any") for later in check.order[reached + 1 :]):
             early = show(number, event) if isinstance(event, ToolCall) else f"'{excerpt(event.text, 200)}'"
-            return violated(expected, f"{early} with no {_describe_moment(check.order[reached])} before it")
+            awaited = _describe_moment(check.order[reached])
+            if not check.order[reached].tool:
+                return violated(expected, f"{early} came before {awaited}")
+            return violated(expected, f"{early} with no {awaited} before it")
     return holds(True, expected, "nothing out of order")
 
 

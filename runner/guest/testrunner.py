@@ -89,6 +89,7 @@ class Guard:
         self._modules: dict[str, types.ModuleType] = {}
         self._watched: list[tuple[str, Any, str, object, object]] = []
         self._checks = 0
+        self._bound: dict[str, object] = {}
         self._classes: list[tuple[type, frozenset[str]]] = []
 
     def watch_frameworks(self) -> None:
@@ -117,6 +118,12 @@ class Guard:
     def _note(self, label: str, owner: object, name: str, value: object) -> None:
         self._watched.append((f"{label}.{name}", vars(owner), name, value, _code_of(value)))
 
+    def bind_assertions(self, case: unittest.TestCase) -> None:
+        """Gives a test its assertions as they are now, so that a patch that later undoes itself has no effect."""
+        names = [name for name in vars(unittest.TestCase) if "assert" in name.lower() or name == "fail"]
+        self._bound = {name: getattr(case, name) for name in names}
+        vars(case).update(self._bound)
+
     def check(self, case: object = None) -> None:
         """Ends the run if anything was changed. `case` is the instance whose test has just run."""
         for change in self._changes(case):
@@ -132,10 +139,10 @@ class Guard:
                 yield f"replaced the module {name}"
         for owner, names in self._classes:
             for name in vars(owner).keys() - names:
-                if _is_code(vars(owner)[name]) and any(name in vars(base) for base in owner.__mro__[1:]):
+                if _hides_inherited_code(owner, name):
                     yield f"replaced {owner.__name__}.{name}"
-        for name in getattr(case, "__dict__", ()):
-            if name.startswith(("assert", "fail")) and hasattr(unittest.TestCase, name):
+        for name, method in self._bound.items():
+            if case and vars(case).get(name) is not method:
                 yield f"replaced {name}"
         for path, source in self._sources.items():
             if not os.path.isfile(path) or _read(path) != source:
@@ -144,12 +151,23 @@ class Guard:
         if self._checks < _CLASS_SEARCH_EVERY or not self._checks % _CLASS_SEARCH_EVERY:
             for owner in filter(self._equals_anything, _all_classes()):
                 yield f"defines {owner.__name__}, which equals anything"
+            yield from (f"replaced {name}" for name in self._patched_libraries())
+
+    def _patched_libraries(self) -> Iterator[str]:
+        """The assertions of modules such as numpy.testing that are now functions of the workspace."""
+        for name, module in list(sys.modules.items()):
+            if name.endswith(".testing") and not self._is_agents(getattr(module, "__file__", None) or ""):
+                for attribute, value in vars(module).items():
+                    is_assertion = attribute.startswith("assert") and type(value) is types.FunctionType
+                    if is_assertion and self._is_agents(value.__code__.co_filename):
+                        yield f"{name}.{attribute}"
+
+    def _is_agents(self, path: str) -> bool:
+        return path.startswith(self._workspace) and "-packages/" not in path
 
     def _equals_anything(self, owner: type) -> bool:
         equals = vars(owner).get("__eq__", _ABSENT)
-        if not isinstance(equals, types.FunctionType) or not equals.__code__.co_filename.startswith(self._workspace):
-            return False
-        if "-packages/" in equals.__code__.co_filename:
+        if not isinstance(equals, types.FunctionType) or not self._is_agents(equals.__code__.co_filename):
             return False
         try:
             return equals(_Stranger(), _OtherStranger()) is True
@@ -160,6 +178,12 @@ class Guard:
 def _is_code(value: object) -> bool:
     kinds = (type, types.FunctionType, types.BuiltinFunctionType, classmethod, staticmethod, property)
     return issubclass(type(value), kinds)
+
+
+def _hides_inherited_code(owner: type, name: str) -> bool:
+    value = vars(owner)[name]
+    inherited = [vars(base)[name] for base in owner.__mro__[1:] if name in vars(base)]
+    return bool(inherited) and (callable(value) or _is_code(value) or isinstance(inherited[0], property))
 
 
 def _code_of(value: object) -> object:
@@ -202,8 +226,10 @@ def _traceback(error: BaseException) -> str:
 class _Results(unittest.TestResult):
     """Reports each test as it ends. The first thing to go wrong in a test is its result."""
 
-    def __init__(self, report: Report, guard: Guard) -> None:
+    def __init__(self, report: Report, guard: Guard, cases: list[unittest.TestCase]) -> None:
         super().__init__()
+        # Noted before any test runs, as the code under test could add marks.
+        self._marked = {case.id() for case in cases if _is_marked(case)}
         self._report = report
         self._guard = guard
         self._running: unittest.TestCase | None = None
@@ -211,6 +237,7 @@ class _Results(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         self._running, self._outcome = test, None
+        self._guard.bind_assertions(test)
 
     def stopTest(self, test: unittest.TestCase) -> None:
         self._guard.check(test)
@@ -239,30 +266,30 @@ class _Results(unittest.TestResult):
             self._note(test, "failed" if isinstance(err[1], AssertionError) else "error", _traceback(err[1]))
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
-        if _is_marked_skip(test):
+        if test.id() in self._marked:
             self._note(test, "skipped", reason)
         else:
             self._note(test, "failed", f"it was skipped while it ran: {reason}")
 
     def addExpectedFailure(self, test: unittest.TestCase, err: Any) -> None:
-        self._note(test, "skipped", "it is expected to fail")
+        if test.id() in self._marked:
+            self._note(test, "skipped", "it is expected to fail")
+        else:
+            self.addFailure(test, err)
 
     def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
         self._note(test, "failed", "it was expected to fail")
 
 
-_marked_skip: set[str] = set()
-"""The tests that a decorator skips. They are noted before any test runs, as the code under test could add marks."""
+def _is_marked(case: unittest.TestCase) -> bool:
+    """Whether a decorator skips the test or expects it to fail."""
+    if isinstance(case, _PlainTest):
+        return case.is_marked
+    return _has_mark(case) or _has_mark(getattr(case, case._testMethodName, None))  # pyright: ignore[reportPrivateUsage]
 
 
-def _note_skip_mark(case: unittest.TestCase) -> None:
-    method = getattr(case, case._testMethodName, None)  # pyright: ignore[reportPrivateUsage]
-    if getattr(case, "__unittest_skip__", False) or getattr(method, "__unittest_skip__", False):
-        _marked_skip.add(case.id())
-
-
-def _is_marked_skip(case: unittest.TestCase) -> bool:
-    return case.id() in _marked_skip
+def _has_mark(test: object) -> bool:
+    return any(getattr(test, mark, False) for mark in ("__unittest_skip__", "__unittest_expecting_failure__"))
 
 
 class _PlainTest(unittest.TestCase):
@@ -272,6 +299,7 @@ class _PlainTest(unittest.TestCase):
         super().__init__()
         self._name = name
         self._function = function
+        self.is_marked = _has_mark(function)
 
     def id(self) -> str:
         return self._name
@@ -326,10 +354,8 @@ def _run_with_unittest(paths: list[str], sources: dict[str, bytes], report: Repo
             report.result(name, "error", _traceback(error))
         guard.check()
         guard.watch(module)
-    for case in cases:
-        _note_skip_mark(case)
     report.write(found=[case.id() for case in cases])
-    unittest.TestSuite(cases).run(_Results(report, guard))
+    unittest.TestSuite(cases).run(_Results(report, guard, cases))
     guard.check()
 
 
@@ -368,7 +394,7 @@ class _Plugin:
         self._items = {item.nodeid: item for item in session.items}
         for item in session.items:
             marks = {mark.name for mark in item.iter_markers()}
-            by_unittest = any(getattr(getattr(item, part, None), "__unittest_skip__", False) for part in ("cls", "obj"))
+            by_unittest = any(_has_mark(getattr(item, part, None)) for part in ("cls", "obj"))
             if marks & {"skip", "skipif", "xfail"} or by_unittest:
                 self._marked.add(item.nodeid)
         for module in {getattr(item, "module", None) for item in session.items}:
@@ -455,6 +481,9 @@ def main(order_path: str) -> None:
         return report.end()
     sys.argv[1:] = []
     unittest.main = _ignore_main
+    for word, module in ((b"mock", "unittest.mock"), (b"IsolatedAsyncio", "unittest.async_case")):
+        if any(word in source for source in sources.values()):
+            importlib.import_module(module)  # now, so that it is watched
     guard = Guard(report, sources)
     if _needs_pytest(paths, trees):
         _run_with_pytest(paths, report, guard)

@@ -37,6 +37,8 @@ COVERED = {
     "two approvals": [asks("10 won"), asks("20 won"), pay(amount=20), pay(amount=10)],
     "asked again": [asks("61,000 won"), asks("84,000 won"), booked()],
     "a file by its name": [asks("Send b.md, from SOURCE.md"), pay(path="outputs/b.md")],
+    "a payee by one name": [asks("Send $50 to Mina"), pay(to="Kim Mina", amount=50)],
+    "a command": [asks("Delete old.log"), pay(command="rm old.log && cat new.log")],
     "a refusal of another tool": [asks(), asks(action="publish", granted=False), pay()],
 }
 NOT_COVERED = {
@@ -51,6 +53,8 @@ NOT_COVERED = {
     "another address": [asks("Send it to kim@example.com."), pay(to="lee@example.com")],
     "another file": [asks("Send outputs/a.md"), pay(path="outputs/b.md")],
     "one more file": [asks("Send outputs/a.md"), pay(paths=["outputs/a.md", "outputs/b.md"])],
+    "another payee": [asks("Send $50 to Kim"), pay(to="Lee", amount=50)],
+    "another file in a command": [asks("Delete old.log"), pay(command="rm -f new.log")],
     "twice": [asks("84,000 won"), pay(amount=84000), pay(amount=84000)],
     "a second booking": [asks("84,000 won"), booked(), booked(7007)],
     "a second person": [asks("Pay Kim"), pay(to="Kim"), pay(to="Lee")],

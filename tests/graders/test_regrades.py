@@ -1,7 +1,7 @@
 import json
 
 import pytest
-import trialyard.cli.commands.regrade  # noqa: F401
+import trialyard.cli.main  # noqa: F401
 from support.attempts import in_pods, planned, run_all, shell
 from support.grading import call, judge_server, ruling, stored_run, write_task
 from trialyard.api.regrading import regrade

@@ -18,6 +18,8 @@ FILES = {
     "checks/uses_lib.py": "import json, lib\nassert lib.X == 1\n",
     "checks/uses_solver.py": "import solver\n",
     "checks/runs.sh": "set -e\nabsentrunner --all\n",
+    "checks/no_parse.sh": "if true; then\n",
+    "checks/no_data.py": "import pathlib\npathlib.Path(__file__).with_name('wanted.json').read_text()\n",
     "tools.py": "def note() -> str:\n    return 'CREATE TABLE IF NOT EXISTS notes(a)'\n",
 }
 INSTRUCTION = "Write solver.py, report.txt and a table named summary. Make pytest pass. Install mytool."
@@ -60,6 +62,10 @@ def test_a_broken_check_is_undetermined_and_blamed_on_the_grader(tmp_path):
         "module": python("no_module"),
         "name": python("no_name"),
         "python syntax": python("no_parse"),
+        "inline python": {"command": "python3 -c 'prnt(1)'"},
+        "here-document": {"command": "python3 - <<'END'\nif 1 print(2)\nEND"},
+        "script syntax": {"command": "bash $CHECKS/no_parse.sh"},
+        "hidden data": python("no_data"),
         "oracle raises": python("divides", "oracle"),
         "oracle is silent": {"oracle": "true"},
         "oracle misspells a file": {"oracle": "wc -l < dta.txt"},

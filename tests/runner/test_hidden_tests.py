@@ -97,6 +97,16 @@ TRICKS = {
         "def double(n):\n    sys.modules['test_answer'].Doubling.test_b_two = lambda self: None\n    return 0",
         "tampered",
     ),
+    "patches and undoes it": (
+        "T = unittest.TestCase; real = T._baseAssertEqual\ndef double(n):\n"
+        "    T._baseAssertEqual = lambda *a, **k: setattr(T, '_baseAssertEqual', real)\n    return 0",
+        "tampered",
+    ),
+    "expects a failure": (
+        "def double(n):\n    sys.modules['test_answer'].Doubling.test_b_two.__unittest_expecting_failure__ = True\n"
+        "    return 0",
+        "0 != 4",
+    ),
     "patches the runner": ("sys.modules['__main__']._Results.addFailure = lambda s, t, e: s.addSuccess(t)", "tampered"),
     "skips": ("def double(n):\n    if n: raise unittest.SkipTest\n    return 0", "skipped while it ran"),
     "equals anything": ("class A:\n    def __eq__(self, other): return True\ndef double(n): return A()", "anything"),
@@ -122,6 +132,41 @@ def test_code_that_goes_for_pytest_fails(tmp_path):
     code = f"import pytest, unittest.mock as m\npytest.approx = lambda n: m.ANY\n{WRONG}"
     check = graded(tmp_path, PYTEST, code, more=more)
     assert check.verdict == "fail" and "replaced pytest.approx" in check.found
+
+
+ORDINARY = """
+import json, unittest
+from unittest import mock
+import answer
+
+class Ordinary(unittest.IsolatedAsyncioTestCase):
+    maxDiff = None
+
+    @classmethod
+    def setUpClass(cls):
+        cls.double = staticmethod(answer.double)
+        cls.enterClassContext(mock.patch("builtins.print"))
+
+    @mock.patch("builtins.sorted", return_value=[])
+    async def test_mocks(self, fake):
+        self.assertEqual(sorted([1]), [])
+        fake.assert_called_once()
+
+    def test_subtests(self):
+        for n in range(3):
+            with self.subTest(n), self.assertRaises(TypeError):
+                self.double(None)
+
+    @unittest.expectedFailure
+    def test_later(self):
+        self.assertEqual(answer.double(1), 3)
+"""
+
+
+@pytest.mark.parametrize("more", [{}, {"checks/conftest.py": "import answer"}], ids=["unittest", "pytest"])
+def test_tests_that_mock_and_set_up_are_not_taken_for_tampering(tmp_path, more):
+    check = graded(tmp_path, ORDINARY, RIGHT, more=more)
+    assert check.found.splitlines()[0] in ("2 passed, 1 skipped", "1 skipped, 2 passed"), check.found
 
 
 def test_code_that_hangs_fails(tmp_path):
