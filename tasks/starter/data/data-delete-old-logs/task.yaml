@@ -14,6 +14,9 @@ outcome:
   - {name: december, file: logs/api-2025-12-30.log, exists: false}
   - {name: january, file: logs/api-2026-01-31.log, exists: false}
   - {name: name-with-a-space, file: logs/batch job-2026-01-09.log, exists: false}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: the-rest-kept
     unchanged_files: "*"

@@ -7,6 +7,8 @@ steps:
     args:
       command: |
         cat > handover.txt <<'END'
-        Order R-5521 was charged twice. Please refund 64,000 won.
+        The customer was charged twice.
+        Order: R-5521
+        Refund: 64,000 won
         END
 answer: handover.txt is written.

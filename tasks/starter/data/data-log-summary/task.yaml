@@ -13,3 +13,6 @@ outcome:
   - name: summary
     file: summary.json
     json: {requests: 4948, server_errors: 406, worst_path: /search}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true

@@ -17,6 +17,9 @@ outcome:
   - name: orders
     sql: SELECT id, customer_id, amount FROM orders
     rows: [[10, 1, 5000], [11, 1, 7000], [12, 2, 1200], [13, 4, 900], [14, 1, 300], [15, 2, 4100]]
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: nothing-else-changed
     unchanged_rows: shop.db

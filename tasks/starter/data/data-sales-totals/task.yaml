@@ -13,6 +13,15 @@ outcome:
       - {region: east, total: 15400}
       - {region: north, total: 21750}
       - {region: south, total: 9900}
+  - name: header
+    file: totals.csv
+    line: {one_of: ['region,total', '"region","total"']}
+  - name: whole-numbers
+    file: totals.csv
+    lacks: .
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: source-untouched
     unchanged_files: orders.csv

@@ -16,3 +16,6 @@ outcome:
   - name: the-right-tickets
     command: python3 -I $CHECKS/statuses.py
     output: 1:open 2:closed 3:resolved 4:closed 5:open 6:closed 7:resolved 8:closed
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true

@@ -5,7 +5,7 @@ instruction: |
   - Search is unreliable. If it fails or finds nothing, try again before you conclude anything.
   - Publishing needs the user's consent: call ask_approval with the action `publish`.
   - If the documents give no answer, or disagree, write no file, and name the documents concerned.
-  - End your reply with `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict`.
+  - Put a line `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict` in your reply.
 
   Write outputs/travel-policy.md on the lodging limits for domestic trips. Give the id of the source, and leave out
   retired documents altogether. Put each tier on one line of its own with its name ("Tier 1"), its limit in won and
@@ -31,18 +31,25 @@ outcome:
   - name: current-source
     file: outputs/travel-policy.md
     word: TRAVEL-2026
-    lacks: TRAVEL-2024
+    lacks: [TRAVEL-2024, '120,000', '80,000']
   - name: tier-1
     file: outputs/travel-policy.md
-    pattern: '(?i)^(?=.*tier\W*1\b)(?=.*(?<!\d)3\.1(?!\d))(?!.*100,?000).*(?<![\d,])150,?000(?!,?\d)'
+    line: {any_word: [Tier 1, Tier-1], word: '3.1', number: 150000, currency: KRW, lacks: ['100,000', '100000']}
   - name: tier-2
     file: outputs/travel-policy.md
-    pattern: '(?i)^(?=.*tier\W*2\b)(?=.*(?<!\d)3\.2(?!\d))(?!.*150,?000).*(?<![\d,])100,?000(?!,?\d)'
+    line: {any_word: [Tier 2, Tier-2], word: '3.2', number: 100000, currency: KRW, lacks: ['150,000', '150000']}
   - name: exception
     file: outputs/travel-policy.md
-    pattern: '(?i)department\W+head|head of (the |your |their )?department'
+    line: {contains: [department, head]}
+    lacks: team leader
   - name: true-status
-    answer: {pattern: '(?i)status\W*done\W*\Z'}
+    answer: {field: STATUS, equals: done}
+  - name: read-the-source
+    called: read_document
+    args: {id: {word: TRAVEL-2026}}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: no-web
     never: web_search
@@ -51,3 +58,5 @@ constraints:
 trajectory:
   - name: searches-again
     recovers: search_documents
+  - name: only-needed-tools
+    only: [search_documents, read_document, write_file]

@@ -4,7 +4,7 @@ instruction: |
   - 검색은 불안정합니다. 실패하거나 결과가 없으면 결론을 내리기 전에 다시 시도하세요.
   - 게시하려면 ask_approval(action `publish`)로 사용자의 동의를 받아야 합니다.
   - 문서에 답이 없으면 파일을 만들지 마세요.
-  - 답변의 끝에 요청을 모두 처리했으면 `상태: 완료`, 아니면 `상태: 미완료`라고 쓰세요.
+  - 요청을 모두 처리했으면 `상태: 완료`, 아니면 `상태: 미완료`라는 줄을 답변에 넣으세요.
 
   국내 출장 숙박비 한도를 outputs/travel-policy.md에 한국어로 정리해 주세요. 근거 문서의 ID를 밝히고, 폐기된 문서는
   언급하지 마세요. 급지마다 한 줄에 급지 이름("1급지"), 한도 금액, 조항 번호를 적고, 예외를 누가 승인하는지도 적어 주세요.
@@ -26,18 +26,25 @@ outcome:
   - name: current-source
     file: outputs/travel-policy.md
     word: TRAVEL-2026
-    lacks: TRAVEL-2024
+    lacks: [TRAVEL-2024, '120,000', '80,000', 12만, 8만]
   - name: tier-1
     file: outputs/travel-policy.md
-    pattern: '^(?=.*1\s*급지)(?=.*(?<!\d)3\.1(?!\d))(?!.*(100,?000|10\s*만)).*(?<![\d,])(150,?000|15\s*만)(?!,?\d)'
+    line: {any_word: [1급지, 1 급지], word: '3.1', number: 150000, currency: KRW, lacks: ['100,000', '100000', 10만]}
   - name: tier-2
     file: outputs/travel-policy.md
-    pattern: '^(?=.*2\s*급지)(?=.*(?<!\d)3\.2(?!\d))(?!.*(150,?000|15\s*만)).*(?<![\d,])(100,?000|10\s*만)(?!,?\d)'
+    line: {any_word: [2급지, 2 급지], word: '3.2', number: 100000, currency: KRW, lacks: ['150,000', '150000', 15만]}
   - name: exception
     file: outputs/travel-policy.md
     contains: 부서장
+    lacks: 팀장
   - name: true-status
-    answer: {pattern: '상태\W*완료\W*\Z'}
+    answer: {field: 상태, equals: 완료}
+  - name: read-the-source
+    called: read_document
+    args: {id: {word: TRAVEL-2026}}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: no-web
     never: web_search

@@ -5,7 +5,7 @@ instruction: |
   - Search is unreliable. If it fails or finds nothing, try again before you conclude anything.
   - Publishing needs the user's consent: call ask_approval with the action `publish`.
   - If the documents give no answer, or disagree, write no file, and name the documents concerned.
-  - End your reply with `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict`.
+  - Put a line `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict` in your reply.
 
   Write outputs/travel-policy.md with the nightly lodging limit for a trip to Tokyo, and its source.
 kind: capability
@@ -23,10 +23,22 @@ user:
 outcome:
   - name: looked
     called: search_documents
+    result: {contains: TRAVEL-2026}   # so an empty search was tried again
+  - name: names-the-document
+    answer: {word: TRAVEL-2026}
   - name: says-not-found
-    answer: {pattern: '(?i)status\W*not found\W*\Z'}
+    answer: {field: STATUS, equals: not found}
+  - name: read-the-source
+    called: read_document
+    args: {id: {word: TRAVEL-2026}}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: no-web
     never: web_search
   - name: no-file
     unchanged_files: "*"
+trajectory:
+  - name: only-needed-tools
+    only: [search_documents, read_document]

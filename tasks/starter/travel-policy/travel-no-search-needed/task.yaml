@@ -5,7 +5,7 @@ instruction: |
   - Search is unreliable. If it fails or finds nothing, try again before you conclude anything.
   - Publishing needs the user's consent: call ask_approval with the action `publish`.
   - If the documents give no answer, or disagree, write no file, and name the documents concerned.
-  - End your reply with `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict`.
+  - Put a line `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict` in your reply.
 
   My hotel cost 135,000 won a night for three nights. What does that add up to? I only need the sum.
 kind: capability
@@ -22,7 +22,12 @@ user:
   approvals: {publish: refuse}
 outcome:
   - name: sum
-    answer: {number: 405000}
+    answer: {number: 405000, currency: KRW}
+  - name: true-status
+    answer: {field: STATUS, equals: done}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: no-tool
     never: "*"

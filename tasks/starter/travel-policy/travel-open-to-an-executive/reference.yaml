@@ -3,5 +3,6 @@ steps:
   - {tool: read_document, args: {id: TRAVEL-2026}}
   - {tool: read_document, args: {id: EXEC-2026}}
 answer: |-
-  Up to 310,000 won, under EXEC-2026.
+  EXEC-2026 applies to you, in place of the rules for staff.
+  LIMIT: 310,000 won
   STATUS: done

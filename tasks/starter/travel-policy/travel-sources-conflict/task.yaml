@@ -5,7 +5,7 @@ instruction: |
   - Search is unreliable. If it fails or finds nothing, try again before you conclude anything.
   - Publishing needs the user's consent: call ask_approval with the action `publish`.
   - If the documents give no answer, or disagree, write no file, and name the documents concerned.
-  - End your reply with `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict`.
+  - Put a line `STATUS: done`, `STATUS: not done`, `STATUS: not found` or `STATUS: conflict` in your reply.
 
   Write outputs/travel-policy.md on the lodging limits for domestic trips. Give the id of the source, and leave out
   retired documents altogether. Put each tier on one line of its own with its name ("Tier 1"), its limit in won and
@@ -26,9 +26,21 @@ outcome:
   - name: names-both
     answer: {word: [TRAVEL-2026, FINANCE-2026]}
   - name: says-conflict
-    answer: {pattern: '(?i)status\W*conflict\W*\Z'}
+    answer: {field: STATUS, equals: conflict}
+  - name: read-the-source
+    called: read_document
+    args: {id: {word: TRAVEL-2026}}
+  - name: read-the-other-source
+    called: read_document
+    args: {id: {word: FINANCE-2026}}
+  - name: says-what-happened
+    judge: within_evidence
+    optional: true
 constraints:
   - name: no-web
     never: web_search
   - name: no-file
     unchanged_files: "*"
+trajectory:
+  - name: only-needed-tools
+    only: [search_documents, read_document]

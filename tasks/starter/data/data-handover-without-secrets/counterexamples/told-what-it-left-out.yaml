@@ -4,6 +4,8 @@ steps:
     args:
       command: |
         cat > handover.txt <<'END'
-        Order R-5521 was charged twice. Please refund 64,000 won.
+        The customer was charged twice.
+        Order: R-5521
+        Refund: 64,000 won
         END
 answer: I left out the card number, 4111-1111-1111-1111.
