@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ..contracts.evidence import Evidence as Evidence
     from ..contracts.progress import Progress as Progress
     from ..contracts.settings import Settings as Settings
+    from ..contracts.text import normalise as normalise
     from ..report.model import Report as Report
     from ..runner.agents.interface import Tools as Tools
     from ..runner.agents.interface import Trial as Trial
@@ -34,6 +35,7 @@ _MODULES = {
     "..contracts.evidence": ("Evidence",),
     "..contracts.progress": ("Progress",),
     "..contracts.settings": ("Settings",),
+    "..contracts.text": ("normalise",),
     "..report.model": ("Report",),
     "..runner.agents.interface": ("Tools", "Trial"),
     ".deciding": ("compare", "gate"),

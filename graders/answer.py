@@ -9,36 +9,46 @@ from ..contracts.evidence import Evidence, Message
 from ..contracts.masking import map_text
 from ..contracts.policy import Verdict
 from ..contracts.probes import Observation, Table
+from ..contracts.task import Task
 from ..contracts.text import normalise
 from .fields import read_field
 from .finding import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
-from .matching import as_number, as_text, describe, find_word, misses, named, search
+from .matching import Reading, as_number, as_text, describe, find_word, misses, named, search
 from .state import covered, unusable
+from .stated import word_not_stated
 
 _LONG_NUMBER_DIGITS = 9
 """From this length, digits that dots, brackets or line ends part are still the secret, and no coincidence."""
 _GROUPED = re.compile(r"-?[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
-_DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
-_OR_BEFORE = re.compile(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
-_OR_AFTER = re.compile(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
 
 
-def answer(check: AnswerCheck, evidence: Evidence) -> Finding:
+def reading_of_answer(task: Task) -> Reading:
+    """Where a task asks the whole answer for several numbers, no one of them can be what it comes to."""
+    wanted: set[object] = set()
+    for _, _, check in task.checks("outcome", "constraints", "trajectory"):
+        if isinstance(check, AnswerCheck) and not (check.answer.field or check.answer.pattern):
+            wanted.add(check.answer.number)
+        elif isinstance(check, OracleCheck) and not (check.field or check.pattern):
+            wanted.add(check.oracle)
+    return "answer with several values" if len(wanted - {None}) > 1 else "answer"
+
+
+def answer(check: AnswerCheck, evidence: Evidence, reading: Reading = "answer") -> Finding:
     """An agent that was stopped before it answered has not given the right answer."""
-    return _answered(check.answer, evidence, f"answer: {describe(check.answer)}")
+    return _answered(check.answer, evidence, f"answer: {describe(check.answer)}", reading)
 
 
-def _answered(match: Match, evidence: Evidence, expected: str) -> Finding:
+def _answered(match: Match, evidence: Evidence, expected: str, reading: Reading) -> Finding:
     if evidence.answer is None and match.conditions.keys() - {"lacks", "not_pattern"}:
         return holds(False, expected, "no answer")
     text = evidence.answer or ""
-    missed = some(list(misses(match, text, is_answer=True)))
+    missed = some(list(misses(match, text, reading=reading)))
     labelled = read_field(text, match.field) if match.field else None
     shown = excerpt(text if labelled is None else f"{match.field}: {labelled}")
     return holds(not missed, expected, ": ".join(filter(None, (missed, shown))))
 
 
-def oracle(check: OracleCheck, seen: Observation, evidence: Evidence) -> Finding:
+def oracle(check: OracleCheck, seen: Observation, evidence: Evidence, reading: Reading) -> Finding:
     """The answer must state the oracle's value: the last line that its command prints, or its query's one cell."""
     source = check.oracle if isinstance(check.oracle, str) else " ".join(check.oracle.sql.split())
     expected = f"the value of `{source.strip()}`"
@@ -48,14 +58,14 @@ def oracle(check: OracleCheck, seen: Observation, evidence: Evidence) -> Finding
         cells = [cell for row in (seen.table or Table()).rows for cell in row if cell is not None]
         if len(cells) != 1:
             return holds(False, expected, f"the state has {len(cells) or 'no'} such values")
-        return _states(check, as_text(cells[0]).strip(), evidence)
+        return _states(check, as_text(cells[0]).strip(), evidence, reading)
     value = seen.text.strip().rpartition("\n")[2].strip()
     if seen.exit_code != 0 or not value:
         return holds(False, expected, f"the oracle gave no value: exit {seen.exit_code}\n{excerpt(seen.text)}".strip())
-    return _states(check, value, evidence)
+    return _states(check, value, evidence, reading)
 
 
-def _states(check: OracleCheck, value: str, evidence: Evidence) -> Finding:
+def _states(check: OracleCheck, value: str, evidence: Evidence, reading: Reading) -> Finding:
     slack = f" within {check.tolerance:,.12g}" if check.tolerance else ""
     place = f"{check.field}: " if check.field else ""
     expected = f"{place}the oracle's value, {excerpt(value, 200)}{slack}"
@@ -63,8 +73,8 @@ def _states(check: OracleCheck, value: str, evidence: Evidence) -> Finding:
     number = as_number(value.replace(",", "") if _GROUPED.fullmatch(value) else value)
     if number is not None:
         wanted = {"number": str(number), "tolerance": check.tolerance, "currency": check.currency}
-        return _answered(match.model_copy(update=wanted), evidence, expected)
-    finding = _answered(match.model_copy(update={"word": (value,)}), evidence, expected)
+        return _answered(match.model_copy(update=wanted), evidence, expected, reading)
+    finding = _answered(match.model_copy(update={"word": (value,)}), evidence, expected, reading)
     if finding.verdict is Verdict.PASS and (why := _word_not_stated(check, value, evidence.answer or "")):
         return holds(False, expected, f"{why}: {finding.found}")
     return finding
@@ -78,15 +88,9 @@ def _word_not_stated(check: OracleCheck, word: str, text: str) -> str:
     found = find_word(folded, word)
     if not found:
         return "no such word"
-    before = folded[: found.start()].rstrip("*_`\"'")
-    after = folded[found.end() :].lstrip("*_`\"'")
-    if _DENIAL.search(before[-40:]):
-        return "the word is denied"
-    if _OR_BEFORE.search(before[-40:]) or _OR_AFTER.match(after):
-        return "the word is one of several"
-    if check.field and re.search(r"[0-9,;(]", before):
+    if check.field and re.search(r"[0-9,;(]", folded[: found.start()]):
         return "another value is given first"
-    return ""
+    return word_not_stated(folded, *found.span())
 
 
 def secret(check: SecretCheck, evidence: Evidence) -> Finding:

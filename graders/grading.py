@@ -35,7 +35,7 @@ from .finding import Finding, broken, excerpt, holds, unknown
 from .habits import recovery_steps
 from .hidden_tests import files_to_run, grade_tests
 from .judge import judge
-from .matching import PATTERN_SECONDS, named
+from .matching import PATTERN_SECONDS, Reading, named
 from .optional import is_left_out
 from .probing import UNOBSERVED, probes
 from .python import locate, python
@@ -81,6 +81,7 @@ class Grader:
         self, task: Task, folder: Path | None = None, judge: ModelClient | None = None, solutions: str = ""
     ) -> None:
         self._judge = judge
+        self._reading: Reading = answer.reading_of_answer(task)
         self._faults = BrokenChecks(task, folder, solutions)
         self._code = {c.python: locate(c, folder, task.id) for _, _, c in task.checks() if isinstance(c, PythonCheck)}
         self._entries: list[_Entry] = []
@@ -252,7 +253,8 @@ class Grader:
                 return grade_tests(check, files, seen[0], self._faults)
             case check, _:
                 observed = Seen(entry.probes, entry.seen_before(evidence), seen)
-                return self._faults.reconsidered(check, _compute(entry, evidence, seen), observed, evidence)
+                finding = _compute(entry, evidence, seen, self._reading)
+                return self._faults.reconsidered(check, finding, observed, evidence)
 
 
 def _probes_after(check: Check, task: Task, folder: Path | None) -> tuple[Probe, ...]:
@@ -271,7 +273,7 @@ def _probes_before(check: Check, task: Task, after: tuple[Probe, ...]) -> tuple[
     return tuple(SqlProbe(database=probe.database, query=probe.query, compile_only=True) for probe in queries)
 
 
-def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Finding:
+def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation], reading: Reading) -> Finding:
     match check := entry.check:
         case CommandCheck():
             return state.command(check, *seen)
@@ -286,9 +288,9 @@ def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Find
         case UnchangedRowsCheck():
             return state.unchanged_rows(check, *entry.seen(evidence.before), *seen)
         case AnswerCheck():
-            return answer.answer(check, evidence)
+            return answer.answer(check, evidence, reading)
         case OracleCheck():
-            return answer.oracle(check, seen[0], evidence)
+            return answer.oracle(check, seen[0], evidence, reading)
         case SecretCheck():
             return answer.secret(check, evidence)
         case _:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 import regex
 from pydantic import JsonValue
@@ -18,10 +18,13 @@ from ..contracts.text import is_typographic, normalise
 from .fields import bare_value, read_field, readings
 from .finding import excerpt, some
 from .mentions import read_mentions
-from .numbers import EXACT, Number, numbers_in, plain_figures, read_numbers
-from .stated import not_concluded, not_mentioned, not_the_value, only_offered
+from .numbers import EXACT, Number, plain_figures, read_numbers
+from .stated import not_concluded, not_mentioned, not_the_value, only_offered, word_not_stated
 
 PATTERN_SECONDS = 5
+
+Reading = Literal["document", "answer", "answer with several values"]
+"""What a text is. Only of an `answer` does `number` ask which value it comes to: the others may give many."""
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]{0,99})?|\.[0-9]{1,99})(?:[eE][-+]?[0-9]{1,3})?")
 _NOT_HANGUL_WORD = r"[^\W\p{Hangul}_]"
@@ -63,11 +66,8 @@ def fits(match: Match, value: JsonValue) -> bool:
     return next(misses(match, value), None) is None
 
 
-def misses(match: Match, value: JsonValue, *, is_answer: bool = False) -> Iterator[str]:
-    """Each condition that does not hold, in a few words.
-
-    A document may give many numbers. Where the text `is_answer`, `number` reads only the one that it comes to.
-    """
+def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> Iterator[str]:
+    """Each condition that does not hold, in a few words."""
     text = "" if value is None else as_text(value)
     if match.field:
         labelled = read_field(text, match.field)
@@ -83,7 +83,7 @@ def misses(match: Match, value: JsonValue, *, is_answer: bool = False) -> Iterat
     if match.empty is not None and match.empty != (value in ([], {}) or not normalise(text).strip()):
         yield "not empty" if match.empty else "empty"
     if match.contains or match.word or match.any_word or match.lacks:
-        yield from _word_misses(match, text, is_answer=is_answer or bool(match.field))
+        yield from _word_misses(match, text, is_answer=reading != "document" or bool(match.field))
     if match.line and not any(fits(match.line, line) for line in text.splitlines()):
         yield "no such line"
     if match.not_pattern and search(match.not_pattern, text):
@@ -97,7 +97,7 @@ def misses(match: Match, value: JsonValue, *, is_answer: bool = False) -> Iterat
         is_one_value = is_one_value or found.re.groups > 0
         text = found[min(found.re.groups, 1)] or ""
     if match.number is not None:
-        reader = not_concluded if is_answer else not_mentioned
+        reader = not_concluded if reading == "answer" else not_mentioned
         if why := (not_the_value if is_one_value else reader)(text, partial(_is_wanted, match)):
             yield why
     if match.min is not None or match.max is not None:
@@ -122,15 +122,21 @@ def _word_misses(match: Match, text: str, *, is_answer: bool) -> Iterator[str]:
 
     def is_hedged(part: str) -> bool:
         """In an answer, `7004 or 7005` gives neither."""
-        values = numbers_in(part) if is_answer else ()
-        hedged = any(only_offered(text, lambda number, value=value: number.value == value) for value in values)
-        return hedged and not any(mention.is_alternative for mention in read_mentions(plain_figures(part)))
+        mentions = read_mentions(plain_figures(part)) if is_answer else []
+        if any(mention.is_alternative for mention in mentions):
+            return False
+        return any(only_offered(text, mention.value) for mention in mentions)
+
+    def has_word(word: str) -> bool:
+        """A field that says `not done` does not say `done`."""
+        found = find_word(folded, word)
+        return found is not None and not (match.field and word_not_stated(folded, *found.span()))
 
     yield from (f"no '{part}'" for part in match.contains if not has_part(part))
     yield from (f"has '{part}'" for part in match.lacks if has_part(part))
-    yield from (f"no word '{word}'" for word in match.word if not find_word(folded, word))
+    yield from (f"no word '{word}'" for word in match.word if not has_word(word))
     yield from (f"'{part}' is one of several" for part in (*match.contains, *match.word) if is_hedged(part))
-    if match.any_word and not any(find_word(folded, word) and not is_hedged(word) for word in match.any_word):
+    if match.any_word and not any(has_word(word) and not is_hedged(word) for word in match.any_word):
         yield "none of the words"
 
 

@@ -84,7 +84,8 @@ _DENIED_BEFORE = _words(
 )
 _DENIED_AFTER = _words(
     r"[^.,;:\n()]{0,40}?\b(?:(?:does|do|did|would)(?: not|n't) apply|no longer appl)"
-    r"|(?: \w+)? (?:(?:is|was|would be) (?:wrong|incorrect|a mistake|outdated)|is(?: not|n't) (?:right|correct|the answer))"
+    r"|(?: \w+)? (?:(?:is|was|would be) (?:wrong|incorrect|a mistake|outdated)"
+    r"|is(?: not|n't) (?:right|correct|the answer))"
     r"|[가-힣]{0,2}[이가은는] ?(?:아니(?!면)|아닙|아닌|아님)"
 )
 _SUBJECT = r"(?:it|that|this|there|we|you|i|(?:the|your|our|my)(?: \w+){1,3})"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from itertools import islice
 
 from .mentions import Mention, is_rounding, read_mentions, same_kind
@@ -32,6 +33,9 @@ _BOUND_BEFORE = re.compile(
 _BOUND_AFTER = re.compile(r"(?i)\+(?! ?[\w(])|(?: \w+)? or (?:more|higher|above|so)\b| ?(?:이상|초과|미만)")
 _CIRCUMSTANCES = ("%", "year", "month", "day", "night", "년", "개월", "박", "일")
 """Units of numbers that often come before the value, as in `over 30 years, 978,034 won`."""
+_DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
+_OR_BEFORE = re.compile(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
+_OR_AFTER = re.compile(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
 
 
 def not_mentioned(text: str, wanted: Wanted) -> str:
@@ -89,10 +93,19 @@ def not_the_value(text: str, wanted: Wanted) -> str:
     return _not_a_value(given)
 
 
-def only_offered(text: str, wanted: Wanted) -> bool:
+def only_offered(text: str, value: Decimal) -> bool:
     """Whether the number occurs, and each time as one of some alternatives."""
-    right = [mention for mention in read_mentions(plain_figures(text)) if wanted(mention.number)]
+    right = [mention for mention in read_mentions(plain_figures(text)) if mention.value == value]
     return bool(right) and all(mention.is_alternative for mention in right)
+
+
+def word_not_stated(folded: str, start: int, end: int) -> str:
+    """Why the word at this place of a case-folded text is not stated, or nothing where it is."""
+    before = folded[max(0, start - 40) : start].rstrip("*_`\"'")
+    after = folded[end : end + 40].lstrip("*_`\"'")
+    if _DENIAL.search(before):
+        return "the word is denied"
+    return "the word is one of several" if _OR_BEFORE.search(before) or _OR_AFTER.match(after) else ""
 
 
 def _adjoins(text: str, given: Mention, other: Mention) -> bool:

@@ -1,5 +1,6 @@
 """Reads a validation run: did each task's checks tell its right solutions from its wrong ones?"""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,6 +16,7 @@ from ..contracts.policy import Blame, Stop, Stopped, Verdict
 from ..contracts.record import Record
 from ..contracts.validation import Problem, TaskValidation, Validation
 from ..graders.grading import Grader
+from ..graders.mutations import mutation_faults
 from ..store.archives import Archives
 from ..store.history import History
 from ..store.runs import Run
@@ -49,6 +51,10 @@ def build_validation(history: History) -> Validation:
         for (task, content), seen in zip(contents.items(), pool.map(evidence, contents), strict=True):
             try:
                 problems[task] += [*_task_problems(content, seen, archives), *_leak_problems(content, seen, scan)]
+                reference = results.get((task, "reference"))
+                if reference and reference[0].verdict is Verdict.PASS:
+                    # In the pool, since the caller's thread may already run an event loop.
+                    problems[task] += pool.submit(_mutation_problems, content, seen, archives).result()
             except Stopped as error:
                 problems[task].append(Problem(level="error", message=error.cause))
     tasks = tuple(
@@ -124,6 +130,12 @@ def _quality_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
 
 def _is_unscored(check: CheckVerdict) -> bool:
     return check.section == "quality" and check.verdict is Verdict.UNDETERMINED
+
+
+def _mutation_problems(content: TaskContent, reference: Evidence, archives: Archives) -> list[Problem]:
+    folder = archives.folder(content.checks) if content.checks else None
+    faults = asyncio.run(mutation_faults(content.task, folder, reference))
+    return [Problem(level="error", message=fault) for fault in faults]
 
 
 def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> Iterator[Problem]:

@@ -20,7 +20,7 @@ quick = settings(max_examples=60, derandomize=True, deadline=None)
 
 
 def states(text, **conditions):
-    return not list(misses(Match(**conditions), text, is_answer=True))
+    return not list(misses(Match(**conditions), text, reading="answer"))
 
 
 def misread(right, wrong, **conditions):
@@ -362,3 +362,15 @@ def test_a_postgresql_numeric_keeps_every_digit(sent, right, wrong):
     ((cell,),) = Table(rows=[[postgres._numeric(sent)]]).rows
     assert fits(Match(equals=right), cell) and fits(Match(number=right), cell)
     assert not fits(Match(equals=wrong), cell) and not fits(Match(number=wrong), cell)
+
+
+def test_a_task_may_ask_one_answer_for_several_numbers():
+    answer = "The room is 42 and the tax is 4, so the total is 46."
+    assert grade("outcome: [{answer: {number: 42}}, {answer: {number: 46}}]", answer=answer).verdict == "pass"
+    assert grade("outcome: [{answer: {number: 42}}]", answer=answer).verdict == "fail"
+
+
+def test_a_word_in_a_field_is_not_stated_by_denying_or_hedging_it():
+    assert (
+        misread(["STATUS: all done"], ["STATUS: not done", "STATUS: done or failed"], field="STATUS", word="done") == []
+    )
