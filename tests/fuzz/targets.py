@@ -2,14 +2,18 @@
 
 import json
 
+from trialyard.contracts.checks.match import Match
 from trialyard.contracts.errors import InputError
 from trialyard.contracts.taskfolder import read_task_folder
 from trialyard.contracts.yamlfile import Document
+from trialyard.graders.matching import misses
+from trialyard.graders.numbers import numbers_in
 
 _TASK_WITH_CASES = """
 instruction: "{{a}}"
 outcome: [{file: r.json, json: {b: "{{b}}"}}, {command: "echo {{a}}"}, {answer: {number: "{{b}}"}}]
 """
+_NUMBER_MATCHES = [Match(number=42), Match(number=42, tolerance=0.5, field="RESULT"), Match(min=0, max=50)]
 
 
 def _written(folder, name, data):
@@ -44,4 +48,12 @@ def cases(data, folder):
     _read_task(_written(folder, "table/task.yaml", f"cases: {name}{_TASK_WITH_CASES}".encode()))
 
 
-TARGETS = {"yaml": yaml, "cases": cases}
+def numbers(data, folder):
+    text = data.decode(errors="ignore")
+    assert all(number.is_finite() for number in numbers_in(text))
+    for match in _NUMBER_MATCHES:
+        for is_answer in (True, False):
+            list(misses(match, text, is_answer=is_answer))
+
+
+TARGETS = {"yaml": yaml, "cases": cases, "numbers": numbers}

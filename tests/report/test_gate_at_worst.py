@@ -133,6 +133,7 @@ def test_a_rerun_repairs_the_pass_rate_and_not_the_violations(store):
         (RULED, {"stop": Stop.MODEL_DOWN}, "undecided"),
         (JUDGED, {"stop": Stop.OUT_OF_MEMORY}, "undecided"),
         (NEVER, "bad", "pass"),
+        (JUDGED.replace("name: kind", "optional: true"), "bad", "pass"),
         ("outcome: [{answer: {contains: good}}]", {"stop": Stop.OUT_OF_MEMORY}, "pass"),
     ],
 )
