@@ -116,11 +116,17 @@ def _checks(policy: GatePolicy, side: Side) -> Iterator[_Check]:
                     yield _Check(label, test._replace(bound=False), counted(len(risky), "high-risk task"), risky, True)
 
 
+def _how_to_finish(plan: Plan) -> str:
+    if plan.purpose == "import":
+        return "finish it in its own harness, and import it again"
+    return f"trialyard resume {plan.run}"
+
+
 def _evidence(side: Side, baseline: Side | None) -> Iterator[Finding]:
     """A gate never passes a run whose report would exit 3."""
     tally = side.analysis.tally
     gaps = {
-        f"run {each.plan.run}": f"it is unfinished: trialyard resume {each.plan.run}"
+        f"run {each.plan.run}": f"it is unfinished: {_how_to_finish(each.plan)}"
         for each in (side, baseline)
         if each and not each.analysis.table.complete
     }

@@ -1,12 +1,13 @@
 """What each reader must do with any bytes: read them, or refuse them with an InputError that names the file."""
 
 import json
+from typing import get_args
 
 from trialyard.contracts.checks.match import Match
 from trialyard.contracts.errors import InputError
 from trialyard.contracts.taskfolder import read_task_folder
 from trialyard.contracts.yamlfile import Document
-from trialyard.graders.matching import misses
+from trialyard.graders.matching import Reading, misses
 from trialyard.graders.numbers import numbers_in
 
 _TASK_WITH_CASES = """
@@ -52,8 +53,8 @@ def numbers(data, folder):
     text = data.decode(errors="ignore")
     assert all(number.is_finite() for number in numbers_in(text))
     for match in _NUMBER_MATCHES:
-        for is_answer in (True, False):
-            list(misses(match, text, is_answer=is_answer))
+        for reading in get_args(Reading):
+            list(misses(match, text, reading=reading))
 
 
 TARGETS = {"yaml": yaml, "cases": cases, "numbers": numbers}
