@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ..contracts.agent import ScriptedAgent
-from ..contracts.plan import PlannedAgent
+from ..contracts.plan import Cell, Plan, PlannedAgent
 from ..contracts.progress import Progress
 from ..contracts.settings import Settings
-from ..contracts.validation import Validation
+from ..contracts.validation import EXTREMES, Validation
 from ..store.blobs import open_blobs
 from ..store.history import History
 from ..store.runs import Run
@@ -26,7 +26,7 @@ def validate(
     tags: Sequence[str] = (),
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Validation:
-    """Runs each task's scripts, and an agent that does nothing, as one stored run.
+    """Runs each task's scripts, an agent that does nothing and one that tries extreme arguments, as one stored run.
 
     The reference runs `settings.trials` times, by default 3, and every other script once.
     """
@@ -56,7 +56,20 @@ def plan_validation(
     ]
     trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS
     settings = settings.model_copy(update={"trials": trials, "controls": 0, "keep": "exact"})
-    return Run.create(blobs, make_plan(run_id, planned, agents, settings, "validate"))
+    return Run.create(blobs, _with_extremes(make_plan(run_id, planned, agents, settings, "validate")))
+
+
+def _with_extremes(plan: Plan) -> Plan:
+    """Adds a trial of extreme arguments for each task that has tools in its sandbox. One case stands for the rest."""
+    cells: dict[str, Cell] = {}
+    for task in plan.tasks:
+        content = task.content
+        if content and (content.tools or any(server.command for server in content.task.environment.mcp)):
+            cells.setdefault(content.source, Cell(task.id, EXTREMES, 1))
+    if not cells:
+        return plan
+    agent = PlannedAgent(name=EXTREMES, spec=ScriptedAgent(name=EXTREMES, kind="scripted", script=EXTREMES))
+    return plan.model_copy(update={"agents": (*plan.agents, agent), "cells": (*plan.cells, *cells.values())})
 
 
 def validation(run: str, *, store: str | Path | None = None) -> Validation:

@@ -4,6 +4,9 @@ from typing import Literal
 
 from .model import Format, Model
 
+EXTREMES = "extreme-arguments"
+"""The name of the built-in script that calls a task's tools with extreme arguments."""
+
 
 class Problem(Model):
     """One thing wrong with a task. A warning does not make it invalid, and `unfinished` is no fault of the task's."""

@@ -14,13 +14,14 @@ from ..contracts.model import nearest
 from ..contracts.plan import Cell, TaskContent
 from ..contracts.policy import Blame, Stop, Stopped, Verdict
 from ..contracts.record import Record
-from ..contracts.validation import Problem, TaskValidation, Validation
+from ..contracts.validation import EXTREMES, Problem, TaskValidation, Validation
 from ..graders.grading import Grader
 from ..graders.mutations import mutation_faults
 from ..store.archives import Archives
 from ..store.history import History
 from ..store.runs import Run
 from .leaks import Leak, leaks
+from .tool_crashes import crash_problems
 from .words import brief
 
 _SHOWN_LEAKS = 5
@@ -38,6 +39,9 @@ def build_validation(history: History) -> Validation:
     contents = {task.id: task.content for task in plan.tasks if task.content}
     for cell in plan.cells:
         records = sorted(results[cell.task, cell.agent], key=lambda record: record.trial)
+        if cell.agent == EXTREMES:
+            problems[cell.task] += crash_problems(run, records)
+            continue
         problems[cell.task] += _script_problems(cell, records, contents[cell.task], bool(plan.settings.judge))
         problems[cell.task] += _quality_problems(run, records)
 

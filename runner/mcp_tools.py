@@ -60,11 +60,11 @@ class Connection:
     async def _hold(self) -> None:
         try:
             async with Client(self._http() if self._server.url else self._stdio()) as client:
-                cursor = None
+                cursor, is_shared = None, bool(self._server.url)
                 while True:
                     page = await client.list_tools(cursor=cursor)
                     self.tools += [
-                        Tool(t.name, t.description or "", t.input_schema, partial(self._call, t.name))
+                        Tool(t.name, t.description or "", t.input_schema, partial(self._call, t.name), is_shared)
                         for t in page.tools
                     ]
                     if not (cursor := page.next_cursor):

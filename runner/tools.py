@@ -46,6 +46,8 @@ class Tool(NamedTuple):
     description: str
     parameters: Json
     run: Callable[[Json, float], Awaitable[Outcome]]
+    is_shared: bool = False
+    """It runs on a server outside the sandbox."""
 
     def described(self) -> Json:
         """What an agent is told of it."""

@@ -5,12 +5,17 @@ import random
 from ...contracts.agent import ScriptedAgent
 from ...contracts.plan import PlannedAgent
 from ...contracts.task import Script
+from ...contracts.validation import EXTREMES
 from ..episode import Episode
+from ..extremes import try_extremes
 from ..supplies import Supplies
 
 
 async def play(spec: ScriptedAgent, agent: PlannedAgent, episode: Episode, _: Supplies) -> None:
     """Takes each step whatever came of the last."""
+    if spec.script == EXTREMES:
+        await try_extremes(episode)
+        return
     scripts = episode.content.scripts
     script = Script() if spec.script == "noop" else scripts[spec.script]
     if spec.slip:

@@ -1,7 +1,9 @@
 import subprocess
 
 import pytest
-from support.attempts import in_pods, shell, write
+from support.attempts import in_pods, run_all, shell, write
+from trialyard.api.validating import plan_validation, validation
+from trialyard.contracts.settings import Settings
 
 GOOD = {"instruction": "Make done.", "tools": "shell", "outcome": {"name": "made", "command": "test -e done"}}
 
@@ -44,6 +46,23 @@ def test_each_way_for_a_task_to_mislead_is_caught(trialyard):
     }
     assert not {name: text for name, text in said.items() if expected[name] not in text}
     assert "absent-grader" in trialyard("show", "v", "no-grader:reference")
+
+
+def test_a_tool_that_crashes_on_an_extreme_argument_is_named_with_its_line(tmp_path):
+    tools = """
+def share(total: int, people: list[int]):
+    return total // people[0]
+def sound(name: str):
+    raise ValueError("no")
+"""
+    files = {"task.yaml": GOOD | {"limits": {"steps": 1}}, "reference.yaml": shell("touch done"), "tools.py": tools}
+    run_all(plan_validation([write(tmp_path / "t", files)], run_id="v", store=tmp_path, settings=Settings(trials=1)))
+    (task,) = validation("v", store=tmp_path).tasks
+    said = [problem.message.partition(". Refuse")[0] for problem in task.problems if problem.trial]
+    assert task.valid and said == [
+        "share(total=1, people=[]) crashes: tools.py:3: IndexError: list index out of range",
+        "share(total=1, people=[0]) crashes: tools.py:3: ZeroDivisionError: integer division or modulo by zero",
+    ]
 
 
 @pytest.mark.slow

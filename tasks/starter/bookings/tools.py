@@ -16,7 +16,10 @@ _FLIGHTS = """
 def _sql(query, *values):
     with closing(sqlite3.connect("app.db")) as database, database:
         database.row_factory = sqlite3.Row
-        return [dict(row) for row in database.execute(query, values)]
+        try:
+            return [dict(row) for row in database.execute(query, values)]
+        except OverflowError:
+            raise ValueError("that number is too large") from None
 
 
 def _booking(booking_id):

@@ -7,12 +7,15 @@ _Region = Annotated[Literal["seoul", "metro", "other"], "metro is the rest of th
 _DEDUCTION = {"seoul": 54_000_000, "metro": 48_000_000, "other": 25_000_000}
 _MAX_INCOME = 70_000_000
 _MAX_PRICE = 600_000_000
+_MAX_AMOUNT = 10**15
 
 
 def _positive(**amounts):
     for name, amount in amounts.items():
         if amount <= 0:
             raise ValueError(f"{name} must be more than 0")
+        if amount > _MAX_AMOUNT:
+            raise ValueError(f"{name} must be at most {_MAX_AMOUNT:,}")
 
 
 def check_eligibility(price: _Won, annual_income: _Won):
@@ -47,6 +50,8 @@ def ordinary_loan(price: _Won, annual_income: _Won):
 def monthly_payment(principal: _Won, rate_percent: float, years: int):
     """The equal monthly payment that repays a loan."""
     _positive(principal=principal, rate_percent=rate_percent, years=years)
+    if rate_percent < 0.001:
+        raise ValueError("rate_percent must be at least 0.001")
     rate = rate_percent / 1200
     return {"monthly_payment": round(principal * rate / (1 - (1 + rate) ** (-12 * years)))}
 

@@ -17,6 +17,10 @@ def _output(path):
     target = Path(path.lstrip("/"))
     if target.parts[:1] != (_OUTPUTS,) or ".." in target.parts or len(target.parts) < 2:
         raise PermissionError(f"only files under {_OUTPUTS}/ can be written or published")
+    if len(str(target).encode()) > 200:
+        raise ValueError("that path is too long")
+    if target.is_dir() or any(folder.is_file() for folder in target.parents):
+        raise ValueError(f"{target} is a folder, or lies inside a file")
     return target
 
 
