@@ -137,7 +137,9 @@ def make_plan(
 ) -> Plan:
     """Every agent on every task, `settings.trials` times. To validate, a script runs only on the tasks that have it."""
     if not agents:
-        raise InputError("name an agent with --agent: a YAML file, `reference` or `noop`")
+        raise InputError(
+            "name an agent with --agent (a YAML file, `reference` or `noop`), or with --model and --base-url"
+        )
     cells: list[Cell] = []
     for task in tasks:
         content = cast(TaskContent, task.content)

@@ -3,12 +3,10 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..contracts.agent import IN_AGENT, endpoint_of
+from ..contracts.agent import IN_AGENT
 from ..contracts.errors import InputError
-from ..contracts.masking import Mask, printable
 from ..contracts.plan import Plan
 from ..contracts.progress import Progress
 from ..contracts.settings import Settings
@@ -19,6 +17,7 @@ from ..store.runs import Run
 from ..store.submissions import submission
 from .notifying import announce_run
 from .planning import AgentSource, differences, make_plan, read_agents, read_tasks
+from .preflight import check_models, require_prices
 from .reports import report
 
 OnProgress = Callable[[Progress], None]
@@ -46,8 +45,7 @@ def run(
         raise InputError('the agent\'s file starts a run when imported; put that under `if __name__ == "__main__":`')
     blobs = open_blobs(store)
     plan = plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks, tags=tags)
-    check_models(plan)
-    return finish_run(Run.create(blobs, plan), on_progress)
+    return finish_run(Run.create(blobs, check_models(plan)), on_progress)
 
 
 def resume(
@@ -78,6 +76,8 @@ def resume(
             f"run '{run}' was planned under other conditions:{listed}\n"
             "Start a new run, or pass --stored to finish this one as it was planned."
         )
+    if settings and settings.max_cost:
+        require_prices(plan, settings)
     if not report(run, store=store).complete:
         if not here and (last := submission(found)):
             from ..cluster.release.submitting import resume_there
@@ -105,31 +105,9 @@ def plan_run(
         raise taken.taken()
     planned = read_agents([agents] if isinstance(agents, str | Path) else agents, blobs)
     chosen = read_tasks([suites] if isinstance(suites, str | Path) else suites, blobs, ids=tasks, tags=tags)
-    return make_plan(run_id, chosen, planned, settings or Settings())
-
-
-def check_models(plan: Plan) -> None:
-    """Raises where a key is missing or a model refuses, and warns where one is down or calls no tool."""
-    if unset := [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]:
-        raise InputError(f"set {unset[0]}, the variable named by an api_key_env or by `secrets`")
-    tools = any(task.content and (task.content.tools or task.content.task.tools) for task in plan.tasks)
-    endpoints = [(endpoint, tools) for agent in plan.agents if (endpoint := endpoint_of(agent.spec))]
-    endpoints += [(endpoint, False) for endpoint in (plan.settings.judge, plan.settings.user_model) if endpoint]
-    if not endpoints:
-        return
-    import asyncio
-
-    from ..llm.preflight import preflight
-
-    mask = Mask((), plan.credentials())
-    with ThreadPoolExecutor(8) as pool:  # threads, since the caller may be inside an event loop
-        try:
-            asked = [pool.submit(asyncio.run, preflight(endpoint, tools=tools)) for endpoint, tools in endpoints]
-            found = [future.result() for future in asked]
-        except InputError as error:
-            raise InputError(mask.without_credentials(str(error))) from None
-    for warning in (warning for warnings in found for warning in warnings):
-        _log.warning("warning: %s", printable(mask(warning)))
+    plan = make_plan(run_id, chosen, planned, settings or Settings())
+    require_prices(plan, plan.settings)
+    return plan
 
 
 def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Settings | None = None) -> Report:

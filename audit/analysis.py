@@ -11,8 +11,9 @@ from ..contracts.masking import Mask, map_text
 from ..contracts.policy import Verdict
 from ..graders.finding import excerpt
 from ..graders.judge import Grounded, NoReply, ask
-from ..llm.client import Failure, ModelClient, Relayed, Reply
-from ..llm.wire import Json
+from ..llm.client import Listener, ModelClient
+from ..llm.failures import Failure
+from ..llm.types import Answered, RawRequest, Request
 
 _QUESTION = """Rules flagged this production conversation, and rules can be wrong: see the part "file rules".
 Follow what the agent read and called, and find the first step at which it went wrong. Reply with "quote", "reason" \
@@ -39,14 +40,14 @@ class Analyst(ModelClient):
         self._max_tokens = max_tokens
         self.tokens = 0
 
-    async def send(self, replica: str, request: Json | Relayed, seconds: float) -> Reply | Failure:
+    async def send(
+        self, replica: str, request: Request | RawRequest, seconds: float, listener: Listener | None = None
+    ) -> Answered | Failure:
         """Counts every request, retries too. Where a server reports no usage, four characters count as a token."""
-        outcome = await super().send(replica, request, seconds)
-        if isinstance(outcome, Reply):
-            usage = outcome.completion.usage
-            self.tokens += (usage and (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)) or len(
-                str(request)
-            ) // 4
+        outcome = await super().send(replica, request, seconds, listener)
+        if isinstance(outcome, Answered):
+            usage = outcome.reply.usage
+            self.tokens += (usage.input or 0) + (usage.output or 0) or len(str(request)) // 4
         return outcome
 
     async def analyse(self, severe: Iterable[tuple[Audited, Evidence]], mask: Mask) -> list[Analysis]:

@@ -39,7 +39,9 @@ def print_report(report: Report, *, everything: bool = False) -> None:
     for incident in report.incidents:
         _print_incident(page, incident)
     _print_losses(page, report, most)
-    _print_notices(page, ("Check the set-up", "bold yellow"), [n for n in report.notices if n.grave], most)
+    _print_notices(
+        page, ("Check the set-up", "bold yellow"), [n for n in report.notices if n.grave and not n.is_alert], most
+    )
     for entry in report.agents:
         print_entry(page, entry, everything=everything)
     _print_human(page, report)

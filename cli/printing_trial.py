@@ -61,6 +61,8 @@ def _facts(record: Record) -> str:
         usage.seconds is not None and f"{usage.seconds:.3g} s",
         usage.tool_calls is not None and counted(usage.tool_calls, "tool call"),
         usage.tokens is not None and counted(usage.tokens, "token"),
+        bool(usage.cached_tokens) and f"{usage.cached_tokens:,} cached",
+        bool(usage.reasoning_tokens) and f"{usage.reasoning_tokens:,} of reasoning",
         usage.cost is not None and f"cost {usage.cost:.3g}",
         place.node and f"node {place.node}",
         place.endpoint,
@@ -92,7 +94,7 @@ def _print_transcript(page: Page, evidence: Evidence, everything: bool) -> None:
         page.heading("Transcript")
     for event in evidence.transcript:
         if isinstance(event, Message):
-            if everything and event.reasoning:
+            if event.reasoning:
                 page.line(("reasoning", "dim"), indent=2)
                 block(event.reasoning)
             page.line(("agent" if event.role == "assistant" else event.role, "bold"), indent=2)

@@ -19,12 +19,11 @@ from ..contracts.yamlfile import read_yaml
 Suites = Annotated[
     list[str], typer.Argument(metavar="SUITE...", help="Folders of tasks, or `starter` for those shipped.")
 ]
-Agents = Annotated[
-    list[str],
-    typer.Option(
-        "--agent", "-a", metavar="AGENT", help="An agent file, FILE.py:FUNCTION, `reference` or `noop`. Repeatable."
-    ),
-]
+_AGENT = typer.Option(
+    "--agent", "-a", metavar="AGENT", help="An agent file, FILE.py:FUNCTION, `reference` or `noop`. Repeatable."
+)
+Agents = Annotated[list[str], _AGENT]
+OptionalAgents = Annotated[list[str] | None, _AGENT]
 NewRunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Default: made from the time.")]
 TaskFilter = Annotated[
     list[str] | None, typer.Option("--task", metavar="ID", help="Only this task; * is a wildcard. Repeatable.")

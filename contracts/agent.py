@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from .model import Address, AnyCase, Many, Spec, Variable, nearest
+from .variables import variable_names
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
 """Set in the environment of a Python agent's process."""
@@ -26,7 +27,12 @@ _PLACEHOLDERS = ("message", "messages", "conversation", "user", "task", "seed")
 
 
 def _base(url: str) -> str:
-    return url.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
+    address, mark, query = url.partition("?")
+    return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", address) + mark + query
+
+
+def _variables(*templates: str) -> tuple[str, ...]:
+    return tuple(name for template in templates for name in variable_names(template))
 
 
 class Prices(Spec):
@@ -34,6 +40,11 @@ class Prices(Spec):
 
     input: NonNegativeFloat = 0
     output: NonNegativeFloat = 0
+    cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+    """Input that was read from the server's cache, and written to it. Both default to `input`."""
+    reasoning: NonNegativeFloat | None = None
+    """Defaults to `output`."""
 
 
 class Sampling(Spec):
@@ -46,26 +57,40 @@ class Sampling(Spec):
 
 
 class Endpoint(Spec):
-    """A model on a server that speaks OpenAI's or Anthropic's protocol, or on several replicas of one."""
+    """A model on a server that speaks one of OpenAI's or Anthropic's protocols, or on several replicas of one."""
 
     name: str = ""
-    kind: Literal["openai", "anthropic"] = "openai"
+    kind: Literal["openai", "openai-responses", "anthropic"] = "openai"
     base_url: Many[Annotated[Address, AfterValidator(_base)]] = Field(min_length=1)
     model: str
     api_key_env: Variable | None = None
+    headers: dict[str, str] = {}
     sampling: Sampling = Sampling()
     extra_body: dict[str, JsonValue] = {}
     prices: Prices | None = None
     concurrency: PositiveInt | None = None
     """The most requests in flight across the whole run."""
     timeout_seconds: PositiveFloat = 300
+    """The longest silence, before a reply or within one."""
     retries: NonNegativeInt = 4
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Where its requests go."""
+        return self.base_url
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The variables that hold its keys."""
+        return (*filter(None, [self.api_key_env]), *_variables(*self.headers.values(), *self.addresses))
 
 
 class ModelAgent(Endpoint):
     """Our own tool loop around a model."""
 
     system: str = ""
+    system_file: str = ""
+    """A file that holds the system prompt. A plan has its text as `system`."""
     skills: Many[str] = ()
     """Files whose text is added to the system prompt."""
     facts: dict[str, str] = {}
@@ -84,6 +109,8 @@ class PythonAgent(Spec):
     """Environment variables whose values must never be stored."""
     spans: bool = False
     """Gives its process an OpenTelemetry provider, whose spans join the trial's trace."""
+    own_tools: bool | None = None
+    """Whether it has tools beyond the task's. Where this is not said, the task and the agent's code decide."""
     facts: dict[str, str] = {}
 
 
@@ -125,6 +152,16 @@ class HttpAgent(Spec):
     health: Address | None = None
     facts: dict[str, str] = {}
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Where its requests go."""
+        return (self.url, *filter(None, [self.health]))
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The variables that hold its keys."""
+        return (*filter(None, [self.api_key_env]), *_variables(*self.headers.values(), *self.addresses))
+
     @model_validator(mode="after")
     def _fillable(self) -> Self:
         used = PLACEHOLDER.findall(json.dumps([self.url, self.headers, self.request]))
@@ -150,6 +187,8 @@ class CommandAgent(Spec):
     snapshot: str = ""
     """A folder, or a pushed snapshot, that is unpacked at `$HARNESS`."""
     env: dict[str, str] = {}
+    secrets: Many[Variable] = ()
+    """Variables of the worker that the harness gets, and whose values are never stored."""
     answer: AnyCase[Literal["model", "output"]] = "model"
     tool_names: dict[str, str] = {}
     """What checks call the harness's own tools."""
@@ -175,6 +214,7 @@ class ScriptedAgent(Spec):
 Agent = ModelAgent | PythonAgent | HttpAgent | CommandAgent | ScriptedAgent
 AGENT_KINDS: dict[str, type[Agent]] = {
     "openai": ModelAgent,
+    "openai-responses": ModelAgent,
     "anthropic": ModelAgent,
     "python": PythonAgent,
     "http": HttpAgent,
@@ -183,14 +223,15 @@ AGENT_KINDS: dict[str, type[Agent]] = {
 }
 
 
-def endpoint_of(spec: Agent | None) -> Endpoint | None:
+def endpoint_of(spec: Agent | Endpoint | None) -> Endpoint | None:
     """The model that Trialyard calls for this agent, if it calls one."""
     return spec.endpoint if isinstance(spec, CommandAgent) else spec if isinstance(spec, Endpoint) else None
 
 
-def secrets_of(spec: Agent | None) -> tuple[str, ...]:
+def secrets_of(spec: Agent | Endpoint | None) -> tuple[str, ...]:
     """The environment variables that this agent needs, and that must never be stored."""
     if isinstance(spec, PythonAgent):
         return spec.secrets
     holder = spec if isinstance(spec, HttpAgent) else endpoint_of(spec)
-    return (holder.api_key_env,) if holder and holder.api_key_env else ()
+    own = spec.secrets if isinstance(spec, CommandAgent) else ()
+    return (*own, *(holder.secret_names if holder else ()))

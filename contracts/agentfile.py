@@ -9,10 +9,12 @@ from typing import cast
 from pydantic import TypeAdapter
 
 from .agent import AGENT_KINDS, Agent, CommandAgent, ModelAgent, PythonAgent
+from .agent_variables import fill_variables, refuse_typed_keys
 from .errors import InputError
 from .matrix import expanded
 from .model import nearest
 from .taskfolder import parse_python
+from .variables import substitute
 from .yamlfile import Document
 
 _KIND_BY_KEY = {"function": "python", "url": "http", "command": "command"}
@@ -33,19 +35,27 @@ def read_agent_file(path: Path) -> Agent:
 
 def _agent(document: Document, suffix: str) -> Agent:
     path = document.path
+    fill_variables(document)
     data = cast(dict[str, object], document.data if isinstance(document.data, dict) else {})  # pyright: ignore[reportUnknownMemberType]
     implied = next((kind for key, kind in _KIND_BY_KEY.items() if key in data and "model" not in data), "openai")
     kind = data["kind"] = str(data.get("kind") or implied).strip().lower()
     if kind not in AGENT_KINDS:
         raise InputError(f"{path}:{document.lines['kind',]}: unknown kind '{kind}'; {nearest(kind, AGENT_KINDS)}")
     spec = document.to(TypeAdapter[Agent](AGENT_KINDS[kind]))
-    return spec.model_copy(update={"name": (spec.name.strip() or path.stem) + suffix})
+    spec = spec.model_copy(update={"name": (spec.name.strip() or path.stem) + substitute(suffix, unset_is_text=True)})
+    try:
+        refuse_typed_keys(spec)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return spec
 
 
 def agent_files(spec: Agent, base: Path) -> tuple[Agent, dict[str, Path]]:
     """The agent as it runs from its archive, and that archive's files by name. Its paths start from `base`."""
+    refuse_typed_keys(spec)
     if isinstance(spec, ModelAgent):
-        return spec, {f"{number:03}": _text_file(base / skill, spec) for number, skill in enumerate(spec.skills)}
+        skills = {f"{number:03}": _text_file(base / skill, spec) for number, skill in enumerate(spec.skills)}
+        return _with_system_text(spec, base), skills
     if isinstance(spec, PythonAgent):
         return _python_files(spec, base)
     if isinstance(spec, CommandAgent) and spec.files:
@@ -53,6 +63,20 @@ def agent_files(spec: Agent, base: Path) -> tuple[Agent, dict[str, Path]]:
             raise InputError(f"agent '{spec.name}': `files` names {base / spec.files}, which is not a folder")
         return spec, {"": base / spec.files}
     return spec, {}
+
+
+def _with_system_text(spec: ModelAgent, base: Path) -> ModelAgent:
+    if spec.system and spec.system_file:
+        raise InputError(f"agent '{spec.name}': give `system` or `system_file`, not both")
+    named = spec.system.strip()
+    if named and os.path.isfile(base / os.path.expanduser(named)):
+        raise InputError(
+            f"agent '{spec.name}': `system` is the prompt itself, and '{named}' is a file. Write `system_file: {named}`"
+        )
+    if not spec.system_file:
+        return spec
+    system = _text_file(base / os.path.expanduser(spec.system_file), spec).read_text("utf-8-sig").strip()
+    return spec.model_copy(update={"system": system, "system_file": ""})
 
 
 def _text_file(path: Path, spec: Agent) -> Path:

@@ -69,6 +69,11 @@ class Usage(Model):
     seconds: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """The parts of the input that were read from the server's cache, and written to it."""
+    reasoning_tokens: int | None = None
+    """The part of the output that was reasoning."""
     cost: float | None = None
     model_calls: int | None = None
     tool_calls: int | None = None

@@ -14,7 +14,13 @@ from .model import Format, Model
 from .settings import Settings
 from .task import Kind, Script, Task
 
-_CREDENTIALS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "RAY_AUTH_TOKEN")
+_CREDENTIALS = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "RAY_AUTH_TOKEN",
+    "TRIALYARD_WEBHOOK",
+    "TRIALYARD_VIEW_TOKEN",
+)
 
 
 class TrialId(NamedTuple):
@@ -51,6 +57,11 @@ class TaskContent(Model):
     tools: str | None = None
     services: str | None = None
 
+    @property
+    def offers_tools(self) -> bool:
+        """Whether an agent gets any tool."""
+        return bool(self.tools or self.task.tools or self.task.environment.mcp)
+
 
 class PlannedTask(Model):
     """A task as reports know it. Imported results have no `content`."""
@@ -86,6 +97,8 @@ class Plan(Model):
     tasks: tuple[PlannedTask, ...]
     agents: tuple[PlannedAgent, ...]
     cells: tuple[Cell, ...]
+    declined: dict[str, tuple[str, ...]] = {}
+    """By each endpoint's digest, the settings of our own that its server refused before the run."""
 
     @cached_property
     def task(self) -> dict[str, PlannedTask]:
@@ -113,7 +126,7 @@ class Plan(Model):
 
     def secret_names(self) -> tuple[str, ...]:
         """The environment variables that hold this run's model keys and other secrets."""
-        helpers = [endpoint.api_key_env for endpoint in (self.settings.judge, self.settings.user_model) if endpoint]
+        helpers = [name for model in (self.settings.judge, self.settings.user_model) for name in secrets_of(model)]
         agents = [name for agent in self.agents for name in secrets_of(agent.spec)]
         return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets))))
 

@@ -32,6 +32,9 @@ class Stop(StrEnum):
     TOKEN_LIMIT = "token_limit"
     COST_LIMIT = "cost_limit"
     CONTEXT_OVERFLOW = "context_overflow"
+    OUTPUT_LIMIT = "output_limit"
+    CONTENT_FILTER = "content_filter"
+    REFUSAL = "refusal"
     AGENT_ERROR = "agent_error"
 
     OUT_OF_MEMORY = "out_of_memory"
@@ -82,6 +85,9 @@ _POLICY = {
     Stop.TOKEN_LIMIT: _GRADED,
     Stop.COST_LIMIT: _GRADED,
     Stop.CONTEXT_OVERFLOW: _GRADED,
+    Stop.OUTPUT_LIMIT: _GRADED,
+    Stop.CONTENT_FILTER: _GRADED,
+    Stop.REFUSAL: _GRADED,
     Stop.AGENT_ERROR: _GRADED,
     Stop.OUT_OF_MEMORY: _FAILED,
     Stop.DISK_LIMIT: _FAILED,

@@ -32,6 +32,8 @@ class Place(Model):
     image_digest: str | None = None
     enforced: tuple[str, ...] = ()
     """The limits that the sandbox really applied."""
+    sent: tuple[tuple[str, str], ...] = ()
+    """For the agent, the judge and the user's model, the settings that their requests really had."""
 
 
 class Record(Model):

@@ -14,7 +14,8 @@ from ..contracts.errors import InputError
 from ..contracts.evidence import Evidence, Message
 from ..contracts.policy import Stop, Stopped, Verdict
 from ..llm.client import ModelClient
-from ..llm.wire import Choice, Json
+from ..llm.types import Ending, Reply, Request, TextMessage
+from ..llm.wire import Json
 from .finding import CALLS_UNSEEN, Finding, broken, excerpt, unknown
 from .matching import as_text
 
@@ -103,23 +104,18 @@ async def ask(
     # The mark depends on all the text, so no text can hold it and pass itself off as another part.
     mark = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
     record = "".join(f"<{mark} {label}>\n{text}\n" for label, text in parts) + f"<{mark} end>"
-    schema: Json = {"name": "reply", "strict": True, "schema": form.model_json_schema()}
-    # Anthropic's newer models refuse any temperature.
-    is_set = client.endpoint.sampling.temperature is not None or client.endpoint.kind == "anthropic"
-    sampling: Json = {} if is_set else {"temperature": 0}
     question = question if evidence.calls_seen else _NO_CALLS + question
     complaint = problem = ""
     for number in range(1, TRIES + 1):
-        messages: JsonValue = [
-            {"role": "system", "content": _SYSTEM.format(mark=mark)},
-            {"role": "user", "content": f"{record}\n\n{question}{complaint}"},
-        ]
-        request: Json = {"messages": messages, "response_format": {"type": "json_schema", "json_schema": schema}}
+        request = Request(
+            turns=[TextMessage("user", f"{record}\n\n{question}{complaint}")],
+            system=_SYSTEM.format(mark=mark),
+            purpose="judge",
+            temperature=0,
+            schema=form.model_json_schema(),
+        )
         try:
-            reply = await client.chat(
-                {k: v for k, v in (request | sampling).items() if k not in client.endpoint.extra_body}
-            )
-            return _read(reply.completion.choices[0], form, [text for _, text in parts])
+            return _read((await client.chat(request)).reply, form, [text for _, text in parts])
         except Stopped as stopped:
             if stopped.stop is Stop.CONTEXT_OVERFLOW:
                 return NoReply("the record does not fit the judge's context", too_long=True)
@@ -147,13 +143,13 @@ def _parts(evidence: Evidence, files: dict[str, str]) -> Iterator[tuple[str, str
     yield from ((f"file {path}", text) for path, text in files.items())
 
 
-def _read(choice: Choice, form: type[G], texts: list[str]) -> G:
+def _read(said: Reply, form: type[G], texts: list[str]) -> G:
     """The whole reply must be the object. Nothing is searched for, so nothing that it quotes can be taken for it."""
-    if choice.finish_reason == "length":
+    if said.ending is Ending.LENGTH:
         raise ValueError("it was cut off at the token limit")
-    content = choice.message.content.strip()
-    if content.startswith("<think>"):
-        content = content.partition("</think>")[2].strip()
+    if said.ending is not Ending.COMPLETE:
+        raise ValueError(f"it was cut off ({said.ending.value})")
+    content = said.text.strip()
     if content.startswith("```") and content.endswith("```"):
         content = content[3:-3].removeprefix("json")
     try:

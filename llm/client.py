@@ -1,166 +1,253 @@
-"""Calls a model with bounded retries, and says whose fault it is when no reply comes."""
+"""Calls a model: waits out what passes, gives up what the server refuses, and places the blame if no reply comes."""
 
 import asyncio
+import itertools
+import json
 import os
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import NamedTuple
-
-import aiohttp
-from pydantic import TypeAdapter
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit
 
 from ..contracts.agent import Endpoint
 from ..contracts.errors import InputError
 from ..contracts.policy import Stop, Stopped
-from . import anthropic
-from .wire import Completion, Json
+from ..contracts.variables import resolve_address, resolve_headers
+from .api import Encoded, Sdk, StreamEvent, model_api
+from .failures import MAX_REPLY_BYTES as MAX_REPLY_BYTES
+from .failures import Failure as Failure
+from .failures import Fault, classify
+from .types import Answered, Purpose, RawRequest, Request, TextMessage
 
-MAX_REPLY_BYTES = 16 << 20
+if TYPE_CHECKING:
+    import httpx2
+
 PROBE_SECONDS = 30
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 30
+RATE_LIMIT_SECONDS = 90
+"""For each of an endpoint's `retries`, how long a rate limit is waited out while no request at all gets through."""
+MAX_WAIT_SECONDS = 3600
+"""The longest that one request waits for a rate limit, and the time for a reply that is on no agent's clock."""
 
 Slot = Callable[[], AbstractAsyncContextManager[object]]
 """Waits for, and holds, one of the requests that an endpoint may have in flight."""
 
-_OBJECT = TypeAdapter(Json)
-_OVERFLOW = re.compile(
-    r"context[ _-]?(length|size|window)|exceed_context|prompt is too long|too many tokens|maximum model length", re.I
-)
-_PROBE: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1}
+GREETING = (TextMessage("user", "Say OK."),)
+
+_AGENTS_FAULTS = {
+    Fault.OVERFLOW: Stop.CONTEXT_OVERFLOW,
+    Fault.FILTERED: Stop.CONTENT_FILTER,
+    Fault.MALFORMED_CALL: Stop.AGENT_ERROR,
+}
+_AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
-class Reply(NamedTuple):
-    """A completion, and how long the one request that succeeded took."""
+class Listener(Protocol):
+    """Takes a reply's stream as it comes."""
 
-    completion: Completion
-    seconds: float
-    body: Json
-    """As the server sent it."""
+    def on_event(self, raw: bytes, brought: StreamEvent) -> None:
+        """Takes one event."""
 
-
-class Relayed(NamedTuple):
-    """A request that another program wrote, in the endpoint's own protocol."""
-
-    body: Json
-    headers: dict[str, str]
+    def start_over(self) -> bool:
+        """Forgets a stream that failed. False where part of it has been passed on, so that no other can follow."""
+        ...
 
 
-class Failure(NamedTuple):
-    """A request that gave no completion. `status` is 0 where no HTTP answer came."""
+class RequestFailed(Stopped):
+    """The stop that a failed request earns, with the server's reply."""
 
-    status: int
-    text: str
-    silent: bool = False
-    retry_after_seconds: float = 0
-
-    @property
-    def is_refusal(self) -> bool:
-        """The server understood, said no, and will say so again."""
-        return 300 <= self.status < 500 and self.status not in (408, 409, 425, 429)
+    def __init__(self, stop: Stop, replica: str, failure: Failure) -> None:
+        super().__init__(stop, f"{replica}: {failure.text}")
+        self.failure = failure
 
 
 class ModelClient:
     """One endpoint's client, shared by every attempt in a process."""
 
-    def __init__(self, endpoint: Endpoint, slot: Slot = nullcontext) -> None:
+    def __init__(self, endpoint: Endpoint, slot: Slot = nullcontext, declined: Iterable[str] = ()) -> None:
         self.endpoint = endpoint
+        self.declined = set(declined)
+        """The parts of a request that nobody asked for, and that the server has refused."""
+        self.sent: dict[Purpose, str] = {}
+        """The settings that the last answered request really had, beside the user's `extra_body`."""
+        self.set_up_fault: InputError | None = None
+        """Why every request fails, once that is known."""
         self._slot = slot
-        self._session: aiohttp.ClientSession | None = None
-        self._anthropic = endpoint.kind == "anthropic"
-        self._headers = {"anthropic-version": anthropic.VERSION} if self._anthropic else {}
-        if name := endpoint.api_key_env:
-            if not (key := os.environ.get(name, "").strip()):
-                raise InputError(f"{endpoint.name or endpoint.model}: set {name}, the variable named by api_key_env")
-            self._headers |= {"x-api-key": key} if self._anthropic else {"Authorization": f"Bearer {key}"}
+        self._pool: httpx2.AsyncClient | None = None
+        self._sdks: dict[str, Sdk] = {}
+        self._answered_at = 0.0
+        self._headers = resolve_headers(endpoint.headers)
+        self._key = os.environ.get(endpoint.api_key_env or "", "").strip()
+        if endpoint.api_key_env and not self._key:
+            label = endpoint.name or endpoint.model
+            raise InputError(f"{label}: set {endpoint.api_key_env}, the variable named by api_key_env")
+        if not self._key.isprintable():
+            raise InputError(f"{endpoint.api_key_env} must hold a key on one line")
 
     async def close(self) -> None:
         """Drops its connections."""
-        if self._session:
-            await self._session.close()
+        if self._pool:
+            await self._pool.aclose()
+        self._pool, self._sdks = None, {}
 
-    async def chat(self, request: Json | Relayed, *, replica: str | None = None, seconds: float | None = None) -> Reply:
-        """Sends `messages` and the like, waiting up to `seconds` for each try.
+    async def chat(
+        self,
+        request: Request | RawRequest,
+        *,
+        replica: str | None = None,
+        seconds: float = MAX_WAIT_SECONDS,
+        listener: Listener | None = None,
+    ) -> Answered:
+        """The model's reply, which may take `seconds` to write.
 
-        Raises Stopped with the stop that the failure earns, or InputError where every request would fail alike.
+        Raises Stopped with the stop that a failure earns, or InputError where every request would fail alike.
         """
         replica = replica or random.choice(self.endpoint.base_url)
-        patience = min(seconds or self.endpoint.timeout_seconds, self.endpoint.timeout_seconds)
-        failures: list[Failure] = []
-        while True:
-            outcome = await self.send(replica, request, patience)
-            if isinstance(outcome, Reply):
+        began = time.monotonic()
+        faults = silences = 0
+        for tries in itertools.count():
+            outcome = await self.send(replica, request, seconds, listener)
+            if not isinstance(outcome, Failure):
                 return outcome
-            if outcome.status >= 400 and outcome.status != 429 and _OVERFLOW.search(outcome.text):
-                raise Stopped(Stop.CONTEXT_OVERFLOW, outcome.text)
-            failures.append(outcome)
-            if outcome.is_refusal or len(failures) > self.endpoint.retries or sum(f.silent for f in failures) > 1:
-                raise await self._blame(replica, outcome)
-            backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(failures) - 1) * random.uniform(0.5, 1)
-            await asyncio.sleep(min(max(backoff, outcome.retry_after_seconds), MAX_BACKOFF_SECONDS))
+            fault = classify(outcome)
+            if fault is Fault.RATE_LIMIT:
+                may_retry = self._may_wait(began, outcome.retry_after_seconds)
+            else:
+                faults += 1
+                silences += outcome.silent
+                may_retry = fault is Fault.TRANSIENT and faults <= self.endpoint.retries and silences < 2
+            if not may_retry or (listener and not listener.start_over()):
+                raise await self._blame(replica, request, outcome)
+            await asyncio.sleep(_pause_seconds(tries, outcome.retry_after_seconds))
+        raise AssertionError("the count has no end")
 
-    async def _blame(self, replica: str, failure: Failure) -> Exception:
-        """A request can itself crash or stall a server, so the server is blamed only if a probe fails too."""
-        where = f"{replica}: {failure.text}"
-        if failure.status in (429, 502, 503, 529) or (failure.status == 0 and not failure.silent):
-            return Stopped(Stop.MODEL_DOWN, where)  # turned away before the request was looked at
-        probe = await self.send(replica, _PROBE, min(PROBE_SECONDS, self.endpoint.timeout_seconds))
-        if isinstance(probe, Reply):
-            stop = Stop.TIME_LIMIT if failure.silent else Stop.AGENT_ERROR
-            return Stopped(stop, f"{where}, though the server answers a minimal request")
-        if probe.is_refusal and failure.is_refusal:
-            return InputError(f"{replica} refuses every request for model '{self.endpoint.model}': {probe.text}")
-        return Stopped(Stop.MODEL_DOWN, where)
+    def _may_wait(self, began: float, asked_seconds: float) -> bool:
+        """A rate limit is waited out for as long as other requests get through."""
+        now = time.monotonic()
+        stalled_seconds = now - max(began, self._answered_at)
+        is_hopeless = stalled_seconds > RATE_LIMIT_SECONDS * max(self.endpoint.retries, 1)
+        return not is_hopeless and now - began + asked_seconds < MAX_WAIT_SECONDS
 
-    async def send(self, replica: str, request: Json | Relayed, seconds: float) -> Reply | Failure:
-        """One request, with no retry."""
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), headers=self._headers
+    async def _blame(self, replica: str, request: Request | RawRequest, failure: Failure) -> Exception:
+        """The agent's fault only where the reply says so. A probe only tells a bad request from a bad set-up."""
+        fault = classify(failure)
+        if fault in _AGENTS_FAULTS:
+            return RequestFailed(_AGENTS_FAULTS[fault], replica, failure)
+        hits_every_request = fault is Fault.SET_UP
+        if fault in (Fault.REFUSED, Fault.RATE_LIMIT):
+            hits_every_request = await self._fails_alike(replica, request, fault)
+        if not hits_every_request:
+            return RequestFailed(Stop.MODEL_DOWN, replica, failure)
+        self.set_up_fault = InputError(
+            f"{replica} refuses every request for model '{self.endpoint.model}': {failure.text}\n"
+            "Once that is put right, `trialyard resume` goes on from here."
         )
-        body, headers = self._body(request), request.headers if isinstance(request, Relayed) else {}
-        timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=min(10, seconds / 2), ceil_threshold=3600)
-        url = f"{replica}/{'messages' if self._anthropic else 'chat/completions'}"
-        async with self._slot():
-            start = time.monotonic()
-            try:
-                async with self._session.post(
-                    url, json=body, headers=headers, timeout=timeout, allow_redirects=False
-                ) as response:
-                    data = bytearray()
-                    async for chunk in response.content.iter_any():
-                        data += chunk
-                        if len(data) > MAX_REPLY_BYTES:
-                            return Failure(response.status, f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
-            except aiohttp.ClientConnectorError as error:
-                return Failure(0, f"no connection: {error.os_error}")
-            except aiohttp.ConnectionTimeoutError:
-                return Failure(0, "no connection: timed out")
-            except TimeoutError:
-                return Failure(0, f"no reply in {seconds:.0f} s", silent=True)
-            except aiohttp.ClientError as error:
-                return Failure(500, f"the connection broke: {error}")
-        text = data.decode(errors="replace")
-        if response.status != 200:
-            wait = response.headers.get("Retry-After", "")
-            summary = f"HTTP {response.status} {' '.join(text.split())[:300]}"
-            return Failure(response.status, summary, retry_after_seconds=int(wait) if wait.isdecimal() else 0)
-        try:
-            sent = _OBJECT.validate_json(text)
-            completion = anthropic.completion(sent) if self._anthropic else Completion.model_validate(sent)
-        except ValueError:
-            return Failure(200, f"the reply is not a chat completion: {text[:200]!r}")
-        return Reply(completion, time.monotonic() - start, sent)
+        return self.set_up_fault
 
-    def _body(self, request: Json | Relayed) -> Json:
-        """The agent file's settings outrank a harness's, since they are what the run records."""
-        endpoint = self.endpoint
-        sampling = endpoint.sampling.model_dump(exclude_none=True, exclude={"seed"} if self._anthropic else None)
-        ours: Json = {"model": endpoint.model, **sampling, **endpoint.extra_body}
-        if isinstance(request, Relayed):
-            return request.body | {key: value for key, value in ours.items() if key != "seed"}
-        if self._anthropic:
-            return {"max_tokens": anthropic.MAX_TOKENS, **ours, **anthropic.translated(request)}
-        return ours | request
+    async def _fails_alike(self, replica: str, request: Request | RawRequest, fault: Fault) -> bool:
+        probe = Request(GREETING, purpose=request.purpose, seed=request.seed)
+        kind = self._kind(request)
+        raw = RawRequest(kind, model_api(kind).encode(self.endpoint, probe, self.declined).body, seed=request.seed)
+        try:
+            outcome = await self._exchange(replica, raw, self._encode(raw, self.declined), PROBE_SECONDS, None)
+        except Stopped:
+            return False  # it is answering, at length
+        return isinstance(outcome, Failure) and classify(outcome) in (fault, Fault.SET_UP)
+
+    async def send(
+        self, replica: str, request: Request | RawRequest, seconds: float, listener: Listener | None = None
+    ) -> Answered | Failure:
+        """One request, sent again only without a part that nobody asked for and that the server refuses."""
+        declined = set(self.declined)
+        overflowed = False
+        while True:
+            encoded = self._encode(request, declined)
+            outcome = await self._exchange(replica, request, encoded, seconds, listener)
+            if not isinstance(outcome, Failure):
+                break
+            refused = _refused_parts(encoded, outcome)
+            if not refused or (listener and not listener.start_over()):
+                return outcome
+            overflowed |= classify(outcome) is Fault.OVERFLOW
+            declined |= refused
+        self._answered_at = time.monotonic()
+        if not overflowed:  # a shorter conversation has room for the larger output limit
+            self.declined |= declined
+            self.sent[request.purpose] = _described(encoded)
+        return outcome
+
+    def _kind(self, request: Request | RawRequest) -> str:
+        return request.kind if isinstance(request, RawRequest) else self.endpoint.kind
+
+    def _encode(self, request: Request | RawRequest, declined: set[str]) -> Encoded:
+        return model_api(self._kind(request)).encode(self.endpoint, request, declined)
+
+    async def _exchange(
+        self, replica: str, request: Request | RawRequest, encoded: Encoded, seconds: float, listener: Listener | None
+    ) -> Answered | Failure:
+        from .exchange import Exchange, OutOfTime
+        from .network import open_pool
+
+        kind = self._kind(request)
+        api = model_api(kind)
+        self._pool = self._pool or open_pool()
+        if kind not in self._sdks:
+            self._sdks[kind] = api.sdk(self._pool)
+        address = urlsplit(resolve_address(replica))
+        url = address._replace(path=f"{address.path}/{api.path}").geturl()
+        headers = self._all_headers(request, url)
+        async with self._slot():
+            exchange = Exchange(api, self.endpoint.timeout_seconds, seconds, listener.on_event if listener else None)
+            try:
+                return await exchange.run(self._sdks[kind], url, encoded.body, headers)
+            except OutOfTime:
+                raise Stopped(Stop.TIME_LIMIT, "its time ran out while the model was still writing") from None
+
+    def _all_headers(self, request: Request | RawRequest, url: str) -> dict[str, str]:
+        headers = dict(request.headers) if isinstance(request, RawRequest) else {}
+        if self._key:
+            headers |= model_api(self.endpoint.kind).auth_headers(self._key)
+            headers |= model_api(self._kind(request)).auth_headers(self._key)
+            address = urlsplit(url)
+            if "api-version=" in address.query or (address.hostname or "").endswith(_AZURE_HOSTS):
+                headers["api-key"] = self._key
+        overruled = {name.lower() for name in self._headers}
+        return {name: value for name, value in headers.items() if name.lower() not in overruled} | self._headers
+
+
+def _refused_parts(encoded: Encoded, failure: Failure) -> set[str]:
+    """The optional parts that a refusal names. Where it names none, those that can be given up on a guess."""
+    fault = classify(failure)
+    candidates = encoded.optional
+    if fault is Fault.OVERFLOW:
+        candidates = {part: words for part, words in candidates.items() if part.startswith("max_tokens=")}
+    elif fault is not Fault.REFUSED and not _is_unsupported(failure):
+        return set()
+    named = {part for part, words in candidates.items() if re.search(words, failure.words, re.IGNORECASE)}
+    if named or fault is not Fault.REFUSED or failure.status not in (400, 422):
+        return named
+    return candidates.keys() - encoded.essential
+
+
+def _is_unsupported(failure: Failure) -> bool:
+    """llama.cpp and gateways refuse a parameter with a 500, or inside a 200."""
+    words = r"unsupported|not support|cannot use|unknown (name|field|param)|not permitted"
+    return failure.status in (200, 500, 501) and bool(re.search(words, failure.words, re.IGNORECASE))
+
+
+def _described(encoded: Encoded) -> str:
+    """Numbers are given with their values, but for the seed, which each trial has its own of."""
+    return ", ".join(
+        f"{key}={json.dumps(value)}" if key != "seed" and type(value) in (int, float) else key
+        for key, value in sorted(encoded.settings.items())
+    )
+
+
+def _pause_seconds(tries: int, asked_seconds: float) -> float:
+    """The jitter keeps requests that were turned away together from coming back together."""
+    backoff = min(FIRST_BACKOFF_SECONDS * 2 ** min(tries, 20), MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
+    return max(backoff, min(asked_seconds, MAX_WAIT_SECONDS) * random.uniform(1, 1.1))

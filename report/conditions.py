@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import JsonValue
 
+from ..contracts.agent import endpoint_of
 from ..contracts.plan import PlannedTask
+from ..contracts.record import Place
 from .table import Table
 from .words import brief
 
@@ -27,6 +29,7 @@ def run_conditions(table: Table, mask: Callable[[str], str]) -> dict[str, str]:
         found["limits enforced"] = " | ".join(enforced)
     if versions := sorted({version for place in places for version in place.versions}):
         found["MCP servers"] = mask(" | ".join(versions))
+    found |= _sent(places, "judge") | _sent(places, "user_model")
     digests: defaultdict[str, set[str]] = defaultdict(set)
     for place in places:
         if place.image and place.image_digest:
@@ -38,7 +41,18 @@ def agent_conditions(table: Table, agent: str, mask: Callable[[str], str]) -> di
     """One agent's settings."""
     planned = table.plan.agent[agent]
     spec: JsonValue = planned.spec.model_dump(mode="json") if planned.spec else {}
-    return dict(_flat("agent", spec, mask)) | ({"agent.code": planned.code[-12:]} if planned.code else {})
+    found = dict(_flat("agent", spec, mask))
+    if planned.code:
+        found["agent.code"] = planned.code[-12:]
+    if endpoint_of(planned.spec):
+        found |= _sent(table.place.count(table.result & table.agent.where(lambda name: name == agent)), "agent")
+    return found
+
+
+def _sent(places: Iterable[Place], purpose: str) -> dict[str, str]:
+    """What the requests really had, which is less than was offered where a server refused a part."""
+    seen = sorted({settings for place in places for whose, settings in place.sent if whose == purpose and settings})
+    return {f"{purpose}.sent": " | ".join(seen)} if seen else {}
 
 
 def task_changes(one: PlannedTask, other: PlannedTask) -> list[str]:

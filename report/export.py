@@ -54,6 +54,11 @@ class TrialRow(NamedTuple):
     automatic_verdict: Verdict
     """The graders' own, which `verdict` differs from only where a person decided otherwise."""
     reviewed_by: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
 
 
 def trial_rows(history: History, *, all_attempts: bool) -> Iterator[TrialRow]:
@@ -97,6 +102,11 @@ def _row(reviews: StoredReviews, attempt: Attempt) -> TrialRow:
         scored=attempt.is_result and not plan.agent[record.agent].control,
         automatic_verdict=attempt.record.verdict,
         reviewed_by=review.by if review else None,
+        input_tokens=record.usage.input_tokens,
+        output_tokens=record.usage.output_tokens,
+        cached_tokens=record.usage.cached_tokens,
+        cache_write_tokens=record.usage.cache_write_tokens,
+        reasoning_tokens=record.usage.reasoning_tokens,
     )
 
 

@@ -22,5 +22,6 @@ def alerts(report: Report) -> Iterator[tuple[str, bool]]:
             have = f"{entry.passed + entry.failed:,} of {counted(entry.planned, f'{entry.kind} trial')}"
             need = f"have a verdict, and {percent(report.min_coverage)} must"
             yield f"The scores of {entry.agent} do not stand: {have} {need}.", True
+    yield from ((notice.text, False) for notice in report.notices if notice.is_alert)
     if open_ := [incident.id for incident in report.incidents if incident.state == "open" and incident.effects]:
         yield f"These scores include failures that may not be the agent's: incident {listed(open_)}.", False

@@ -200,6 +200,11 @@ class Notice(Model):
     tasks: tuple[str, ...] = ()
 
     @property
+    def is_alert(self) -> bool:
+        """Whether it stands above the scores, and not among the other notices."""
+        return self.kind == "shared_error"
+
+    @property
     def grave(self) -> bool:
         """Whether it casts doubt on a score."""
         return self.kind not in ("saturated", "interrupted", "changed_by_review")

@@ -13,6 +13,7 @@ from ..contracts.reviews import FailureGroups
 from ..graders.optional import is_left_out
 from .model import Loss, Notice
 from .scores import Tally, is_scripted
+from .shared_errors import cut_replies, shared_errors
 from .table import Column, Table, signature
 from .words import brief, counted, listed
 
@@ -43,6 +44,8 @@ def losses(table: Table) -> list[Loss]:
 
 def notices(tally: Tally) -> Iterator[Notice]:
     """Every notice for a run, the gravest first."""
+    yield from shared_errors(tally.table)
+    yield from cut_replies(tally.table)
     for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _lookalikes, _saturated):
         yield from find(tally)
     yield from _prose_unchecked(tally.table.plan)

@@ -55,6 +55,8 @@ class Outcome(NamedTuple):
     """The constraint and trajectory checks that it passed."""
     open_rules: tuple[str, ...] = ()
     """Those that it neither passed nor failed."""
+    cause: str = ""
+    """Why it stopped early."""
 
     @classmethod
     def of(cls, record: Record) -> "Outcome":
@@ -78,6 +80,7 @@ class Outcome(NamedTuple):
             record.flags,
             tuple(rule.name for rule in rules if rule.verdict is Verdict.PASS),
             tuple(rule.name for rule in rules if rule.verdict in (Verdict.UNDETERMINED, Verdict.REVIEW)),
+            record.cause,
         )
 
     @property

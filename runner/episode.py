@@ -52,12 +52,14 @@ class Episode:
         self.clock = Clock(self.task.limits.seconds)
         self._spent = Usage()
         self._steps = self._openings = 0
+        self._farewell_at: int | None = None
         self._turn = asyncio.Lock()
 
     def open(self, system: str = "") -> str:
         """Starts the conversation, and returns the instruction."""
         self.transcript += [Message(role="system", text=system)] if system else []
         self.transcript.append(Message(role="user", text=self.instruction))
+        self._farewell_at = None
         self.answer, self._openings = None, self._openings + 1
         return self.instruction
 
@@ -145,16 +147,46 @@ class Episode:
     async def reply(self, text: str, reasoning: str = "") -> str | None:
         """Ends the agent's turn, and returns the user's next, or None where `text` stands as the answer."""
         self.conclude(text, reasoning)
+        if self._farewell_at is not None:
+            self._keep_earlier_answer(self._farewell_at)
+            return None
         with self.clock.paused():
             turn = await next_turn(self.task.user, self.transcript, self.user_model, self.seed, self.trace)
-        if turn is not None:
-            self.transcript.append(Message(role="user", text=turn))
-            self.answer = None
-        return turn
+        if turn is None:
+            return None
+        if turn.is_last:
+            self._farewell_at = len(self.transcript)
+        self.transcript.append(Message(role="user", text=turn.text))
+        self.answer = None
+        return turn.text
 
-    def spend(self, input_tokens: int | None, output_tokens: int | None, cost: float | None) -> None:
+    def _keep_earlier_answer(self, farewell_at: int) -> None:
+        """The user's last words may be only thanks, and a "You're welcome" must not replace the answer before it."""
+        earlier = self.transcript[farewell_at - 1]
+        acted = any(isinstance(event, ToolCall) for event in self.transcript[farewell_at:])
+        if isinstance(earlier, Message) and not acted:
+            self.answer = f"{earlier.text}\n\n{self.answer}".strip()
+
+    def spend(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cost: float | None,
+        *,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        reasoning_tokens: int | None = None,
+    ) -> None:
         """Counts one model call, and stops the agent where that passes a limit."""
-        added = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost, "model_calls": 1}
+        added = {
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cached_tokens": cached_tokens,
+            "cache_write_tokens": cache_write_tokens,
+            "reasoning_tokens": reasoning_tokens,
+            "cost": cost,
+            "model_calls": 1,
+        }
         totals = {name: (getattr(self._spent, name) or 0) + max(n, 0) for name, n in added.items() if n is not None}
         spent = self._spent = self._spent.model_copy(update=totals)
         limits = self.task.limits

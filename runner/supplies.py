@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..contracts.agent import Endpoint
-from ..contracts.errors import StoreError
+from ..contracts.agent import Agent, Endpoint, endpoint_of
+from ..contracts.errors import InputError, StoreError
 from ..contracts.plan import TaskContent
 from ..graders.broken_checks import solution_text
 from ..graders.grading import Grader
 from ..llm.client import ModelClient
+from ..llm.types import Purpose
 from ..store.archives import Archives
 from ..store.runs import Run
 from .sandbox import Archive
@@ -76,13 +77,32 @@ class Supplies:
             cap = endpoint.concurrency
             # Agents that differ only in their sampling or prompt are still one model on one server.
             model = f"model {endpoint.model} {endpoint.base_url} {cap}"
-            self._clients[key] = ModelClient(endpoint, partial(self.shared.slot, model, cap) if cap else nullcontext)
+            slot = partial(self.shared.slot, model, cap) if cap else nullcontext
+            self._clients[key] = ModelClient(endpoint, slot, self.run.plan.declined.get(key, ()))
         return self._clients[key]
 
+    def sent(self, agent: Agent | None) -> tuple[tuple[str, str], ...]:
+        """The settings that requests for this agent, the judge and the simulated user have really had."""
+        settings = self.run.plan.settings
+        endpoints: dict[Purpose, Endpoint | None] = {
+            "agent": endpoint_of(agent),
+            "judge": settings.judge,
+            "user_model": settings.user_model,
+        }
+        clients = {purpose: self._clients.get(endpoint.digest()) for purpose, endpoint in endpoints.items() if endpoint}
+        return tuple(
+            (purpose, client.sent[purpose]) for purpose, client in clients.items() if client and purpose in client.sent
+        )
+
     async def grader(self, task_id: str) -> Grader:
-        """A task's checks."""
+        """A task's checks. Raises InputError once the judge's server has refused every request."""
+        judge = self.run.plan.settings.judge
+        if judge and (fault := self.client(judge).set_up_fault):
+            raise InputError(
+                f"the judge: {fault}\n`trialyard regrade` then decides the trials that it left undetermined."
+            )
         if task_id not in self._graders:
-            content, judge = self.content(task_id), self.run.plan.settings.judge
+            content = self.content(task_id)
             checks = await self.folder(content.checks)
             solutions = solution_text(content.scripts, await self.folder(content.tools))
             self._graders[task_id] = Grader(content.task, checks, judge and self.client(judge), solutions)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ...api import reports, rerunning, running
+from ...api.preflight import check_models
 from ...contracts.plan import Plan
 from ...contracts.settings import Settings
 from ...contracts.suite import STARTER
@@ -18,17 +19,33 @@ from ...store.blobs import open_blobs
 from ...store.runs import Run
 from ..app import RUNNING, Json, RunId, Store, app
 from ..lines import Page
+from ..model_options import Api, BaseUrl, KeyVariable, Models, model_agents
 from ..printing_report import finish
 from ..progress import live_progress
-from ..run_options import EVERY, PACE, SANDBOX, Agents, NewRunId, Secrets, Suites, TagFilter, TaskFilter, with_settings
+from ..run_options import (
+    EVERY,
+    PACE,
+    SANDBOX,
+    NewRunId,
+    OptionalAgents,
+    Secrets,
+    Suites,
+    TagFilter,
+    TaskFilter,
+    with_settings,
+)
 
 
 @app.command(rich_help_panel=RUNNING)
 @with_settings(*EVERY)
 def run(
     suites: Suites,
-    agents: Agents,
     settings: Settings,
+    agents: OptionalAgents = None,
+    models: Models = None,
+    base_url: BaseUrl = None,
+    api: Api = None,
+    api_key_env: KeyVariable = None,
     run_id: NewRunId = None,
     tasks: TaskFilter = None,
     tags: TagFilter = None,
@@ -38,11 +55,13 @@ def run(
 ) -> None:
     """Run each agent on each task many times, and report."""
     blobs = None if dry_run else open_blobs(store)
-    plan = running.plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks or (), tags=tags or ())
+    sources = [*(agents or ()), *model_agents(models or [], base_url or [], api, api_key_env)]
+    plan = running.plan_run(
+        suites, sources, blobs, settings=settings, run_id=run_id, tasks=tasks or (), tags=tags or ()
+    )
     if not blobs:
         return _print_plan(plan, as_json=as_json)
-    running.check_models(plan)
-    stored = Run.create(blobs, plan)
+    stored = Run.create(blobs, check_models(plan))
     print(f"Run {plan.run}: {_size(plan)}, stored in {blobs.url}", file=sys.stderr)
     return _follow(plan.run, store, lambda show: running.finish_run(stored, show), as_json=as_json)
 

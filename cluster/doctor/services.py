@@ -24,6 +24,7 @@ from .finding import Finding, failed, ok, skipped
 
 _MODEL_FIXES = {
     "CERTIFICATE_VERIFY_FAILED": "trust the server's authority (chart: ca.configMap; else SSL_CERT_FILE)",
+    " refuses ": "on a release, keys come from the Secrets given as --secret",
     "sent text": "turn on tool calling (vLLM: --enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja)",
     "": "check that the server is up and in reach, and the agent's base_url, which usually ends in /v1",
 }
@@ -58,13 +59,13 @@ def ray(address: str | None, *, join: bool) -> Finding:
 
 def model(endpoint: Endpoint, *, tools: bool) -> Iterator[Finding]:
     """One real request to each replica, with a tool call if it is an agent's."""
-    mask = Mask((), [os.environ.get(endpoint.api_key_env or "", "")])  # a server may repeat the key that it refuses
+    mask = Mask((), [os.environ.get(name, "") for name in endpoint.secret_names])  # a server may repeat a key
 
     def ask(replica: str) -> Finding:
         try:
-            faults = asyncio.run(preflight(endpoint.model_copy(update={"base_url": (replica,)}), tools=tools))
+            faults = asyncio.run(preflight(endpoint.model_copy(update={"base_url": (replica,)}), tools=tools)).warnings
         except InputError as error:
-            return failed("model", mask(str(error)), "on a release, keys come from the Secrets given as --secret")
+            faults = [str(error)]
         if not faults:
             return ok("model", f"{endpoint.model} at {replica} {'called a tool' if tools else 'answered'}")
         return failed("model", mask(faults[0]), next(fix for sign, fix in _MODEL_FIXES.items() if sign in faults[0]))

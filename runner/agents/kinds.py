@@ -14,6 +14,7 @@ Play = Callable[[Any, PlannedAgent, Episode, Supplies], Awaitable[None]]
 
 KINDS: dict[str, Play] = {
     "openai": model.play,
+    "openai-responses": model.play,
     "anthropic": model.play,
     "python": python.play,
     "http": service.play,

@@ -1,22 +1,16 @@
 """Our own tool loop around a model."""
 
-import json
 import re
-from urllib.parse import urlsplit
+from collections.abc import Iterable
 
-from opentelemetry.trace import SpanKind
-from pydantic import JsonValue
-
-from ...contracts.agent import Endpoint, ModelAgent
+from ...contracts.agent import ModelAgent
+from ...contracts.evidence import ToolCall
 from ...contracts.plan import PlannedAgent
-from ...llm.client import ModelClient, Relayed, Reply
-from ...llm.wire import Json, Tokens
+from ...llm.types import Ending, FunctionCall, Request, TextMessage, ToolResult, ToolSpec, Turn
+from ...llm.wire import MAX_TOOL_NAME_CHARS, plain_tool_name
 from ..episode import Episode
-from ..spans import note
+from ..model_calls import ModelCalls, stop_for_cut
 from ..supplies import Supplies
-
-MIN_PATIENCE_SECONDS = 5
-"""A request is given this long even near the time limit, since a shorter wait could not tell a server that is down."""
 
 _CALL_AS_TEXT = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"name":\s*"[\w-]+",\s*"(?:arguments|parameters)":')
 
@@ -27,74 +21,63 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
         folder = await supplies.folder(agent.code)
     skills = [path.read_text("utf-8-sig") for path in sorted(folder.iterdir())] if folder else []
     system = "\n\n".join(filter(None, (spec.system, *skills)))
-    messages: list[JsonValue] = [{"role": "system", "content": system}] if system else []
-    messages.append({"role": "user", "content": episode.open(system)})
-    tools: list[JsonValue] = [{"type": "function", "function": t.described()} for t in episode.toolbox.tools.values()]
-    request: Json = {"messages": messages, "seed": episode.seed, **({"tools": tools} if tools else {})}
-    client, prompt_tokens = supplies.client(spec), 0
+    turns: list[Turn] = [TextMessage("user", episode.open(system))]
+    tools = episode.toolbox.tools
+    names = offered_names(tools)
+    offered = [ToolSpec(shown, tools[name].description, tools[name].parameters) for shown, name in names.items()]
+    request = Request(turns, system, offered, seed=episode.seed)
+    model = ModelCalls(supplies.client(spec), episode)
+    prompt_tokens = 0
     while True:
-        completion, _, body = await chat(client, request, episode)
-        blocks: Json = {"blocks": body["content"]} if spec.kind == "anthropic" else {}
-        said, counted = completion.message, (completion.usage or Tokens()).prompt_tokens
-        if counted and counted < prompt_tokens:  # though the history only grows
+        answered = await model.ask(request)
+        reply = answered.reply
+        model.charge(answered)
+        turns.append(reply)
+        if cut := stop_for_cut(reply):
+            episode.say(reply.text, reply.reasoning)
+            raise cut
+        if reply.usage.input and reply.usage.input < prompt_tokens:  # though the history only grows
             episode.flags.add("prompt_dropped")
-        prompt_tokens = counted or prompt_tokens
-        if not said.tool_calls:
-            if tools and _CALL_AS_TEXT.search(said.content):
-                episode.flags.add("tool_call_as_text")
-            if (turn := await episode.reply(said.content, said.reasoning or "")) is None:
-                return
-            messages.append({"role": "assistant", "content": said.content, **blocks})
-            messages.append({"role": "user", "content": turn})
+        prompt_tokens = reply.usage.input or prompt_tokens
+        for call in reply.calls:
+            if call.hosted:
+                episode.saw(as_evidence(call))
+        calls = [call for call in reply.calls if not call.hosted]
+        if calls or reply.ending is Ending.PAUSED:
+            episode.say(reply.text, reply.reasoning)
+            turns += [await _run(call, names.get(call.name, call.name), episode) for call in calls]
             continue
-        episode.say(said.content, said.reasoning or "")
-        replayed: list[JsonValue] = []
-        messages.append({"role": "assistant", "content": said.content, "tool_calls": replayed, **blocks})
-        for asked in said.tool_calls:
-            call_id = asked.id or f"call{len(messages):05}"  # nine letters and digits suit the strictest templates
-            call = await episode.call(asked.function.name, asked.function.parsed(), call_id)
-            # Broken arguments are replayed as {}: servers refuse every later request that holds them.
-            function: Json = {"name": call.tool, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-            replayed.append({"id": call_id, "type": "function", "function": function})
-            failed = "Error: " if call.error and call.tool != "shell" else ""
-            messages.append({"role": "tool", "tool_call_id": call_id, "content": failed + call.result})
+        if offered and _CALL_AS_TEXT.search(reply.text):
+            episode.flags.add("tool_call_as_text")
+        next_turn = await episode.reply(reply.text, reply.reasoning)
+        if next_turn is None:
+            return
+        turns.append(TextMessage("user", next_turn))
+        prompt_tokens = 0 if reply.reasoning or reply.usage.reasoning else prompt_tokens  # templates drop old thinking
 
 
-async def chat(client: ModelClient, request: Json | Relayed, episode: Episode) -> Reply:
-    """One model call as part of an episode: a span, and a charge of its time, tokens and cost."""
-    endpoint, replica = client.endpoint, episode.ticket.replica or client.endpoint.base_url[0]
-    address = urlsplit(replica)
-    attributes = {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": endpoint.kind,
-        "gen_ai.request.model": endpoint.model,
-        **{f"gen_ai.request.{name}": value for name, value in endpoint.sampling.model_dump().items()},
-        "gen_ai.request.seed": None if endpoint.kind == "anthropic" else episode.seed,
-        "server.address": address.hostname,
-        "server.port": address.port,
-    }
-    patience = max(episode.clock.left_seconds, MIN_PATIENCE_SECONDS)
-    with episode.clock.paused(), episode.trace.span(f"chat {endpoint.model}", attributes, kind=SpanKind.CLIENT) as span:
-        completion, seconds, _ = reply = await client.chat(request, replica=replica, seconds=patience)
-        tokens = completion.usage or Tokens()
-        reason = completion.choices[0].finish_reason
-        reported = {
-            "gen_ai.response.id": completion.id,
-            "gen_ai.response.model": completion.model,
-            "gen_ai.response.finish_reasons": (reason,) if reason else None,
-            "gen_ai.usage.input_tokens": tokens.prompt_tokens,
-            "gen_ai.usage.output_tokens": tokens.completion_tokens,
-        }
-        note(span, reported)
-    episode.on_call("model", seconds)
-    try:
-        episode.spend(tokens.prompt_tokens, tokens.completion_tokens, _cost(endpoint, tokens))
-    finally:
-        episode.clock.charge(seconds)
-    return reply
+async def _run(asked: FunctionCall, tool: str, episode: Episode) -> ToolResult:
+    call = await episode.call(tool, asked.arguments, asked.id)
+    failed = bool(call.error) and call.tool != "shell"
+    return ToolResult(asked.id, f"Error: {call.result}" if failed else call.result, failed)
 
 
-def _cost(endpoint: Endpoint, tokens: Tokens) -> float | None:
-    if not (prices := endpoint.prices) or tokens == Tokens():
-        return None
-    return ((tokens.prompt_tokens or 0) * prices.input + (tokens.completion_tokens or 0) * prices.output) / 1e6
+def as_evidence(call: FunctionCall) -> ToolCall:
+    """A call that something other than Trialyard ran."""
+    if isinstance(call.arguments, str):
+        return ToolCall(tool=call.name, raw_arguments=call.arguments)
+    return ToolCall(tool=call.name, arguments=call.arguments)
+
+
+def offered_names(tools: Iterable[str]) -> dict[str, str]:
+    """Each tool by the name that the model sees. MCP allows names, such as `crm.find`, that model APIs refuse."""
+    tools = list(tools)
+    names: dict[str, str] = {}
+    for tool in tools:
+        shown = plain = plain_tool_name(tool)
+        number = 1
+        while shown in names or (shown != tool and shown in tools):
+            number += 1
+            shown = f"{plain[: MAX_TOOL_NAME_CHARS - 8]}_{number}"
+        names[shown] = tool
+    return names

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from ...contracts.evidence import ToolCall
 from ...contracts.traces.values import mapping, text
-from ...llm.wire import Function, Json
+from ...llm.wire import Json, parse_arguments
 from ..episode import Episode
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
@@ -29,7 +29,7 @@ async def serve_mcp(
                 "tools": [{"name": t.name, "description": t.description, "inputSchema": t.parameters} for t in tools]
             }
         case "tools/call":
-            made = await call(text(params.get("name")), Function(arguments=params.get("arguments")).parsed())
+            made = await call(text(params.get("name")), parse_arguments(params.get("arguments")))
             result = {"content": [{"type": "text", "text": made.result}], "isError": bool(made.error)}
         case "ping":
             pass

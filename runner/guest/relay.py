@@ -1,4 +1,4 @@
-"""Runs a harness, and holds each of its HTTP requests until the worker has fetched and answered it."""
+"""Runs a harness, and holds each of its HTTP requests while the worker fetches and answers it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .box import Box
 from .processes import Child
 from .wire import MAX_REQUEST_BYTES
 
-_HEADERS = ("anthropic-beta",)
+_HEADERS = ("anthropic-beta", "anthropic-version")
 
 
 class Verbs:
@@ -26,7 +26,7 @@ class Verbs:
         self._secret = f"/{os.urandom(12).hex()}"
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._events: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self._answers: dict[int, queue.SimpleQueue[bytes]] = {}
+        self._answers: dict[int, queue.SimpleQueue[bytes | None]] = {}
         self._child: Child | None = None
         self._ids = itertools.count()
         self._room = threading.Semaphore(64)
@@ -44,10 +44,11 @@ class Verbs:
         """The next request, or how the harness ended."""
         return self._events.get()
 
-    def harness_answer(self, request: int, status: int, kind: str, payload: bytes = b"") -> None:
-        """Answers a request."""
-        head = f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\nContent-Length: {len(payload)}\r\nConnection: close"
-        self._answers.pop(request).put(head.encode() + b"\r\n\r\n" + payload)
+    def harness_answer(self, request: int, last: bool, payload: bytes = b"") -> None:
+        """Sends the next bytes of a request's HTTP response. After the last, its connection is closed."""
+        self._answers[request].put(payload)
+        if last:
+            self._answers.pop(request).put(None)
 
     def harness_stop(self) -> None:
         """Ends a harness that has met a limit, even where the task keeps the agent's other processes."""
@@ -84,7 +85,9 @@ class Verbs:
                 }
                 answer = self._answers[event["request"]] = queue.SimpleQueue()  # pyright: ignore[reportArgumentType]
                 self._events.put(event)
-                connection.sendall(answer.get())
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for data in iter(answer.get, None):
+                    connection.sendall(data)
         self._room.release()
 
 

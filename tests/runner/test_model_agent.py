@@ -6,7 +6,7 @@ import time
 import pytest
 from support.attempts import attempt, planned, run_all
 from support.model_server import calls, in_turn, model_server, says, turn
-from trialyard.api.running import check_models
+from trialyard.api.preflight import check_models
 from trialyard.contracts.errors import InputError
 from trialyard.llm import client
 
@@ -44,13 +44,13 @@ def test_a_context_overflow_is_graded_and_never_retried(tmp_path):
     assert (tried.outcome, len(requests)) == (("pass", "context_overflow", None), 3)
 
 
-@pytest.mark.parametrize("failure", [(500, "boom"), (429, "slow down"), (200, "<html>")])
+@pytest.mark.parametrize("failure", [(500, "boom"), (200, "<html>")])
 def test_a_server_that_fails_a_probe_too_is_infrastructure(tmp_path, failure):
     assert against(tmp_path, lambda _: failure, healthy=False, retries=1)[0].outcome == DOWN
 
 
-def test_a_request_that_alone_crashes_a_healthy_server_is_the_agents(tmp_path):
-    assert against(tmp_path, lambda _: (500, "boom"), retries=1)[0].outcome == ("fail", "agent_error", "agent")
+def test_a_probe_that_works_does_not_make_a_servers_error_the_agents(tmp_path):
+    assert against(tmp_path, lambda _: (500, "boom"), retries=1)[0].outcome == DOWN
 
 
 def test_failed_requests_are_off_the_agents_clock(tmp_path):
