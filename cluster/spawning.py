@@ -1,7 +1,6 @@
 """Starts a session, and sees that neither its processes nor its files outlive it."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +10,7 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..store.scratch import make_scratch, remove_scratch
 from .guard import NO_ADDRESS_LOOKUP, guarded_env
 
 
@@ -19,7 +19,7 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
     """The line to a new session, and its log. It has a process group of its own, which Ctrl-C does not reach."""
     # Ray's sockets go in here, and a socket's path must be short.
     scratch = Path(tempfile.mkdtemp(prefix="ty-", dir=None if len(tempfile.gettempdir()) <= 20 else "/tmp"))
-    temporary = tempfile.mkdtemp(prefix="trialyard-")  # for what a killed worker cannot delete
+    temporary = str(make_scratch())  # for what a killed worker cannot delete
     log = scratch / "session.log"
     ours, theirs = socket.socketpair()
     with theirs, log.open("wb") as output:
@@ -53,4 +53,4 @@ def clear_session(leader: int, *folders: Path | str) -> None:
             if os.getsid(pid) == leader:
                 os.kill(pid, signal.SIGKILL)
     for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_scratch(Path(folder))

@@ -46,7 +46,7 @@ class Worker:
 
         run = self._job.enter()
         tell = partial(self._coordinator.status.remote, self._name)
-        hosts = open_hosts(run.plan, self._job.driver, worker=self._name, on_status=tell)
+        hosts = open_hosts(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
         name = f"{os.uname().nodename}/{self._name}"
         on_call = self._note_call if run.plan.settings.metrics_port else None
         self._kit = Kit(run, hosts, worker=name, shared=_AtCoordinator(self._coordinator, self._name), on_call=on_call)

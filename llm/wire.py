@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import NamedTuple, cast
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -37,13 +37,3 @@ def _depth(value: JsonValue) -> int:
         level = [item for group in groups for item in group]
         depth += 1
     return depth
-
-
-class Function(NamedTuple):
-    """A call's arguments, as they were sent."""
-
-    arguments: JsonValue
-
-    def parsed(self) -> Json | str:
-        """See `parse_arguments`."""
-        return parse_arguments(self.arguments)

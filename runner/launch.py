@@ -11,7 +11,7 @@ PYTHON = "/.trialyard"
 """Where a pod whose image may lack Python gets a copy of one."""
 
 _GUEST = Path(__file__).with_name("guest")
-_RUN_ALONE = ("boot", "forker", "portable", "testrunner", "toolhost")
+_RUN_ALONE = ("boot", "forker", "hiding", "portable", "testrunner", "toolhost")
 
 
 def pod_command(*, copied: bool = False) -> list[str]:

@@ -5,8 +5,7 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -15,9 +14,11 @@ import aiohttp
 from ..contracts.errors import InputError
 from ..contracts.policy import Stop, Stopped
 from ..contracts.record import Place
+from ..store.scratch import Scratch, scratch_root
+from .hidden_folders import write_view
 from .host import Host, Order
 
-_BOOT = "import sys; sys.path.append(sys.argv[2]); from guest import forker; import sqlite3; forker.main()"
+_BOOT = "import sys; sys.path.append(sys.argv[3]); from guest import forker; import sqlite3; forker.main()"
 _END_SECONDS = 30
 
 
@@ -49,9 +50,11 @@ class _LocalHost:
 
 
 class LocalHosts:
-    """See `Hosts`."""
+    """See `Hosts`. Where the machine allows it, a sandbox sees neither the `hidden` folders nor another sandbox."""
 
-    def __init__(self) -> None:
+    def __init__(self, hidden: Sequence[str] = ()) -> None:
+        self._hidden = hidden
+        self._folders: list[Scratch] = []
         self._forker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._session: aiohttp.ClientSession | None = None
         self._place = Place(node=os.uname().nodename, enforced=("disk",))
@@ -80,9 +83,11 @@ class LocalHosts:
         if not self._forker or self._forker[0].poll() is not None:
             ours, theirs = socket.socketpair()
             path = os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)))
+            self._folders.append(folder := Scratch())
+            write_view(folder.path / "view.json", self._hidden, kept=[scratch_root()])
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _BOOT, tempfile.gettempdir(), str(Path(__file__).parent)],
+                    [sys.executable, "-I", "-S", "-c", _BOOT, folder.path, scratch_root(), Path(__file__).parent],
                     env={"PATH": path, "LANG": "C.UTF-8"},
                     cwd="/",
                     stdin=theirs.fileno(),
@@ -100,3 +105,5 @@ class LocalHosts:
             forker[1].close()
             with suppress(subprocess.TimeoutExpired):
                 await asyncio.to_thread(forker[0].wait, _END_SECONDS)
+        while self._folders:
+            self._folders.pop().close()

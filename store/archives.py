@@ -14,6 +14,7 @@ from pathlib import Path
 from ..contracts.errors import InputError
 from ..contracts.policy import Stop, Stopped
 from .blobs import Blobs
+from .scratch import Scratch
 
 MAX_BYTES = 8 << 30
 MAX_FILES = 500_000
@@ -116,13 +117,13 @@ class Archives:
 
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
-        self._scratch = tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True)
+        self._scratch = Scratch()
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
         self._parts: dict[tuple[str, str], tuple[Path, str] | None] = {}
 
     def file(self, digest: str) -> Path:
         """The archive, verified. Raises Stopped where it is missing or is not what its digest says."""
-        path = Path(self._scratch.name, f"{digest}.tar")
+        path = Path(self._scratch.path, f"{digest}.tar")
         with self._locks[digest]:
             if not path.exists():
                 key, partial = archive_key(digest), path.with_suffix(".partial")
@@ -137,10 +138,10 @@ class Archives:
 
     def folder(self, digest: str) -> Path:
         """The archive, unpacked."""
-        path = Path(self._scratch.name, digest)
+        path = Path(self._scratch.path, digest)
         with self._locks[digest]:
             if not path.exists():
-                partial = Path(tempfile.mkdtemp(dir=self._scratch.name))
+                partial = Path(tempfile.mkdtemp(dir=self._scratch.path))
                 try:
                     unpack(self.file(digest), partial)
                 except tarfile.TarError as error:
@@ -152,10 +153,10 @@ class Archives:
         """One folder of the archive as an archive of its own, with its digest. None where it has no such folder."""
         with self._locks[digest]:
             if (digest, name) not in self._parts:
-                folder, path = self.folder(digest) / name, Path(self._scratch.name, f"{digest}-{len(self._parts)}.tar")
+                folder, path = self.folder(digest) / name, Path(self._scratch.path, f"{digest}-{len(self._parts)}.tar")
                 self._parts[digest, name] = (path, pack(folder, path)) if folder.is_dir() else None
         return self._parts[digest, name]
 
     def close(self) -> None:
         """Deletes the copies."""
-        self._scratch.cleanup()
+        self._scratch.close()

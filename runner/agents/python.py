@@ -12,16 +12,17 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from ...contracts.agent import IN_AGENT, PythonAgent
+from ...contracts.agent import PythonAgent
 from ...contracts.errors import InputError
 from ...contracts.plan import PlannedAgent
 from ...contracts.policy import Stop, Stopped
 from ...contracts.traces.spans import Span, read_span
-from ...llm.wire import Function
+from ...llm.wire import parse_arguments
 from ..episode import Episode
 from ..inbox import MAX_SPANS
 from ..link import Fields
 from ..supplies import Supplies
+from .python_home import PythonHome
 
 MAX_MESSAGE_BYTES = 16 << 20
 IMPORT_SECONDS = 300
@@ -29,13 +30,28 @@ IMPORT_SECONDS = 300
 
 async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
     """Serves the child's requests until it has answered the user's last turn."""
+    with episode.clock.paused():
+        files = await supplies.folder(agent.code)
+        home = await asyncio.to_thread(PythonHome, spec, supplies.run, files)
+    try:
+        await _run_child(spec, agent, episode, home)
+    except Stopped as stopped:
+        home.refuse_if_key_was_missed(stopped.cause)
+        raise
+    except InputError as error:
+        home.refuse_if_key_was_missed(str(error))
+        raise
+    finally:
+        asyncio.get_running_loop().run_in_executor(None, home.close)
+
+
+async def _run_child(spec: PythonAgent, agent: PlannedAgent, episode: Episode, home: PythonHome) -> None:
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryFile() as log:
-        with episode.clock.paused():
-            folder = await supplies.folder(agent.code)
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.python_child", str(theirs.fileno())],
-            env={name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {IN_AGENT: "1"},
+            [*home.launcher, sys.executable, "-P", "-m", f"{__package__}.python_child", str(theirs.fileno())],
+            cwd=home.folder,
+            env=home.env,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -47,13 +63,15 @@ async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplie
             reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
             conversation = _Conversation(agent, episode, reader, writer)
             try:
-                await conversation.hold(spec, folder)
+                await conversation.hold(spec, home.folder if agent.code else None)
             finally:
                 episode.trace.adopt(conversation.spans)
                 writer.close()
         except EOFError:
             log.seek(max(log.seek(0, os.SEEK_END) - 500, 0))
             words = log.read(500).decode(errors="replace").strip()
+            if not home.was_entered:
+                raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the agent's process could not start: {words}") from None
             raise Stopped(Stop.AGENT_ERROR, f"its process ended{': ' if words else ''}{words}") from None
         finally:
             with suppress(ProcessLookupError):
@@ -79,7 +97,7 @@ class _Conversation:
         while turn is not None:
             match await self._receive():
                 case {"id": int(call_id), "tool": str(tool), "arguments": arguments}:
-                    call = await episode.call(tool, Function(arguments=arguments).parsed())
+                    call = await episode.call(tool, parse_arguments(arguments))
                     self._send({"id": call_id, "result": call.result, "error": call.error})
                 case {"spent": [input_tokens, output_tokens, cost]}:
                     episode.spend(input_tokens, output_tokens, cost)

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from contextlib import suppress
 
+from . import hiding
 from .box import Box
 from .files import remove
 from .processes import harden, kill_descendants
@@ -20,10 +21,15 @@ _HASH_BYTES = 64
 
 
 def main() -> None:
-    """Each request on standard input is a token's hash, with a listening socket and a lifeline attached."""
+    """Each request on standard input is a token's hash, with a listening socket and a lifeline attached.
+
+    The arguments are this process's own folder, which has a `view.json` for `hiding`, and the folder that holds all
+    such folders. A sandbox sees nothing of the second but itself.
+    """
+    scratch, scratch_root = sys.argv[1:3]
+    is_hiding = hiding.take_view(os.path.join(scratch, "view.json"))
     harden()
     requests = socket.socket(fileno=os.dup(0))
-    scratch = os.path.realpath(tempfile.mkdtemp(prefix="trialyard-", dir=sys.argv[1]))
     roots: dict[int, str] = {}
     serving = True
     while serving or roots:
@@ -36,18 +42,22 @@ def main() -> None:
                     pid = os.fork()
                     if not pid:
                         requests.close()
-                        _serve(root, token_hash.decode(), listener, lifeline)
+                        _serve(root, scratch_root if is_hiding else None, token_hash.decode(), listener, lifeline)
                 roots[pid] = root
         _clear_up(roots)
     remove(scratch)
 
 
-def _serve(root: str, token_hash: str, listener: socket.socket, lifeline: socket.socket) -> None:
+def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.socket, lifeline: socket.socket) -> None:
     """Serves until the worker lets go of the lifeline, or dies."""
     status = 1
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        if hidden:
+            hiding.enter_namespace()
+            hiding.hide([hidden], kept=[root])
+            hiding.give_up_powers()
         harden()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         listener.set_inheritable(False)
@@ -69,6 +79,7 @@ def _clear_up(roots: dict[int, str]) -> None:
             pid, status = ended
             if os.WIFSTOPPED(status):
                 os.kill(pid, signal.SIGKILL)
-            elif (root := roots.pop(pid, None)) and status:
-                kill_descendants(frozenset(roots))  # its orphans have come to this process
-                remove(root)
+            elif root := roots.pop(pid, None):
+                if status:
+                    kill_descendants(frozenset(roots))  # its orphans have come to this process
+                remove(root)  # to the sandbox it was a mount, which it could only empty

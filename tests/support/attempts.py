@@ -72,7 +72,7 @@ def run_all(run, hosts=None, at_once=8):
     """One attempt at every trial of a stored run."""
 
     async def main():
-        opened = hosts or open_hosts(run.plan, "d1")
+        opened = hosts or open_hosts(run.plan, "d1", store=run.blobs.url)
         kit, room = Kit(run, opened), asyncio.Semaphore(at_once)
 
         async def one(trial):
