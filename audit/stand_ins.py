@@ -13,8 +13,8 @@ from itertools import chain, count, product
 from pydantic import JsonValue
 
 from ..contracts.evidence import Message
-from ..contracts.masking import SENSITIVE as SENSITIVE  # pyright: ignore[reportPrivateUsage]
 from ..contracts.masking import Mask
+from ..contracts.secret_shapes import SENSITIVE, is_sensitive
 from ..contracts.traces.conversation import Conversation
 from ..contracts.traces.values import parsed
 from .people import Kind, identifiers
@@ -157,8 +157,10 @@ class StandIns:
             return found if is_a_word else _cased(self._table.get(found.lower(), "[masked]"), found)
         if kind == "email":
             return self._table.get(found.lower()) or self._put(found, f"person{self._next('email')}@example.com")
-        if kind in ("key", "token") or self._mask(found) == found:  # sixteen digits need not be a card
-            return self._table.get(found) or self._mask(found).replace(found, f"[{kind}]" if kind == "token" else found)
+        if kind in ("key", "token"):
+            return self._table.get(found) or f"[{kind}]"
+        if not is_sensitive(match):  # sixteen digits need not be a card
+            return self._table.get(found) or found
         # The last digits decide, so that a number keeps its stand-in however it is written.
         digits = re.sub(r"\D", "", found)
         kept = {"phone": len(digits) - 7 - (len(digits) > 10 and "10" in digits[:4]), "resident": 2}.get(kind or "", 1)

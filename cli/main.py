@@ -7,7 +7,7 @@ import sys
 import traceback
 
 from ..contracts.errors import InputError, TrialyardError
-from ..contracts.masking import printable
+from ..contracts.masking import printable, without_keys
 from . import commands
 from .app import PANELS, Exit, app
 
@@ -21,11 +21,11 @@ def main() -> None:
     try:
         app()
     except TrialyardError as error:
-        print(f"trialyard: {printable(str(error))}", file=sys.stderr)
+        print(f"trialyard: {printable(without_keys(str(error)))}", file=sys.stderr)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNFINISHED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:
-        traceback.print_exc()
+        print(without_keys(traceback.format_exc()), end="", file=sys.stderr)
         print("trialyard: this is a bug in Trialyard. Whatever was stored is intact.", file=sys.stderr)
         sys.exit(Exit.CRASH)

@@ -1,31 +1,25 @@
 """Hides secrets and personal data in what is shown or exported. Verdicts are reached before this."""
 
+import base64
+import json
+import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import cast
+from urllib.parse import quote, quote_plus, unquote
+
+from .secret_shapes import KEY, NAMED_VALUE, NAMES_A_SECRET, SENSITIVE, is_sensitive
 
 MIN_CREDENTIAL_CHARS = 6
+CREDENTIAL_LABEL = "[credential]"
+LABEL = re.compile(r"\[(?:credential|masked|secret|key|token|email|resident|card|phone)\]")
+"""What a mask leaves where it hid something."""
 
-# Every repeat is bounded or anchored by a look-behind, so the time is linear in the text.
-_BUILT_IN = {
-    "key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?"
-    r"|(?<![\w-])(?:sk-[\w-]{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
-    r"|hf_\w{20,}|xox[abprs]-[\w-]{10,}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
-    "token": r"(?<=[Bb]earer )[\w.~+/=-]{12,}",
-    "email": r"(?<![\w.+%-])[\w.+%-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}",
-    "resident": r"(?<![\d.])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])[- ]?[1-8]\d{6}(?!\d)",
-    "card": r"(?<![\d.])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?!\d)",
-    "phone": r"(?<![\w.+-])(?:\+\d{1,3}[ .-]?\(?\d{1,4}\)?(?:[ .-]?\d{3,4}){2}|01[016789][ .-]?\d{3,4}[ .-]?\d{4}"
-    r"|0\d{1,2}-\d{3,4}-\d{4}|\(\d{3}\) ?\d{3}-\d{4}|\d{3}-\d{3}-\d{4})(?!\d)",
-}
-# ASCII, so that a Korean particle written against a number or an address does not hide it.
-SENSITIVE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _BUILT_IN.items()), re.ASCII)
-_ASSIGNED = re.compile(
-    r"""((?:api[_-]?key|access[_-]?key|secret|token|password|passwd)\\?["']? ?[:=] ?\\?["']?)"""
-    r"""(?!expected )[^\s"'\\,;&\[]{6,}"""  # a reason starts with a check's name, as in `no-secret: expected ...`
-    r"""|(://[^\s:/@]{1,64}:)[^\s/@]{1,200}(?=@)""",
-    re.IGNORECASE,
-)
+_SECRET_LABEL = "[secret]"
+_PIECE_CHARS = 16
+"""So much of a long key's start or end is known for it, where an error's text or a tool's output was cut."""
+_LONG_KEY = re.compile(r"[\w.+/=-]{24,}", re.ASCII)
+_PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]*:([^\s/]+)@|password=([^\s&;]+)", re.IGNORECASE)
 
 
 class Mask:
@@ -33,29 +27,81 @@ class Mask:
 
     def __init__(self, patterns: Iterable[str] = (), credentials: Iterable[str] = ()) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]
-        self._credentials = sorted((c for c in credentials if len(c) >= MIN_CREDENTIAL_CHARS), key=len, reverse=True)
+        values = {part for credential in credentials for part in _secret_parts(credential)}
+        self._long_keys = sorted(filter(_LONG_KEY.fullmatch, values))
+        spellings = {spelling for value in values for spelling in _spellings(value)}
+        self.credential_spellings = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
+        """Each way in which a credential may be written, the longest first."""
 
     def __call__(self, text: str) -> str:
         """The text with everything sensitive masked."""
         text = self.without_credentials(text)
         for pattern in self._patterns:
             text = pattern.sub(lambda match: "[masked]" if match[0] else "", text)
-        return SENSITIVE.sub(_label, _ASSIGNED.sub(lambda match: f"{match[1] or match[2]}[secret]", text))
+        return SENSITIVE.sub(_label, NAMED_VALUE.sub(_without_value, text))
 
     def without_credentials(self, text: str) -> str:
         """The text as exact evidence may hold it."""
-        for credential in self._credentials:
-            text = text.replace(credential, "[credential]")
+        for spelling in self.credential_spellings:
+            text = text.replace(spelling, CREDENTIAL_LABEL)
+        for key in self._long_keys:
+            if key[:_PIECE_CHARS] in text:
+                text = _without_starts(text, key, CREDENTIAL_LABEL)
+            if key[-_PIECE_CHARS:] in text:
+                text = _without_starts(text[::-1], key[::-1], CREDENTIAL_LABEL[::-1])[::-1]
         return text
 
 
+def without_keys(text: str) -> str:
+    """The text with keys and passwords masked and all else as it was, for a message that quotes the user's input."""
+    return KEY.sub("[key]", NAMED_VALUE.sub(_without_value, text))
+
+
+def mask_field(name: str, text: str, mask: Callable[[str], str]) -> str:
+    """Masks the value of an argument, a column or an attribute, which may be known for a secret by its name alone."""
+    if NAMES_A_SECRET.search(name[-40:]) and _SECRET_LABEL not in text:
+        pair = f"{name}: {json.dumps(text, ensure_ascii=False)}"
+        if _SECRET_LABEL in mask(pair):
+            return _SECRET_LABEL
+    return mask(text)
+
+
+def _secret_parts(credential: str) -> Iterator[str]:
+    """The value as clients send it, and the password in it if it is a database's address."""
+    value = credential.strip()
+    if len(value) >= MIN_CREDENTIAL_CHARS:
+        yield value
+    for found in _PASSWORD_IN_ADDRESS.finditer(value):
+        password = unquote(found[1] or found[2])
+        is_a_word = password.isalpha() and password.islower() and len(password) < 12  # as `postgres` is
+        if len(password) >= MIN_CREDENTIAL_CHARS and not is_a_word:
+            yield password
+
+
+def _spellings(value: str) -> Iterator[str]:
+    """The value itself, and as it stands in an address, in JSON and in base64."""
+    data = os.fsencode(value)
+    yield from (value, quote(data), quote(data, safe=""), quote_plus(data))
+    yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+    for skipped in range(3):  # three bytes make four signs, so the signs depend on where the value starts
+        whole = data[skipped:][: (len(data) - skipped) // 3 * 3]
+        if len(whole) >= 9:
+            yield base64.b64encode(whole).decode()
+
+
+def _without_starts(text: str, key: str, label: str) -> str:
+    first, *others = text.split(key[:_PIECE_CHARS])
+    rest = key[_PIECE_CHARS:]
+    shared = [len(os.path.commonprefix([part, rest])) for part in others]  # noqa: RUF071 - these are not paths
+    return label.join([first, *(part[length:] for part, length in zip(others, shared, strict=True))])
+
+
+def _without_value(match: re.Match[str]) -> str:
+    return next(filter(None, match.groups())) + _SECRET_LABEL
+
+
 def _label(match: re.Match[str]) -> str:
-    return match[0] if match.lastgroup == "card" and not _luhn(match[0]) else f"[{match.lastgroup}]"
-
-
-def _luhn(number: str) -> bool:
-    digits = [int(c) for c in reversed(number) if c.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+    return f"[{match.lastgroup}]" if is_sensitive(match) else match[0]
 
 
 def map_text(value: object, change: Callable[[str], str]) -> object:

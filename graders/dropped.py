@@ -1,15 +1,23 @@
 """Whether a check can still be decided on evidence that was stored masked, or as hashes."""
 
-import re
 from collections.abc import Sequence
 
-from ..contracts.checks import Check
-from ..contracts.checks.state import CommandCheck, FileCheck
-from ..contracts.checks.trajectory import CallFilter, OrderCheck, StartCheck
-from ..contracts.evidence import Evidence
-from ..contracts.probes import Observation
+from pydantic_core import to_json
 
-_MASKED = re.compile(r"\[(?:masked|secret|key|token|email|resident|card|phone)\]")
+from ..contracts.checks import Check, TrajectoryCheck
+from ..contracts.checks.answer import AnswerCheck, OracleCheck, SecretCheck
+from ..contracts.checks.state import (
+    CommandCheck,
+    FileCheck,
+    SqlCheck,
+    TestsCheck,
+    UnchangedFilesCheck,
+    UnchangedRowsCheck,
+)
+from ..contracts.checks.trajectory import CallFilter, OrderCheck, StartCheck
+from ..contracts.evidence import Evidence, Message
+from ..contracts.masking import LABEL
+from ..contracts.probes import Observation
 
 
 def needs_dropped_text(check: Check, evidence: Evidence, seen: Sequence[Observation]) -> bool:
@@ -18,8 +26,29 @@ def needs_dropped_text(check: Check, evidence: Evidence, seen: Sequence[Observat
         return True  # only its output tells a failure from a broken check
     if evidence.kept == "exact" or not _reads_text(check):
         return False
-    read = seen if check.kind in ("command", "tests", "file", "sql") else [evidence]
-    return evidence.kept == "hashes" or any(_MASKED.search(part.model_dump_json()) for part in read)
+    return evidence.kept == "hashes" or bool(LABEL.search(to_json(_parts_read(check, evidence, seen)).decode()))
+
+
+def _parts_read(check: Check, evidence: Evidence, seen: Sequence[Observation]) -> object:
+    match check:
+        case CommandCheck() | TestsCheck() | FileCheck() | SqlCheck():
+            return seen
+        case AnswerCheck() | OracleCheck():
+            return [evidence.answer, seen]
+        case UnchangedFilesCheck():
+            return [change.path for change in evidence.changes or ()]
+        case UnchangedRowsCheck():
+            return [evidence.before, seen]
+        case SecretCheck():
+            messages = [event for event in evidence.transcript if isinstance(event, Message)]
+            sent = {
+                "answer": [evidence.answer, *(message.text for message in messages if message.role == "assistant")],
+                "arguments": [(call.arguments, call.raw_arguments) for call in evidence.calls],
+                "files": evidence.changes,
+            }
+            return [sent[place] for place in check.places]
+        case _:
+            return [evidence.transcript, evidence.answer] if isinstance(check, TrajectoryCheck) else evidence
 
 
 def _reads_text(check: Check) -> bool:

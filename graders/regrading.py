@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..contracts.agent import Endpoint
 from ..contracts.grade import CheckResult, Grade
+from ..contracts.masking import CREDENTIAL_LABEL
 from ..contracts.plan import Plan, PlannedTask, TaskContent
 from ..contracts.policy import Verdict
 from ..contracts.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, is_outside
@@ -79,14 +80,28 @@ async def regrade(grader: Grader, versions: Versions, dossier: Dossier, *, befor
         if lacking := _lacking(first, old):
             old = old | await _again(lacking, lacking, old, before, content)
         if lacking := _lacking(last, new):
-            stored = evidence.kept == "exact" and evidence.changes is not None
-            lost = gaps(lacking, "the final workspace was not stored")
-            new = new | (await _again(lacking, grader.probes_after, new, after, content) if stored else lost)
+            if why := _why_workspace_is_lost(dossier):
+                new = new | gaps(lacking, why)
+            else:
+                new = new | await _again(lacking, grader.probes_after, new, after, content)
         evidence = evidence.model_copy(update={"before": old, "after": new})
+    if evidence.kept == "exact" and CREDENTIAL_LABEL in evidence.model_dump_json():
+        evidence = evidence.model_copy(update={"kept": "masked"})  # so that no check passes on what the label hides
     retype = versions.new_judge and dossier.grade.failure_type == "unclassified"
     grade = await grader.grade(evidence, settled=settled, earlier=None if retype else dossier.grade)
     initial = [result for result in dossier.grade.checks if result.section == "initial"]
     return grade.model_copy(update={"checks": (*initial, *(r for r in grade.checks if r.section != "initial"))})
+
+
+def _why_workspace_is_lost(dossier: Dossier) -> str:
+    """Why the stored files cannot stand for those that the agent left, or nothing where they can."""
+    evidence = dossier.evidence
+    if evidence.kept != "exact" or evidence.changes is None:
+        return "the final workspace was not stored"
+    # Release 0.1.0 left no other sign than the label.
+    if dossier.files_scrubbed or any(CREDENTIAL_LABEL in (change.text or "") for change in evidence.changes):
+        return "a credential was taken out of the stored workspace"
+    return ""
 
 
 def _same_hidden_files(one: TaskContent, other: TaskContent) -> bool:

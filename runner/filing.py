@@ -2,24 +2,20 @@
 
 import hashlib
 import json
-import mmap
-import shutil
-import tempfile
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from ..contracts.evidence import Evidence, Message
 from ..contracts.grade import Grade
-from ..contracts.masking import MIN_CREDENTIAL_CHARS
 from ..contracts.policy import Blame
 from ..contracts.record import MAX_REASON_CHARS, Record
 from ..store.redacting import hashed, redacted
 from ..store.runs import Dossier, Run
-from .guest.wire import FRAME_BYTES
+from .scrubbing import ScrubbedArchive, scrub_archive
 from .spans import Trace, event
 from .supplies import Supplies
+from .unstored import violations_kept
 
 _MAX_TOOL_ERRORS = 5
 
@@ -44,25 +40,29 @@ async def file_attempt(supplies: Supplies, findings: Findings) -> Record:
 
         def store() -> Record:
             if not parts:  # in this thread too, as masking a long transcript is slow
-                dossier = _as_kept(run, Dossier(evidence=findings.evidence, grade=findings.grade))
+                changes = None
+                if findings.changes and run.plan.settings.keep == "exact":
+                    changes = scrub_archive(findings.changes, run.mask, stack)
+                dossier = _as_kept(run, Dossier(evidence=findings.evidence, grade=findings.grade), changes)
                 record = _summary(run, findings, dossier)
-                exact = findings.changes if run.plan.settings.keep == "exact" else None
-                changes = exact and _without_credentials(exact, run.plan.credentials(), stack)
-                parts.append((record, dossier, _finish(findings, record), changes))
+                parts.append((record, dossier, _finish(findings, record), changes.content if changes else None))
             run.add_attempt(*parts[0])
             return parts[0][0]
 
-        return await supplies.stored(store)
+        async with violations_kept(run, findings.record, findings.grade):
+            return await supplies.stored(store)
 
 
-def _as_kept(run: Run, dossier: Dossier) -> Dossier:
-    keep = run.plan.settings.keep
-    if keep == "exact":
-        held = dossier.model_dump_json() if run.plan.credentials() else ""
-        leaked = any(json.dumps(value, ensure_ascii=False)[1:-1] in held for value in run.plan.credentials())
-        return redacted(dossier, run.mask.without_credentials) if leaked else dossier
-    dossier = redacted(dossier, run.mask if keep == "masked" else hashed)
-    return dossier.model_copy(update={"evidence": dossier.evidence.model_copy(update={"kept": keep})})
+def _as_kept(run: Run, dossier: Dossier, changes: ScrubbedArchive | None) -> Dossier:
+    keep, mask = run.plan.settings.keep, run.mask
+    if keep == "hashes":  # checks on the path go by the tools' names
+        dossier = redacted(dossier, hashed, tool_names=mask)
+    elif keep == "masked":
+        dossier = redacted(dossier, mask)
+    elif mask.credential_spellings:
+        dossier = redacted(dossier, mask.without_credentials)
+    evidence = dossier.evidence.model_copy(update={"kept": keep})
+    return Dossier(evidence=evidence, grade=dossier.grade, files_scrubbed=bool(changes and changes.was_changed))
 
 
 def _summary(run: Run, findings: Findings, kept: Dossier) -> Record:
@@ -104,28 +104,3 @@ def _finish(findings: Findings, record: Record) -> bytes:
             "container.image.name": place.image,
         }
     )
-
-
-def _without_credentials(archive: IO[bytes], credentials: Iterable[str], stack: ExitStack) -> Path | bytes:
-    """Each is overwritten in place with as many stars, which keeps the archive whole."""
-    secrets = [value.encode() for value in credentials if len(value) >= MIN_CREDENTIAL_CHARS]
-    small = archive.seek(0, 2) <= FRAME_BYTES
-    archive.seek(0)
-    if small:
-        data = bytearray(archive.read())
-        _overwrite(data, secrets)
-        return bytes(data)
-    file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="trialyard-"))  # noqa: SIM115
-    shutil.copyfileobj(archive, file)
-    file.flush()
-    with mmap.mmap(file.fileno(), 0) as mapped:
-        _overwrite(mapped, secrets)
-    return Path(file.name)
-
-
-def _overwrite(data: bytearray | mmap.mmap, secrets: list[bytes]) -> None:
-    for secret in secrets:
-        at = 0
-        while (at := data.find(secret, at)) >= 0:
-            data[at : at + len(secret)] = b"*" * len(secret)
-            at += len(secret)

@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from pydantic import JsonValue
 
+from ..contracts.masking import mask_field
 from ..contracts.policy import Stopped
 from ..contracts.traces.spans import Span as Foreign
 from ..contracts.traces.values import text
@@ -121,18 +122,18 @@ class Trace:
     def _kept(self, key: str, value: JsonValue) -> str | float | None:
         if isinstance(value, bool | int | float) and (key.startswith("gen_ai.usage") or len(str(value)) < 9):
             return value
-        return self.text(text(value))
+        return self.text(text(value), name=key)
 
     def name(self, name: str) -> str:
         """What a span may hold of a name that an agent chose."""
         return self.text(name[:200]) or "withheld"
 
-    def text(self, text: str) -> str | None:
-        """What a span may hold of a task's or an agent's text."""
+    def text(self, text: str, name: str = "") -> str | None:
+        """What a span may hold of a task's or an agent's text, as the value of the attribute `name`."""
         if not self._mask:
             return None
         # Cut twice: masking is slow on long text, and the first cut may halve a secret.
-        cut = self._mask(text[: 4 * MAX_TEXT_CHARS])[:MAX_TEXT_CHARS]
+        cut = mask_field(name, text[: 4 * MAX_TEXT_CHARS], self._mask)[:MAX_TEXT_CHARS]
         return f"{cut}[...]" if len(text) > MAX_TEXT_CHARS else cut
 
     def traceparent(self, span: Span | None = None) -> str:

@@ -35,6 +35,8 @@ class Dossier(Model):
     format: Format = 1
     evidence: Evidence
     grade: Grade
+    files_scrubbed: bool = False
+    """A credential was taken out of the archive of its changed files, which is therefore not exact."""
 
 
 class Run:

@@ -6,12 +6,14 @@ import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from ...contracts.evidence import Event, Evidence, Message
+from ...contracts.masking import mask_field
 from ...contracts.policy import Stopped
-from ...contracts.probes import Table
+from ...contracts.probes import SqlValue, Table
 from ...contracts.record import Record
 from ...store.archives import Archives
 from ...store.redacting import redacted
@@ -60,9 +62,18 @@ def table_changes(evidence: Evidence, mask: Mask) -> Iterator[TableChange]:
             old, new = (tables.get(name, Table()) for tables in (before.tables, after.tables))
             was, now = Counter(old.rows), Counter(new.rows)
             rows = [(sign, row) for sign, gap in (("-", was - now), ("+", now - was)) for row in gap.elements()]
-            first = [(sign, [fitted(str(cell), mask) for cell in row]) for sign, row in rows[:MAX_SHOWN_ROWS]]
+            columns = new.columns or old.columns
+            first = [
+                (sign, _cells(old.columns if sign == "-" else new.columns, row, mask))
+                for sign, row in rows[:MAX_SHOWN_ROWS]
+            ]
             if rows:
-                yield TableChange(name, new.columns or old.columns, first, len(rows))
+                yield TableChange(mask(name), tuple(map(mask, columns)), first, len(rows))
+
+
+def _cells(columns: tuple[str, ...], row: tuple[SqlValue, ...], mask: Mask) -> list[str]:
+    named = zip(chain(columns, repeat("")), row, strict=False)
+    return [mask_field(column, str(cell), partial(fitted, mask=mask)) for column, cell in named]
 
 
 def file_diffs(run: Run, record: Record, evidence: Evidence, archives: Archives, mask: Mask) -> dict[str, str]:
@@ -78,7 +89,7 @@ def file_diffs(run: Run, record: Record, evidence: Evidence, archives: Archives,
                 if max(member.size, len(edited[member.name])) < 200_000 and (old := snapshot.extractfile(member)):
                     was, now = mask(old.read().decode(errors="replace")), mask(edited[member.name])
                     lines = difflib.unified_diff(was.splitlines(), now.splitlines(), lineterm="")
-                    diffs[member.name] = fitted("\n".join(islice(lines, 2, None)), str)
+                    diffs[mask(member.name)] = fitted("\n".join(islice(lines, 2, None)), str)
     return diffs
 
 
