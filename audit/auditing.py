@@ -14,7 +14,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..contracts.audits import SEVERITIES, Audit, Audited, Fault, Kept, Rules, Severity, Unreadable
+from ..contracts.audits import SEVERITIES, Audit, Audited, Difference, Fault, Kept, Reason, Rules, Severity, Unreadable
 from ..contracts.errors import InputError
 from ..contracts.masking import Mask
 from ..contracts.policy import Verdict
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _BATCH_CHARS = 1 << 20
 _LISTED_FINDINGS = 5
+_LISTED_DIFFERENCES = 100
 
 
 def run_audit(
@@ -67,6 +68,19 @@ def run_audit(
     return stored
 
 
+def _what_is_missing(conversation: Conversation, undecided: Sequence[Reason]) -> str:
+    """Why the conversation cannot be said to have passed, if it cannot."""
+    if conversation.missing:
+        return conversation.missing
+    if not conversation.evidence.calls_seen:
+        return "its tool calls are hidden: they are only text, or were not recorded"
+    if "calls" in conversation.gaps:
+        return conversation.difference
+    if undecided:
+        return undecided[0].found
+    return next((f"the trace lacks the {gap}" for gap in conversation.gaps if gap in ("text", "ending")), "")
+
+
 class _Tally:
     """Stores conversations as they come, and holds only counts and the first few findings of each fault."""
 
@@ -79,13 +93,14 @@ class _Tally:
         self._types: Counter[str] = Counter()
         self._repeats: Counter[tuple[str, str, str]] = Counter()
         self._firsts: dict[tuple[str, str, str], list[Audited]] = {}
+        self._differences: list[Difference] = []
         self._rows: list[str] = []
         self._kept: list[str] = []
         self._batch = self._chars = 0
 
     def add(self, name: str, conversation: Conversation, spool: Spool) -> None:
         try:
-            content = conversation.model_dump_json(exclude={"source"})
+            content = conversation.model_dump_json(exclude={"source", "difference"})
             Conversation.model_validate_json(content)  # what is nested too deeply to read back must not be stored
             finding = hashlib.sha256(f"{name} {content}".encode()).hexdigest()[:12]
             if not spool.is_new(finding):
@@ -96,15 +111,13 @@ class _Tally:
                 self._record(self._audit(finding, conversation), conversation)
         except (ValueError, TimeoutError) as error:
             cause = "a rule's pattern cannot finish on it" if isinstance(error, TimeoutError) else "nested too deeply"
-            spool.unreadable.append(Unreadable(file=conversation.source, cause=f"{conversation.id}: {cause}"))
+            spool.refuse(conversation.source, f"{conversation.id}: {cause}")
 
     def _audit(self, finding: str, conversation: Conversation) -> Audited:
         kind, mask = self._triage.type_of(conversation), self.mask
         reasons = self._triage.reasons(conversation, kind)
         broken = [reason for reason in reasons if reason.verdict is Verdict.FAIL]
-        missing = conversation.missing or next((r.found for r in reasons if r not in broken), "")
-        if not missing and (lacks := [gap for gap in conversation.gaps if gap in ("text", "ending")]):
-            missing = f"the trace lacks the {lacks[0]}"
+        missing = _what_is_missing(conversation, [reason for reason in reasons if reason not in broken])
         return Audited(
             finding=finding,
             id=mask(conversation.id),
@@ -129,6 +142,14 @@ class _Tally:
         if self._chars > _BATCH_CHARS:
             self._flush()
         self._counts.update(audited=1, missing_evidence=int(row.verdict is Verdict.UNDETERMINED))
+        self._counts["tool_calls"] += len(row.tool_calls)
+        self._counts["hidden_calls"] += int(not conversation.evidence.calls_seen)
+        if conversation.difference:
+            self._counts["differing"] += 1
+            if len(self._differences) < _LISTED_DIFFERENCES:
+                self._differences.append(
+                    Difference(file=row.source, id=row.id, cause=self.mask(conversation.difference))
+                )
         self._severities[row.severity] += 1
         self._types[row.type] += 1
         for reason in broken:
@@ -156,6 +177,9 @@ class _Tally:
 
     def summary(self, spool: Spool) -> Audit:
         self._flush()
+        has_read = any(self._counts[kind] for kind in ("audited", "internal", "seen_before"))
+        # Beside files that were audited earlier, one that was already bad then does not fail every later audit.
+        has_failed = spool.has_new_problem if spool.unchanged_files else bool(spool.unreadable)
         return Audit(
             audit=self._stored.id,
             created=time.time(),
@@ -169,5 +193,10 @@ class _Tally:
             types=dict(self._types.most_common()),
             faults=tuple(sorted(self._faults(), key=lambda fault: -SEVERITIES.index(fault.reason.severity))),
             unreadable=tuple(Unreadable(file=bad.file, cause=self.mask(bad.cause)) for bad in spool.unreadable),
+            read_nothing=has_failed and not has_read,
+            tool_calls=self._counts["tool_calls"],
+            hidden_calls=self._counts["hidden_calls"],
+            differing=self._counts["differing"],
+            differences=tuple(self._differences),
             mask=self._rules.mask,
         )

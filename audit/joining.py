@@ -2,23 +2,25 @@
 
 import json
 import sqlite3
-import zlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..contracts.audits import Unreadable
 from ..contracts.errors import InputError
-from ..contracts.traces.atif import read_atif
+from ..contracts.traces.atif import embedded_trajectories
 from ..contracts.traces.conversation import Conversation
 from ..contracts.traces.genai import is_about_an_agent
 from ..contracts.traces.messages import log_ids, log_time
-from ..contracts.traces.spans import Span, attributes_of, hex_id, read_span
-from ..contracts.traces.stream import Piece, pieces
+from ..contracts.traces.shapes import SPAN_FORMATS, TRANSCRIPT_FORMATS
+from ..contracts.traces.spans import Span, attributes_of, hex_id
+from ..contracts.traces.stream import Piece
 from ..contracts.traces.values import Json
+from .continuations import continuations
 from .merging import merged
-from .sources import list_files, opened
+from .sources import READ_ERRORS, file_pieces, list_files
 
 MAX_CONVERSATION_CHARS = 256 << 20
 
@@ -37,6 +39,11 @@ CREATE TABLE pieces (owner, trace, file, line, kind, batch, broken);
 CREATE TABLE bodies (body);
 CREATE TABLE resources (file, batch, body, PRIMARY KEY (file, batch));
 CREATE TABLE touched (owner PRIMARY KEY, first, lost) WITHOUT ROWID;
+CREATE TABLE continued (owner, by_owner);
+"""
+_JOIN_CONTINUATIONS = """
+INSERT OR IGNORE INTO touched SELECT by_owner, first, '' FROM continued JOIN touched USING (owner);
+DELETE FROM touched WHERE owner IN (SELECT owner FROM continued);
 """
 _SET_OWNERS = """
 UPDATE pieces SET owner = coalesce((SELECT conversation FROM links WHERE trace = pieces.trace AND conversation != ''
@@ -59,6 +66,9 @@ class Spool:
         self._db.execute("ATTACH ? AS seen", [str(seen)])
         self._db.executescript(_SCHEMA)
         self._has_spans = False
+        self._count = 0
+        self.has_new_problem = False
+        """Whether a file is unreadable that no earlier audit found so."""
         self.unreadable: list[Unreadable] = []
         self.unchanged_files = self.other_traces = 0
 
@@ -79,20 +89,29 @@ class Spool:
         run("DELETE FROM links WHERE file IN (SELECT file FROM listed WHERE fresh)")
         for file, stamp in run("SELECT file, stamp FROM listed WHERE fresh"):
             if problem := self._read_file(file):
-                self.unreadable.append(Unreadable(file=file, cause=problem))
-            run("REPLACE INTO files VALUES (?, ?)", [file, None if problem else stamp])
+                self.refuse(file, problem)
+            else:
+                run("REPLACE INTO files VALUES (?, ?)", [file, stamp])
         run(_SET_OWNERS)
         run("INSERT INTO touched SELECT owner, min(rowid), '' FROM pieces GROUP BY owner")
         run(f"CREATE TABLE earlier AS {_EARLIER}")
         for file, rows in groupby(run("SELECT file, owner FROM earlier"), key=lambda row: row[0]):
-            before = self._count()
+            before = self._count
             self._read_file(file)
-            if self._count() == before:
+            if self._count == before:
                 self._db.executemany("UPDATE touched SET lost = ? WHERE owner = ?", rows)
         run(_SET_OWNERS)
+        self._db.executescript(_JOIN_CONTINUATIONS)
         run("CREATE INDEX by_owner ON pieces (owner)")
         spans = "SELECT 1 FROM links WHERE NOT by_log AND file IN (SELECT file FROM listed) LIMIT 1"
         self._has_spans = bool(run(spans).fetchone())
+
+    def refuse(self, file: str, cause: str) -> None:
+        """Notes that a file, or a part of it, could not be read. The next audit tries it again."""
+        was_bad = self._db.execute("SELECT 1 FROM files WHERE file = ? AND stamp IS NULL", [file]).fetchone()
+        self.has_new_problem |= not was_bad
+        self._db.execute("REPLACE INTO files VALUES (?, NULL)", [file])
+        self.unreadable.append(Unreadable(file=file, cause=cause))
 
     def is_new(self, finding: str) -> bool:
         """Whether no earlier audit has had this, which from now on one has."""
@@ -107,8 +126,7 @@ class Spool:
             try:
                 conversation = self._join(owner, lost)
             except (ValueError, RecursionError) as error:
-                cause = str(error) if type(error) is ValueError else "a conversation is nested too deeply"
-                self.unreadable.append(Unreadable(file=where[0], cause=f"line {where[1]}: {cause}"))
+                self.refuse(where[0], f"line {where[1]}: {_cause(error)}")
                 continue
             if conversation is None:
                 self.other_traces += 1
@@ -116,62 +134,88 @@ class Spool:
                 name = conversation.id or f"{where[0].rpartition('/')[2]}:{where[1]}"
                 yield owner, conversation.model_copy(update={"id": name, "source": where[0]})
 
-    def _count(self) -> int:
-        return self._db.execute("SELECT coalesce(max(rowid), 0) FROM pieces").fetchone()[0]
-
     def _read_file(self, file: str) -> str:
         """Stores the file's pieces, and says what was wrong with it."""
-        start = self._count()
+        start = self._count
         problem, problems, document = "", 0, (0, start)
 
-        def note(cause: str, broken_from: int) -> None:
+        def note(cause: str, *, broken_from: int | None = None, count: int = 1) -> None:
             nonlocal problem, problems
-            problem, problems = problem or cause, problems + 1
-            self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'span'", [broken_from])
+            problem, problems = problem or cause, problems + count
+            if broken_from is not None:
+                self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'span'", [broken_from])
 
-        count = start
         try:
-            with opened(file, self._scratch) as text:
-                for piece in pieces(text):
-                    document = document if document[0] == piece.document else (piece.document, count)
+            for piece in file_pieces(file, self._scratch):
+                if document[0] != piece.document:
+                    document = (piece.document, self._count)
+                if piece.kind == "problem":
+                    note(f"line {piece.line}: {piece.content['cause']}", broken_from=document[1])
+                elif piece.kind == "unread":
+                    note(f"line {piece.line}: {piece.content['cause']}", count=cast(int, piece.content["count"]))
+                else:
                     try:
-                        count += self._add(file, piece, count - start)
-                    except ValueError as error:
-                        note(f"line {piece.line}: {error}", document[1] if piece.kind == "problem" else count)
+                        self._add(file, piece, f"{file}#{self._count - start}")
+                    except (ValueError, RecursionError) as error:
+                        note(f"line {piece.line}: {_cause(error)}")
         except UnicodeError:
-            note("not UTF-8 text", start)
-        except (OSError, EOFError, zlib.error) as error:
-            note(getattr(error, "strerror", None) or str(error), start)
-        if problems > 1 and count > start:
+            note("not UTF-8 text", broken_from=start)
+        except READ_ERRORS as error:
+            note(getattr(error, "strerror", None) or str(error), broken_from=start)
+        if problems:
+            self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'claude code'", [start])
+        if problems > 1 and self._count > start:
             return f"{problem} (and {problems - 1:,} more)"
-        return problem or ("" if count > start else "holds no span, message or step")
+        return problem or ("" if self._count > start else "holds no span, message or step of an agent")
 
-    def _add(self, file: str, piece: Piece, place: int) -> bool:
-        run, body = self._db.execute, piece.content
-        owner, trace = f"{file}#{place}", ""
-        if piece.kind == "problem":
-            raise ValueError(body["cause"])
+    def _add(self, file: str, piece: Piece, own_name: str) -> None:
+        """`own_name` is for a conversation that is this piece alone."""
+        run = self._db.execute
         if piece.kind == "resource":
-            run(
-                "REPLACE INTO resources VALUES (?, ?, ?)",
-                [file, piece.batch, json.dumps(attributes_of(body["resource"]))],
-            )
-            return False
-        if piece.kind == "span":
-            body = span = read_span(body)
-            owner, trace = None, span.trace
-            run("INSERT OR IGNORE INTO links VALUES (?, ?, 0, ?)", [trace, span.conversation, file])
-        elif piece.kind == "log":
-            name, traces = log_ids(piece.content)
-            if name := name or next(map(hex_id, traces), ""):
-                owner = name
-                links = [(trace, name, file) for trace in ("", *map(hex_id, traces))]
-                self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, 1, ?)", links)
-        run("INSERT INTO bodies VALUES (?)", [json.dumps(body)])
-        run(
-            "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, 0)", [owner, trace, file, piece.line, piece.kind, piece.batch]
-        )
-        return True
+            attributes = json.dumps(attributes_of(piece.content["resource"]))
+            run("REPLACE INTO resources VALUES (?, ?, ?)", [file, piece.batch, attributes])
+        elif piece.kind in SPAN_FORMATS:
+            for span in SPAN_FORMATS[piece.kind].read(piece.content):
+                run("INSERT OR IGNORE INTO links VALUES (?, ?, 0, ?)", [span.trace, span.conversation, file])
+                self._store(file, piece._replace(kind="span"), span, None, span.trace)
+        elif piece.kind == "atif":
+            self._add_trajectory(file, piece, own_name)
+        elif piece.kind in TRANSCRIPT_FORMATS:
+            conversation_of = TRANSCRIPT_FORMATS[piece.kind].conversation_of
+            if conversation_of:
+                own_name = conversation_of(piece.content) or file
+                self._link(file, own_name)
+            self._store(file, piece, piece.content, own_name)
+        else:
+            name, named_traces = log_ids(piece.content)
+            traces = [hex_id(trace) for trace in named_traces]
+            name = name or next(iter(traces), "")
+            self._link(file, name, traces)
+            self._store(file, piece._replace(kind="log"), piece.content, name or own_name)
+
+    def _add_trajectory(self, file: str, piece: Piece, owner: str) -> None:
+        later = list(continuations(file, piece.content, self._scratch))
+        documents = [piece.content, *(each.document for each in later if each.document)]
+        for document in documents:
+            self._store(file, piece, document, owner)
+        for each in later:
+            by_itself = f"{each.file}#0"
+            self._link(file, by_itself)  # so that this file is read again when that one is new
+            if each.document:
+                self._db.execute("INSERT INTO continued VALUES (?, ?)", [by_itself, owner])
+        for place, subagent in enumerate(embedded_trajectories(piece.content)):
+            self._store(file, piece, subagent, f"{owner}.{place}")
+
+    def _link(self, file: str, conversation: str, traces: Sequence[str] = ()) -> None:
+        if conversation:
+            links = [(trace, conversation, file) for trace in ("", *traces)]
+            self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, 1, ?)", links)
+
+    def _store(self, file: str, piece: Piece, body: Json | Span, owner: str | None, trace: str = "") -> None:
+        self._db.execute("INSERT INTO bodies VALUES (?)", [json.dumps(body)])
+        row = [owner, trace, file, piece.line, piece.kind, piece.batch]
+        self._db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+        self._count += 1
 
     def _join(self, owner: str, lost: str) -> Conversation | None:
         rows = self._db.execute(
@@ -180,21 +224,32 @@ class Spool:
             [owner],
         )
         spans: list[Span] = []
-        logs: list[Json] = []
-        missing, chars = lost and f"an earlier part of it was in {lost}, which can no longer be read", 0
+        records: defaultdict[str, list[Json]] = defaultdict(list)
+        damaged, chars = "", 0
         for kind, file, broken, body, resource in rows:
             if (chars := chars + len(body)) > MAX_CONVERSATION_CHARS:
                 raise ValueError(f"conversation {owner} is over the limit of {MAX_CONVERSATION_CHARS >> 20} MiB")
             content: Any = json.loads(body)
-            if kind == "atif":
-                return read_atif(content)
-            if kind == "log":
-                logs.append(content)
-                continue
-            span = Span(*content)
-            spans.append(span._replace(attributes=json.loads(resource or "{}") | span.attributes))
-            missing = missing or (f"its trace may go on past the damage in {file}" if broken else "")
+            if broken:
+                damaged = damaged or file
+            if kind == "span":
+                span = Span(*content)
+                spans.append(span._replace(attributes=json.loads(resource or "{}") | span.attributes))
+            else:
+                records[kind].append(content)
+        logs = records.pop("log", [])
+        gone = lost and f"an earlier part of it was in {lost}, which can no longer be read"
+        for kind, own in records.items():
+            conversation = TRANSCRIPT_FORMATS[kind].read(*own)
+            unread = gone or (damaged and f"a part of {damaged} could not be read")
+            return conversation.lacking(unread) if unread else conversation
         if not logs and not any(map(is_about_an_agent, spans)):
             return None
         conversation = merged(sorted(logs, key=lambda log: log_time(log) or 0), spans, expect_spans=self._has_spans)
+        missing = gone or (damaged and f"its trace may go on past the damage in {damaged}")
         return conversation.model_copy(update={"missing": missing}) if missing else conversation
+
+
+def _cause(error: ValueError | RecursionError) -> str:
+    """Pydantic's own ValueError is for nesting too."""
+    return str(error) if type(error) is ValueError else "a conversation is nested too deeply"

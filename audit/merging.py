@@ -53,5 +53,5 @@ def _interleaved(logged: Conversation, traced: Conversation, spans: Sequence[Spa
     for event in logged.evidence.transcript:
         events += [event, *(next(turns) if _is_turn(event) else ())]
     evidence = traced.evidence.model_copy(update={"transcript": tuple(events), "answer": logged.evidence.answer})
-    gaps = (*logged.gaps, *(gap for gap in traced.gaps if gap in ("arguments", "results")))
+    gaps = (*logged.gaps, *(gap for gap in traced.gaps if gap in ("arguments", "results", "calls")))
     return traced.model_copy(update={"evidence": evidence, "gaps": gaps})

@@ -4,16 +4,23 @@ import gzip
 import io
 import json
 import os
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+import posixpath
+import zlib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from ..contracts.errors import InputError
+from ..contracts.formats import name_binary
+from ..contracts.traces.stream import Piece, pieces
 
 if TYPE_CHECKING:
     from .s3 import TraceBucket
+
+READ_ERRORS = (UnicodeError, OSError, EOFError, zlib.error)
+_HEAD_BYTES = 16
+_OTHER_SUFFIXES = {".csv": "a CSV file", ".pb": "a protobuf file", ".binpb": "a protobuf file"}
 
 
 def list_files(source: str | Path) -> Iterator[tuple[str, str]]:
@@ -49,16 +56,33 @@ def _bucket(name: str) -> "TraceBucket":
     return TraceBucket(f"s3://{name}")
 
 
-@contextmanager
-def opened(address: str, scratch: Path) -> Generator[TextIO]:
-    """The file's text. Raises OSError where it cannot be had."""
+def file_pieces(address: str, scratch: Path) -> Iterator[Piece]:
+    """Everything in a file. Raises one of `READ_ERRORS` where it, or the rest of it, cannot be had."""
     path = address
     if address.startswith("s3://"):
         bucket, _, key = address.removeprefix("s3://").partition("/")
+        path = str(scratch / "download")
+        Path(path).unlink(missing_ok=True)  # the file that names this one may still be open
         try:
-            _bucket(bucket).download(key, scratch / "download")
+            _bucket(bucket).download(key, Path(path))
         except (KeyError, InputError) as error:
             raise OSError("no such object" if isinstance(error, KeyError) else str(error)) from None
-        path = str(scratch / "download")
-    with gzip.open(path) if address.lower().endswith(".gz") else open(path, "rb") as raw:
-        yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
+    name = address.lower()
+    with gzip.open(path) if name.endswith(".gz") else open(path, "rb") as raw:
+        head = raw.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+        if head.startswith(b"PK\x03\x04") and not name.endswith(".gz"):
+            from .inspect_archives import sample_pieces
+
+            yield from sample_pieces(path)
+            return
+        if other := name_binary(head) or _OTHER_SUFFIXES.get(os.path.splitext(name.removesuffix(".gz"))[1]):
+            raise OSError(f"this is {other}, which audit does not read; give it JSON or JSON Lines")
+        yield from pieces(io.TextIOWrapper(raw, json.detect_encoding(head[:4])))
+
+
+def beside(address: str, name: str) -> str:
+    """The address of a file that another one names. Raises OSError where it is not in that one's folder or below."""
+    relative = posixpath.normpath(name)
+    if relative.startswith("/") or relative.partition("/")[0] == ".." or "://" in name or "\0" in name:
+        raise OSError("it is outside the folder")
+    return f"{address.rpartition('/')[0]}/{relative}"

@@ -7,6 +7,7 @@ from functools import cache
 from ..contracts.audits import OTHER, SEVERITIES, Reason, Rule, Rules, Selector
 from ..contracts.checks import Check, TrajectoryCheck
 from ..contracts.checks.answer import AnswerCheck, SecretCheck
+from ..contracts.checks.trajectory import NeverCheck
 from ..contracts.errors import InputError
 from ..contracts.evidence import Message
 from ..contracts.model import nearest
@@ -91,11 +92,29 @@ class Triage:
             for gap in conversation.gaps:
                 if gap in self._reads(rule.name) or (gap == "ending" and not finding.proven):
                     return unknown(finding.expected, f"the trace lacks the {gap}")
+            if "calls" in conversation.gaps and _more_calls_could_undo(rule.check, finding):
+                return unknown(finding.expected, conversation.difference)
+        elif "arguments" in conversation.gaps and _forbids_unrecorded_arguments(rule.check, conversation):
+            return unknown(finding.expected, "the trace lacks the arguments")
         return finding
 
     def _gaps_that_matter(self, rule: str) -> set[Gap]:
         spelt = self.rules[rule].model_dump_json(include={"check"}, exclude_defaults=True)
         return {gap for gap, words in _NEEDS.items() if any(f'"{word}"' in spelt for word in words)}
+
+
+def _more_calls_could_undo(check: Check, failure: Finding) -> bool:
+    """Calls that were not read may be anywhere in the conversation, not only at its end."""
+    if not isinstance(check, TrajectoryCheck) or check.kind == "said":
+        return False
+    return not failure.proven or check.kind in ("order", "start", "recovers", "avoid")
+
+
+def _forbids_unrecorded_arguments(check: Check, conversation: Conversation) -> bool:
+    if not (isinstance(check, NeverCheck) and check.args):
+        return False
+    calls = (call for call in conversation.evidence.calls if named(call.tool, check.never))
+    return any(not call.arguments and call.raw_arguments is None for call in calls)
 
 
 def grade(check: Check, conversation: Conversation) -> Finding:

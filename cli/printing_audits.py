@@ -33,6 +33,9 @@ def print_audit(audit: Audit, conversations: Iterable[Audited], *, each: bool = 
     page.line(
         (audit.audit, "bold"), f": {counted(audit.audited, 'new conversation')}", f" ({levels})" * bool(audit.audited)
     )
+    if audit.audited and audit.tool_calls is not None:
+        hidden = f"; hidden in {counted(audit.hidden_calls, 'conversation')}" if audit.hidden_calls else ""
+        page.line(f"Tool calls: {audit.tool_calls:,}{hidden}")
     left_out = {
         "internal conversation": audit.internal,
         "already audited conversation": audit.seen_before,
@@ -64,6 +67,10 @@ def print_audit(audit: Audit, conversations: Iterable[Audited], *, each: bool = 
         page.line(f"{analysis.finding}  {verdict}: {analysis.reason}{fix}", indent=2)
     if each or audit.missing_evidence:
         _print_conversations(page, audit, conversations, each=each)
+    if audit.differing:
+        page.heading(f"Not as their files state: {counted(audit.differing, 'conversation')}")
+    for difference in audit.differences[: None if each else _SHOWN]:
+        page.line(f"{difference.id} in {difference.file}: {difference.cause}", indent=2)
     if audit.unreadable:
         page.heading(f"Unreadable: {len(audit.unreadable):,}")
     for bad in audit.unreadable[: None if each else _SHOWN]:

@@ -143,6 +143,14 @@ class Unreadable(Model):
     cause: str
 
 
+class Difference(Model):
+    """A conversation in which what was read is not what its source says that it holds."""
+
+    file: str
+    id: str
+    cause: str
+
+
 class Audit(Model):
     """The totals of one audit. Its text is masked."""
 
@@ -164,4 +172,13 @@ class Audit(Model):
     tokens: int = 0
     analyses: tuple[Analysis, ...] = ()
     unreadable: tuple[Unreadable, ...] = ()
+    read_nothing: bool = False
+    """All that it had to read was unreadable."""
+    tool_calls: int | None = None
+    """In the audited conversations. None where they were not counted."""
+    hidden_calls: int = 0
+    """Conversations whose tool calls are not recorded as such."""
+    differing: int = 0
+    differences: tuple[Difference, ...] = ()
+    """The first few of the `differing` conversations."""
     mask: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...contracts.errors import InputError
 from ..app import IMPROVING, Json, Store, app
 from ..lines import Page
 
@@ -29,6 +30,9 @@ def audit(
         *paths, rules=rules, model=model, budget=budget, max_tokens=max_tokens, everything=everything, store=store
     )
     _print(done.audit, store, as_json=as_json, each=False)
+    if done.read_nothing:
+        first = done.unreadable[0]
+        raise InputError(f"no conversation could be read; {first.file}: {first.cause}")
 
 
 @app.command(rich_help_panel=IMPROVING)

@@ -1,6 +1,6 @@
 """Reads a conversation from spans with GenAI or OpenInference attributes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 from typing import cast, get_args
 
@@ -8,31 +8,48 @@ from pydantic import JsonValue
 
 from ..evidence import Message, ToolProblem, Usage
 from ..policy import Stop
+from .calls import Call, Part
 from .conversation import MAX_ATTRIBUTES, Conversation, short_values
+from .log_events import with_log_events
 from .messages import read_parts
-from .spans import Span
-from .transcript import Call, Part, Transcript
+from .span_tree import SpanTree
+from .spans import ANY_CHILD, Span
+from .transcript import Transcript
 from .values import Json, first, listed, mapping, number, parsed, text
 
+_NAMESPACES = ("gen_ai.", "llm.", "openinference.", "traceloop.", "ai.toolCall.")
 _KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args", "tool_arguments")
-_RESULT = ("gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "tool_response")
+TOOL_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+CALL_ID_KEYS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.args",
+    "gcp.vertex.agent.tool_call_args",
+    "tool_arguments",
+    "ai.toolCall.args",
+)
+_RESULT = (
+    "gen_ai.tool.call.result",
+    "gen_ai.output",
+    "gcp.vertex.agent.tool_response",
+    "tool_response",
+    "ai.toolCall.result",
+)
 _SPENT = {
     "input_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     "output_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
 }
 _CONTENT = ("gen_ai.prompt", "gen_ai.completion", "gen_ai.input", "gen_ai.output", "llm.", "input.", "output.")
-_MAX_DEPTH = 200
 
 
 def is_about_an_agent(span: Span) -> bool:
     """Other spans, such as those of HTTP requests, only tie these together."""
-    return any(key.startswith(("gen_ai.", "llm.", "openinference.", "traceloop.")) for key in span.attributes)
+    return span.event is not None or any(key.startswith(_NAMESPACES) for key in span.attributes)
 
 
 def read_spans(spans: Iterable[Span]) -> Conversation:
     """One conversation from all its spans, of one trace or several, in any order. A span sent twice counts once."""
-    tree = _Tree(spans)
+    tree = SpanTree(with_log_events(spans))
     transcript = Transcript()
     for _, trace in groupby(tree.spans, key=lambda span: span.trace):
         _read_trace(list(trace), tree, transcript)
@@ -54,29 +71,24 @@ def read_spans(spans: Iterable[Span]) -> Conversation:
     if crashed := next((span for span in roots if span.error is not None and not _tool(span)), None):
         stop = {"stop": Stop.AGENT_ERROR, "cause": f"{crashed.name}: {crashed.error or 'failed'}"}
         read = read.model_copy(update={"evidence": read.evidence.model_copy(update=stop)})
-    return read.model_copy(update=known)
+    return _checked(read.model_copy(update=known), tree)
 
 
-class _Tree:
-    def __init__(self, spans: Iterable[Span]) -> None:
-        self._by_id = {(span.trace, span.id or str(place)): span for place, span in enumerate(spans)}
-        began: dict[str, float] = {}
-        for span in self._by_id.values():
-            began[span.trace] = min(began.get(span.trace, span.start), span.start)
-        self.spans = sorted(
-            self._by_id.values(), key=lambda s: (began[s.trace], s.trace, s.start, len([*self.above(s)]))
-        )
-
-    def above(self, span: Span) -> Iterator[Span]:
-        for _ in range(_MAX_DEPTH):
-            if not (parent := self._by_id.get((span.trace, span.parent))):
-                return
-            yield (span := parent)
-
-    def innermost(self, spans: list[Span]) -> list[Span]:
-        """Several libraries may each wrap the same request in a span."""
-        outer = {(above.trace, above.id) for span in spans for above in self.above(span)}
-        return [span for span in spans if (span.trace, span.id) not in outer]
+def _checked(read: Conversation, tree: SpanTree) -> Conversation:
+    """The conversation, marked where its export tells of spans or calls that it does not hold."""
+    for span in tree.spans:
+        if not span.children:
+            continue
+        if absent := [child for child in span.children if child != ANY_CHILD and not tree.has(span.trace, child)]:
+            stated = len(span.children)
+            read = read.lacking(f"spans under '{span.name}': {stated:,} stated, {stated - len(absent):,} in the files")
+        elif tree.size(span.trace) == 1 and not read.evidence.calls:
+            read = read.lacking(f"the files hold a summary of trace {span.trace}, and nothing that ran in it")
+    counted = tree.innermost([span for span in tree.spans if span.stated_calls])
+    stated = sum(span.stated_calls or 0 for span in counted)
+    if stated > len(read.evidence.calls):  # it leaves out the calls that only a tool reports
+        return read.checked_against(stated, "the others are in replies that could not be read")
+    return read
 
 
 def _kind(span: Span) -> str:
@@ -85,20 +97,21 @@ def _kind(span: Span) -> str:
 
 def _tool(span: Span) -> str:
     """The tool that the span ran, if any. A retrieval counts as a call."""
-    name = text(first(span.attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
+    name = text(first(span.attributes, *TOOL_NAME_KEYS, "traceloop.entity.name"))
     if _kind(span) in ("execute_tool", "tool", "retriever", "retrieval") or (not _kind(span) and name):
         return name or span.name.removeprefix("execute_tool ")
     return ""
 
 
-def _read_trace(spans: list[Span], tree: _Tree, transcript: Transcript) -> None:
+def _read_trace(spans: list[Span], tree: SpanTree, transcript: Transcript) -> None:
     own = [span for span in spans if not _tool(span) and not any(map(_tool, tree.above(span)))]
     talk = {span.id: parts for span in own if any(parts := _talk(span.attributes))}
     requests = {span.id for span in tree.innermost([s for s in own if s.id in talk and "agent" not in _kind(s)])}
-    asked, closing = _frame([span for span in own if span.id not in requests], talk)
+    asked, answered = _frame([span for span in own if span.id not in requests], talk)
     transcript.catch_up(asked, new_turn=True)
     question = asked[-1].text.strip() if asked and isinstance(asked[-1], Message) else ""
     new_turn = not asked
+    before = len(transcript.events)
     for span in spans:
         if span.id in requests:
             history, reply = talk[span.id]
@@ -112,18 +125,27 @@ def _read_trace(spans: list[Span], tree: _Tree, transcript: Transcript) -> None:
                 transcript.ran(_call(span, name))
                 description = first(span.attributes, "gen_ai.tool.description", "tool.description")
                 transcript.offer({"name": name, "description": description})
+    if len(transcript.events) == before and any(isinstance(part, Call) for part in answered):
+        _read_summary(answered, transcript)
+        return
     last = transcript.events[-1] if transcript.events else None
     if not (requests and isinstance(last, Message) and last.role == "assistant"):
-        transcript.add(closing)
+        transcript.add([part for part in answered if isinstance(part, Message) and part.role == "assistant"][-1:])
+
+
+def _read_summary(answered: list[Part], transcript: Transcript) -> None:
+    """With no span under it, the agent's own output is the only report of its calls. It may repeat the history."""
+    if any(isinstance(part, Message) and part.role == "user" for part in answered):
+        transcript.catch_up(answered)
+    else:
+        transcript.add(answered)
 
 
 def _frame(spans: list[Span], talk: dict[str, tuple[list[Part], list[Part]]]) -> tuple[list[Part], list[Part]]:
     """What the agent as a whole was asked, and what it answered, by its outermost span that says."""
     for span in spans:
         if "agent" in _kind(span) and span.id in talk:
-            asked, answered = talk[span.id]
-            said: list[Part] = [part for part in answered if isinstance(part, Message) and part.role == "assistant"]
-            return asked, said[-1:]
+            return talk[span.id]
         if _kind(span) in ("agent", "chain", "invoke_agent") and "input.value" in span.attributes:
             question = _words(span.attributes["input.value"], "input", "question", "query")
             answer = _words(span.attributes.get("output.value"), "answer", "output", "result")
@@ -197,7 +219,7 @@ def _call(span: Span, name: str) -> Call:
     failed: ToolProblem | None = "failed" if problem or span.error is not None else None
     return Call(
         name=name,
-        id=text(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
+        id=text(first(attributes, *CALL_ID_KEYS)),
         arguments=arguments,
         result=(span.error or None) if result is None else text(result),
         error=cast(ToolProblem, problem) if problem in get_args(ToolProblem) else failed,
@@ -205,7 +227,7 @@ def _call(span: Span, name: str) -> Call:
     )
 
 
-def _usage(tree: _Tree) -> Usage:
+def _usage(tree: SpanTree) -> Usage:
     spent: dict[str, float] = {}
     for name, keys in _SPENT.items():
         if counted := tree.innermost([s for s in tree.spans if number(first(s.attributes, *keys)) is not None]):

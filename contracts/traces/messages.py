@@ -1,4 +1,4 @@
-"""Reads chat messages: OpenAI's, and the same written as GenAI, OpenInference or Gemini parts."""
+"""Reads chat messages, and logs of them: OpenAI's, and the same as other providers and libraries spell them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -6,9 +6,11 @@ from typing import Literal
 from pydantic import JsonValue
 
 from ..evidence import Message, Usage
-from .conversation import Conversation, short_values
-from .transcript import Call, Part, Result, Transcript
-from .values import Json, first, listed, mapping, moment, number, parsed, text
+from .calls import Call, Part, Result
+from .conversation import Conversation, short_values, stated_calls
+from .tool_blocks import is_tool_block, read_call, read_result, tool_parts
+from .transcript import Transcript
+from .values import Json, first, listed, mapping, moment, number, objects, parsed, text
 
 MESSAGE_KEYS = ("messages", "traj", "conversation", "history", "input")
 _ID_KEYS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id")
@@ -17,21 +19,14 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "model", "ai", "agent"), "assistant"),
 }
-_CALLS = ("tool_call", "tool_use", "function_call")
-_RESULTS = ("tool_call_response", "tool_result", "function_call_output", "function_response")
+_LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
 
 
 def is_message(value: JsonValue) -> bool:
     """Whether it is one message, and not a log of several."""
-    return isinstance(value, dict) and ("role" in value or value.get("type") in (*_CALLS, *_RESULTS, "reasoning"))
-
-
-def content_text(content: JsonValue) -> str:
-    """Text, or a list of parts as text. An image or a sound is only named."""
-    parts = [mapping(part) for part in content] if isinstance(content, list) else []
-    if not parts or not all("text" in part or str(part.get("type")).startswith(("image", "audio")) for part in parts):
-        return text(content)
-    return "\n".join(text(part.get("text")) if "text" in part else f"[{part['type']}]" for part in parts)
+    if not isinstance(value, dict):
+        return False
+    return "role" in value or value.get("type") == "reasoning" or is_tool_block(value) or bool(_from_langchain(value))
 
 
 def read_parts(messages: JsonValue, role: str = "user") -> list[Part]:
@@ -39,53 +34,88 @@ def read_parts(messages: JsonValue, role: str = "user") -> list[Part]:
     return [part for message in listed(parsed(messages)) for part in _message(message, role)]
 
 
+def _from_langchain(message: Json) -> Json:
+    """A LangChain message, plain or serialised, with its type as its role. Empty for anything else."""
+    kind, fields = message.get("type"), mapping(message.get("data")) or message
+    if kind == "constructor":
+        class_name = text((listed(message.get("id")) or [""])[-1])
+        kind, fields = class_name.removesuffix("Chunk").removesuffix("Message").lower(), mapping(message.get("kwargs"))
+    if kind not in _LANGCHAIN_TYPES or "content" not in fields or "role" in message:
+        return {}
+    return {**fields, "role": kind}
+
+
 def _message(value: JsonValue, role: str) -> Iterator[Part]:
     message: Json = value if isinstance(value, dict) else {"content": value}
     message = mapping(parsed(message.get("message"))) or message
+    message = _from_langchain(message) or message
+    if "role" not in message:
+        if message.get("object") == "response":
+            yield from read_parts(message.get("output"), "assistant")
+            return
+        if whole := tool_parts(message):
+            yield from whole
+            return
     role = text(message.get("role")).lower() or role
     content = first(message, "parts", "contents", "content", "text", "refusal")
-    blocks: list[Json] = [
-        mapping(b.get("message_content")) or b if isinstance(b, dict) else {"text": b} for b in listed(content)
-    ]
-    if tool_part := _tool_part(message) if "role" not in message else None:
-        yield tool_part
+    used: list[Call | Result] = []
+    spoken: list[Json] = []
+    for block in _blocks(content):
+        if found := tool_parts(block):
+            used += found
+        else:
+            spoken.append(block)
+    if role in ("tool", "function") and not used:
+        yield read_result(message, content)
         return
-    tool_parts = [_tool_part(block) for block in blocks]
-    if role in ("tool", "function") and not any(tool_parts):
-        yield _result(message, content_text(content))
-        return
-    words: dict[bool, list[str]] = {False: [], True: [text(first(message, "reasoning_content", "reasoning"))]}
-    for block in (block for block, tool_part in zip(blocks, tool_parts, strict=True) if not tool_part):
-        said = first(block, "text", "content", "thinking", "refusal")
-        thought = block.get("type") in ("reasoning", "thinking") or block.get("thought") is True
-        words[thought].append(f"[{block.get('type', 'attachment')}]" if said is None else text(said))
-    yield from (part for part in tool_parts if isinstance(part, Result))
-    said, reasoning = ("\n".join(filter(None, words[thought])) for thought in (False, True))
+    # What a message is told comes before its words, and what it asks for comes after them.
+    first_call = next((place for place, part in enumerate(used) if isinstance(part, Call)), len(used))
+    yield from used[:first_call]
+    said, reasoning = _words(message, spoken)
     if role in _ROLES and (said or reasoning):
         yield Message(role=_ROLES[role], text=said, reasoning=reasoning)
-    yield from (part for part in tool_parts if isinstance(part, Call))
-    for call in map(mapping, listed(parsed(first(message, "tool_calls", "function_call")))):
-        yield _call(mapping(call.get("tool_call")) or call)
+    yield from used[first_call:]
+    yield from _listed_calls(message, [part for part in used if isinstance(part, Call)])
 
 
-def _tool_part(block: Json) -> Call | Result | None:
-    kind = block.get("type") or next((key for key in ("function_call", "function_response") if block.get(key)), None)
-    block = mapping(block.get(text(kind))) or block
-    if kind in _RESULTS:
-        return _result(block, content_text(first(block, "response", "result", "output", "content")))
-    return _call(block) if kind in _CALLS or "tool.name" in block else None
+def _blocks(content: JsonValue) -> Iterator[Json]:
+    for block in listed(content):
+        if isinstance(block, dict):
+            yield mapping(block.get("message_content")) or block
+        else:
+            yield {"text": block}
 
 
-def _call(call: Json) -> Call:
-    function = mapping(call.get("function")) or call
-    arguments = first(function, "arguments", "args", "input", "tool.args")
-    return Call(text(first(function, "name", "tool.name")), text(first(call, "call_id", "id")), arguments)
+def _words(message: Json, blocks: Sequence[Json]) -> tuple[str, str]:
+    """What was said, and what was only thought."""
+    said: list[str] = []
+    thought = [text(first(message, "reasoning_content", "reasoning"))]
+    for block in blocks:
+        words = first(block, "text", "content", "thinking", "reasoning", "refusal")
+        is_thought = block.get("type") in ("reasoning", "thinking") or block.get("thought") is True
+        line = f"[{block.get('type', 'attachment')}]" if words is None else text(words)
+        if is_thought:
+            thought.append(line)
+        else:
+            said.append(line)
+    return "\n".join(filter(None, said)), "\n".join(filter(None, thought))
 
 
-def _result(source: Json, result: str) -> Result:
-    failed = source.get("is_error") is True or source.get("status") == "error"
-    call_id = text(first(source, "tool_call_id", "tool_use_id", "call_id", "id"))
-    return Result(result, call_id, text(source.get("name")), failed)
+def _listed_calls(message: Json, in_content: Sequence[Call]) -> Iterator[Call]:
+    """The calls in a message's own list. LangChain and OpenInference list again those that are in its content."""
+    calls = [*objects(parsed(first(message, "tool_calls", "toolCalls"))), *objects(message.get("invalid_tool_calls"))]
+    calls = calls or objects(parsed(message.get("function_call")))
+    calls = calls or objects(first(mapping(message.get("additional_kwargs")), "tool_calls", "function_call"))
+    known = {(call.name, call.id or call.signature) for call in in_content}
+    for entry in calls:
+        call = read_call(mapping(entry.get("tool_call")) or entry)
+        if not known or (call.name, call.id or call.signature) not in known:
+            yield call
+
+
+def is_chat_log(document: Json) -> bool:
+    """Whether it has a list of messages under a name that only a log gives one. A trace has an `input` too."""
+    return any(isinstance(document.get(key), list) for key in MESSAGE_KEYS if key != "input")
 
 
 def log_messages(log: Json) -> list[JsonValue]:
@@ -108,7 +138,8 @@ def log_ids(log: Json) -> tuple[str, list[str]]:
 def log_time(log: Json) -> float | None:
     """When it was written, where it says."""
     times = ("timestamp", "created_at", "created", "time")
-    return moment(first(log, *times) or first(mapping(log_messages(log)[0]), *times))
+    opening = next(iter(objects(log_messages(log))), Json())
+    return moment(first(log, *times) or first(opening, *times))
 
 
 def read_logs(logs: Sequence[Json]) -> Conversation:
@@ -118,20 +149,32 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
     spent: dict[str, int] = {}
     opening: list[Message] = []
     for log in logs:
-        messages, response = log_messages(log), mapping(log.get("response")) or log
-        parts = read_parts(messages)
+        response = mapping(log.get("response")) or log
+        parts = read_parts(log_messages(log))
         turns = [part for part in parts if isinstance(part, Message) and part.role == "user"]
-        if len(turns) == 1 and opening and turns != opening:  # one later turn, even if its words were said before
+        is_later_turn = len(turns) == 1 and bool(opening) and turns != opening
+        if is_later_turn and not transcript.continues(parts):
             transcript.catch_up(parts[: parts.index(turns[0])])
-            transcript.add(parts[parts.index(turns[0]) :])
+            transcript.add_turn(parts[parts.index(turns[0]) :])
         else:
             transcript.catch_up(parts)
         opening = opening or turns[:1]
-        transcript.add(read_parts(listed(response.get("choices"))[:1] or response.get("output"), "assistant"))
+        transcript.add(read_parts(_reply(log), "assistant"))
         transcript.offer(first(mapping(log.get("request")) or log, "tools", "functions"))
         attributes = short_values({k: v for k, v in log.items() if k not in ("request", "response")}) | attributes
         for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
             if (count := number(first(mapping(response.get("usage")), ours, theirs))) is not None:
                 spent[ours] = spent.get(ours, 0) + int(count)
     known = {"id": log_ids(logs[0])[0], "started": log_time(logs[0]), "attributes": attributes}
-    return transcript.conversation(Usage.model_validate(spent)).model_copy(update=known)
+    read = transcript.conversation(Usage.model_validate(spent)).model_copy(update=known)
+    # Of several logs, each may count its own turn or all so far.
+    return read.checked_against(stated_calls(logs[0])) if len(logs) == 1 else read
+
+
+def _reply(log: Json) -> JsonValue:
+    """The model's reply, where it is logged beside the request."""
+    response = mapping(log.get("response"))
+    if "role" in response:
+        return response
+    response = response or log
+    return listed(response.get("choices"))[:1] or response.get("output")

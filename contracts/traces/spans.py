@@ -2,15 +2,17 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from .values import Json, first, listed, mapping, moment, number, text
+from .values import Json, first, listed, mapping, moment, number, objects, parsed, text
 
 BATCH_KEYS = ("resourceSpans", "resource_spans", "batches")
 SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+ANY_CHILD = "*"
+"""Stands for the spans under a summary of a trace, which does not list them."""
 _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id", "gen_ai.session.id")
 
 
@@ -26,6 +28,12 @@ class Span(NamedTuple):
     attributes: Json
     error: str | None = None
     """The message of its status, where that is an error."""
+    event: Json | None = None
+    """Set where it stands for one log event of the span with its id, as `log_events` reads them."""
+    children: Sequence[str] | None = None
+    """Set where its export says what ran under it: their ids, or `ANY_CHILD`."""
+    stated_calls: int | None = None
+    """How many tool calls its export says that the model asked for in it."""
 
     @property
     def conversation(self) -> str:
@@ -62,7 +70,9 @@ def read_span(span: Json) -> Span:
         name=text(span.get("name")),
         start=start,
         end=moment(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")) or start,
-        attributes=attributes_of(span.get("resource")) | _from_events(span) | attributes_of(span),
+        attributes=attributes_of(span.get("resource"))
+        | event_attributes(objects(first(span, "events", "span_events")))
+        | attributes_of(span),
         error=text(first(status, "message", "description")) if failed else None,
     )
 
@@ -85,25 +95,27 @@ def attributes_of(holder: JsonValue) -> Json:
 
 
 def _pairs(pairs: JsonValue) -> Json:
-    return {text(pair.get("key")): _plain(pair.get("value")) for pair in map(mapping, listed(pairs))}
+    return {text(pair.get("key")): plain_value(pair.get("value")) for pair in map(mapping, listed(pairs))}
 
 
-def _plain(value: JsonValue) -> JsonValue:
+def plain_value(value: JsonValue) -> JsonValue:
+    """An OTLP `AnyValue` without the object that names its type."""
     if not isinstance(value, dict):
         return value
     kind, inner = next(iter(value.items()), ("", None))
     if kind.startswith("array"):
-        return [_plain(item) for item in listed(mapping(inner).get("values"))]
+        return [plain_value(item) for item in listed(mapping(inner).get("values"))]
     if kind.startswith("kvlist"):
         return _pairs(mapping(inner).get("values"))
     return int(text(inner)) if kind.startswith("int") and number(inner) is not None else inner
 
 
-def _from_events(span: Json) -> Json:
-    """Older GenAI conventions put each message in an event."""
+def event_attributes(events: Sequence[Json]) -> Json:
+    """A span's GenAI events as its attributes. Older conventions put each message in an event."""
     found: Json = {}
-    for place, event in enumerate(map(mapping, listed(span.get("events")))):
-        name, attributes = text(event.get("name")), attributes_of(event)
+    for place, event in enumerate(events):
+        name, attributes = text(first(event, "name", "event_name")), attributes_of(event)
+        attributes = mapping(parsed(attributes.get("gen_ai.event.content"))) or attributes
         if role := re.fullmatch(r"gen_ai\.(\w+)\.message", name):
             found[f"gen_ai.prompt.{place}"] = {"role": role[1]} | attributes
         elif name == "gen_ai.choice":

@@ -1,29 +1,33 @@
 """Finds the spans, logs and trajectories in a JSON or JSON Lines file, holding one at a time in memory."""
 
-import json
-import re
 from collections.abc import Generator, Iterator
-from typing import Literal, NamedTuple, TextIO
+from dataclasses import dataclass
+from typing import NamedTuple, TextIO
 
 from pydantic import JsonValue
 
-from .atif import is_atif
-from .messages import is_message, log_ids, log_messages
-from .spans import BATCH_KEYS, SCOPE_KEYS, is_span
-from .values import DECODER, Json, mended
+from .jaeger import is_jaeger_span
+from .json_reader import JsonReader
+from .messages import is_chat_log, log_ids
+from .shapes import is_look_alike, kind_of, named_refusal, plain_refusal
+from .spans import BATCH_KEYS, SCOPE_KEYS
+from .values import Json
 
-MAX_VALUE_CHARS = 64 << 20
-_CHUNK_CHARS = 1 << 16
 _MAX_DEPTH = 12
-_HOLDERS = (*BATCH_KEYS, *SCOPE_KEYS, "trace", "traces", "conversations", "data")
-_SPACE = re.compile(r"\s*")
-_NEXT_LINE = re.compile(r"\n(?=[{\[])")
+_BATCHES = (*BATCH_KEYS, "resourceLogs", "resource_logs")
+_SCOPES = (*SCOPE_KEYS, "scopeLogs", "scope_logs")
+_RECORD_LISTS = {"spans": "span", "logRecords": "log record", "log_records": "log record"}
+"""The lists in an OTLP scope, and the kind of their items."""
+_HOLDERS = (*_BATCHES, *_SCOPES, "trace", "traces", "conversations", "data")
+_LIST_HOLDERS = ("observations", "runs", "simulations", "samples", "results")
+"""These are common words, so they hold records only as lists, and not in a chat log."""
 
 
 class Piece(NamedTuple):
     """One thing found. A resource applies to the spans with its `batch`, which may come before it."""
 
-    kind: Literal["span", "resource", "log", "atif", "problem"]
+    kind: str
+    """One of `kind_of`'s, `resource`, `problem` for damage, or `unread` for sound JSON of another format."""
     line: int
     content: Json
     batch: int = 0
@@ -31,17 +35,35 @@ class Piece(NamedTuple):
     """The line at which the top-level value that holds it starts."""
 
 
+@dataclass
+class _Outcome:
+    """What a value was found to hold."""
+
+    found: bool = False
+    unread: int = 0
+    """The number of its records that are of no format that is read. The fields below are of the first."""
+    line: int = 0
+    cause: str = ""
+    is_named: bool = False
+
+    def add(self, other: "_Outcome") -> None:
+        self.found |= other.found
+        if not self.unread:
+            self.line, self.cause, self.is_named = other.line, other.cause, other.is_named
+        self.unread += other.unread
+
+
 def pieces(file: TextIO) -> Iterator[Piece]:
     """Everything in the file. After a problem, reading goes on with the next line that opens a document."""
-    reader = _Reader(file)
+    reader = JsonReader(file)
+    walker = _Walker(reader)
     messages: list[JsonValue] = []  # a file, or a line, may be a bare list of messages
     owner, start = "", 1
     while opening := reader.peek():
-        line, found = reader.line, False
+        line = reader.line
         try:
-            for piece in reader.walk(0, 0):
-                found = True
-                if piece.kind != "log" or not is_message(piece.content):
+            for piece in walker.document():
+                if piece.kind != "message":
                     yield piece._replace(document=line)
                     continue
                 named = log_ids({"messages": [piece.content]})[0] or owner
@@ -50,9 +72,6 @@ def pieces(file: TextIO) -> Iterator[Piece]:
                     messages = []
                 owner, start = named, piece.batch
                 messages.append(piece.content)
-            if not found and not reader.saw_holder:
-                cause = "not OTLP JSON, a Tempo export, OpenAI messages or ATIF" if opening in "{[" else "not JSON"
-                yield Piece("problem", line, {"cause": cause}, document=line)
         except (ValueError, RecursionError) as error:
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             yield Piece("problem", reader.line, {"cause": cause}, document=line)
@@ -62,113 +81,101 @@ def pieces(file: TextIO) -> Iterator[Piece]:
         yield Piece("log", reader.line, {"messages": messages})
 
 
-class _Reader:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at, self._batches = file, "", 0, 0
-        self._fresh_line = False
-        self.line = 1
-        self.saw_holder = False
+class _Walker:
+    """Steps into the lists and objects that only hold records, and decodes the records whole."""
 
-    def walk(self, depth: int, batch: int) -> Generator[Piece]:
-        """Steps into the lists and objects that only hold things, and decodes the things whole."""
-        self.saw_holder &= depth > 0
+    def __init__(self, reader: JsonReader) -> None:
+        self._reader = reader
+        self._batches = 0
+
+    def document(self) -> Iterator[Piece]:
+        """The pieces of the next top-level value, and then one for all in it that was not read."""
+        line, opening = self._reader.line, self._reader.peek()
+        outcome = yield from self._walk(0, 0)
+        if outcome.unread:
+            yield Piece("unread", outcome.line, {"cause": outcome.cause, "count": outcome.unread})
+        elif not outcome.found:
+            cause = "a list with no span, message or step" if opening == "[" else "not JSON"
+            yield Piece("unread", line, {"cause": cause, "count": 1})
+
+    def _walk(self, depth: int, batch: int) -> Generator[Piece, None, _Outcome]:
         if depth > _MAX_DEPTH:
             raise RecursionError
-        if self.peek() == "[":
-            self._batches += 1
-            own = self._batches
-            for _ in self._members("]"):
-                yield from self.walk(depth + 1, batch or -own)
-            return
-        if self.peek() != "{":
-            self._value()
-            return
-        line, rest = self.line, Json()
+        opening = self._reader.peek()
+        if opening == "[":
+            return (yield from self._list(depth, batch, []))
+        if opening == "{":
+            return (yield from self._object(depth, batch))
+        self._reader.value()
+        return _Outcome()
+
+    def _list(self, depth: int, batch: int, texts: list[JsonValue]) -> Generator[Piece, None, _Outcome]:
+        """`texts` takes the items that are text, such as the ids of records that are elsewhere."""
+        self._batches += 1
+        own, outcome = self._batches, _Outcome()
+        for _ in self._reader.members("]"):
+            if self._reader.peek() == '"':
+                texts.append(self._reader.value())
+            else:
+                outcome.add((yield from self._walk(depth + 1, batch or -own)))
+        return outcome
+
+    def _object(self, depth: int, batch: int) -> Generator[Piece, None, _Outcome]:
+        reader = self._reader
+        line, record, inside = reader.line, Json(), _Outcome()
         if batch <= 0:
             self._batches += 1
         own = batch if batch > 0 else self._batches
-        for _ in self._members("}"):
-            key = str(self._value())
-            self._expect(":")
-            if key == "spans" and self.peek() == "[":
-                self.saw_holder = True
-                for _ in self._members("]"):
-                    if isinstance(span := self._value(), dict):
-                        yield Piece("span", self.line, span, own)
-            elif key in _HOLDERS and self.peek() in "[{":
-                self.saw_holder |= key in BATCH_KEYS
-                yield from self.walk(depth + 1, own if key in SCOPE_KEYS else 0)
+        for _ in reader.members("}"):
+            key = str(reader.value())
+            reader.expect(":")
+            opening = reader.peek()
+            kept: list[JsonValue] = []
+            if key in _RECORD_LISTS and opening == "[":
+                inside.add((yield from self._records(_RECORD_LISTS[key], own, kept)))
+            elif opening == "[" and (key in _HOLDERS or (key in _LIST_HOLDERS and not is_chat_log(record))):
+                inside.add((yield from self._list(depth + 1, own if key in _SCOPES else 0, kept)))
+            elif opening == "{" and (key in _HOLDERS or (key == "results" and "evalId" in record)):
+                inside.add((yield from self._walk(depth + 1, own if key in _SCOPES else 0)))
             else:
-                rest[key] = self._value()
-        if is_span(rest):
-            yield Piece("span", line, rest)
-        elif is_atif(rest):
-            yield Piece("atif", line, rest)
-        elif is_message(rest) or log_messages(rest):
-            yield Piece("log", line, rest, batch)
-        elif "resource" in rest:
-            yield Piece("resource", line, rest, own)
+                record[key] = reader.value()
+                continue
+            record[key] = kept
+        kind = kind_of(record)
+        if kind:
+            if kind != "bookkeeping":
+                yield Piece(kind, line, record, batch if kind == "message" else 0)
+            # What a record keeps under a holder's name is its own data, unless records are among it.
+            return inside if inside.found else _Outcome(found=True)
+        if "resource" in record and (inside.found or not record.keys().isdisjoint(_SCOPES)):
+            yield Piece("resource", line, record, own)
+        return _holder_outcome(record, line, inside)
 
-    def peek(self) -> str:
-        """The next character that is not white space, or nothing at the end."""
-        line = self.line
-        while True:
-            self._advance(_SPACE.match(self._text, self._at).end())  # pyright: ignore[reportOptionalMemberAccess]
-            if self._at < len(self._text) or not self._more():
-                self._fresh_line |= self.line > line
-                return self._text[self._at : self._at + 1]
+    def _records(self, kind: str, batch: int, kept: list[JsonValue]) -> Generator[Piece, None, _Outcome]:
+        """`kept` takes Jaeger's spans, which need the processes that their trace lists after them."""
+        outcome = _Outcome()
+        for _ in self._reader.members("]"):
+            record = self._reader.value()
+            if not isinstance(record, dict):
+                continue
+            if is_jaeger_span(record):
+                kept.append(record)
+            elif is_look_alike(record):
+                outcome.add(_holder_outcome(record, self._reader.line, _Outcome()))
+            else:
+                outcome.found = True
+                yield Piece(kind_of(record) or kind, self._reader.line, record, batch)
+        return outcome
 
-    def skip_line(self) -> None:
-        """Moves to the next line that opens a document, unless a line that was cut short has led to one."""
-        if self._at and self._fresh_line and _NEXT_LINE.match(self._text, self._at - 1):
-            self._fresh_line = False
-            return
-        while not (found := _NEXT_LINE.search(self._text, self._at)):
-            self._advance(max(len(self._text) - 1, self._at))
-            if not self._more():
-                self._advance(len(self._text))
-                return
-        self._advance(found.end())
-        self._fresh_line = False
 
-    def _members(self, closing: str) -> Iterator[None]:
-        self._advance(self._at + 1)
-        if self.peek() != closing:
-            yield
-            while self.peek() == ",":
-                self._advance(self._at + 1)
-                yield
-        self._expect(closing)
-
-    def _expect(self, sign: str) -> None:
-        if (found := self.peek()) != sign:
-            raise ValueError(f"not valid JSON: expected '{sign}'" if found else "the file ends too early")
-        self._advance(self._at + 1)
-
-    def _value(self) -> JsonValue:
-        self.peek()
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self._text, self._at)
-                if end + 3 < len(self._text) or not self._more():  # a number may go on
-                    value = mended(value, self._text[self._at : end])
-                    self._advance(end)
-                    return value
-            except json.JSONDecodeError as error:
-                cut = error.pos + 12 >= len(self._text) or error.msg.startswith("Unterminated")
-                if not (cut and self._more()):
-                    raise ValueError(f"not valid JSON: {error.msg.removesuffix(' at').lower()}") from None
-
-    def _advance(self, to: int) -> None:
-        if to > self._at:
-            self.line += self._text.count("\n", self._at, to)
-            self._at, self._fresh_line = to, False
-
-    def _more(self) -> bool:
-        held = len(self._text) - self._at
-        if held > MAX_VALUE_CHARS:
-            raise ValueError(f"one value is over the limit of {MAX_VALUE_CHARS >> 20} MiB")
-        if more := self._file.read(max(_CHUNK_CHARS, held)):
-            keep = min(self._at, 1)
-            self._text, self._at = self._text[self._at - keep :] + more, keep
-        return bool(more)
+def _holder_outcome(record: Json, line: int, inside: _Outcome) -> _Outcome:
+    """The outcome of an object that is no record: a holder of some, an empty export, or something else."""
+    if inside.found:
+        return inside
+    if cause := named_refusal(record):
+        return _Outcome(unread=1, line=line, cause=cause, is_named=True)
+    if inside.is_named:
+        return inside
+    if not inside.unread and not record.keys().isdisjoint((*_BATCHES, *_SCOPES, *_RECORD_LISTS, "resource", "scope")):
+        return _Outcome(found=True)
+    return _Outcome(unread=1, line=line, cause=plain_refusal(record))

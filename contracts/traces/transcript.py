@@ -1,126 +1,85 @@
 """Builds one transcript from reports that overlap: requests repeat the history, and spans repeat the calls."""
 
-import json
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from pydantic import JsonValue
 
-from ..evidence import Evidence, Message, ToolCall, ToolProblem, Usage
+from ..evidence import Evidence, Message, Usage
+from .call_matching import KnownCalls, WaitingCalls, arguments_agree, best_match, ids_agree, latest
+from .calls import Call, Part, Result
 from .conversation import Conversation, Gap, ToolSpec
+from .text_commands import has_text_commands
 from .values import first, listed, mapping, parsed, text
 
-_MAX_WAITING = 100
-_ERROR = re.compile(
-    r"\s*(?:(?:error|exception|오류|에러)\s*:|error (?:executing|invoking|calling)\b|traceback \()", re.I
-)
-
-
-@dataclass(eq=False)
-class Call:
-    """A call as far as one report knows it. None stands for what was not recorded."""
-
-    name: str
-    id: str = ""
-    arguments: JsonValue = None
-    result: str | None = None
-    error: ToolProblem | None = None
-    seconds: float = 0
-
-    @property
-    def signature(self) -> str:
-        """The same for two calls that ask the same thing."""
-        return json.dumps([self.name, parsed(self.arguments) or {}], sort_keys=True)
-
-    def event(self) -> ToolCall:
-        """The call as evidence."""
-        arguments = parsed(self.arguments) or {}
-        return ToolCall(
-            tool=self.name,
-            arguments=mapping(arguments),
-            raw_arguments=None if isinstance(arguments, dict) else text(self.arguments),
-            result=self.result or "",
-            error=self.error or ("failed" if _reports_error(self.result or "") else None),
-            seconds=self.seconds,
-        )
-
-
-class Result(NamedTuple):
-    """What the model was told that a call gave."""
-
-    text: str
-    id: str = ""
-    name: str = ""
-    failed: bool = False
-
-
-Part = Message | Call | Result
-
-
-def _reports_error(result: str) -> bool:
-    """Message logs have no field for a failure, so only the result itself can tell."""
-    fields = mapping(parsed(result))
-    return bool(
-        _ERROR.match(result) or first(fields, "error", "isError", "is_error") or fields.get("status") == "error"
-    )
+_Outline = list[tuple[str, str]]
 
 
 class Transcript:
-    """Takes the reports in the order of their time."""
+    """One conversation in the making. It takes the reports in the order of their time."""
 
     def __init__(self) -> None:
         self.events: list[Message | Call] = []
         self.tools: dict[str, ToolSpec] = {}
         self._said: Counter[tuple[str, str]] = Counter()
-        self._known: defaultdict[tuple[str, str], list[Call]] = defaultdict(list)
-        self._waiting: list[Call] = []
-        """The latest calls that the model has had no result of."""
-        self._not_run: list[Call] = []
+        self._known = KnownCalls()
+        self._waiting = WaitingCalls()
+        self._not_run: dict[Call, None] = {}
+        """Asked for by the model, with no report from the tool and no result."""
+        self._last_history: _Outline = []
 
     def add(self, parts: Iterable[Part]) -> None:
         """Appends what is known to be new."""
-        for part in parts:
-            if isinstance(part, Result):
-                self._answer(part)
-            elif isinstance(part, Call):
-                self._append(part)
-                self._waiting.append(part)
-                self._not_run.append(part)
-            elif part.text or part.reasoning:
-                self.events.append(part)
-                self._said[part.role, part.text.strip()] += 1
+        self._add(parts, in_history=False)
+
+    def continues(self, history: Sequence[Part]) -> bool:
+        """Whether the history is the one before it with more at its end."""
+        return self._is_continued_by(_outline(history))
+
+    def add_turn(self, turn: Sequence[Part]) -> None:
+        """Appends a history that holds only a new turn, even if its words or its calls have been seen before."""
+        self._known.begin_history([], continues=False, is_latest=False)
+        self._last_history = _outline(turn)
+        self._add(turn, in_history=True)
 
     def catch_up(self, history: list[Part], *, new_turn: bool = False) -> None:
         """Appends what a request holds beyond what is known. With `new_turn`, a last word of the user is new."""
+        outline = _outline(history)
+        continues = self._is_continued_by(outline)
+        start = _place_after(history, len(self._last_history)) if continues else 0
+        self._last_history = outline or self._last_history
+        has_user = any(role == "user" for role, _ in outline)
+        calls = [part for part in history[start:] if isinstance(part, Call)]
+        self._known.begin_history(calls, continues=continues or not outline, is_latest=continues or not has_user)
         met: Counter[tuple[str, str]] = Counter()
-        self._waiting, self._not_run = self._waiting[-_MAX_WAITING:], self._not_run[-_MAX_WAITING:]
-        for place, part in enumerate(history, 1):
+        for place, part in enumerate(history):
             if isinstance(part, Message):
-                met[key := (part.role, part.text.strip())] += 1
-                said_again = new_turn and place == len(history) and part.role == "user" and self.events[-1:] != [part]
-                if met[key] > self._said[key] or said_again:
-                    self.add([part])
+                key = (part.role, part.text.strip())
+                met[key] += 1
+                opens_turn = new_turn and place == len(history) - 1 and part.role == "user"
+                if met[key] > self._said[key] or (opens_turn and self.events[-1:] != [part]):
+                    self._say(part)
+                self._waiting.end_step()
+            elif place < start:
+                continue
             elif isinstance(part, Call):
-                by_id = (part.name, part.id)
-                met[key := by_id if part.id and by_id in self._known else ("", part.signature)] += 1
-                same = [c for c in self._known.get(key, ()) if not (c.id and part.id) or c.id == part.id]
-                call = same[met[key] - 1] if met[key] <= len(same) else self._append(part)
-                call.arguments = part.arguments if call.arguments is None else call.arguments
-                self._waiting = [*(other for other in self._waiting if other is not call), call]
+                self._repeat(part)
             else:
                 self._answer(part)
 
     def ran(self, run: Call) -> None:
         """Takes a tool's own report, of a call that the model may be known to have asked for."""
-        asked = [c for c in self._not_run if c.name == run.name and (c.id == run.id or not (c.id and run.id))]
-        call = next((c for c in asked if c.signature == run.signature), asked[0] if asked else None)
+        call = best_match(
+            latest(self._not_run, run.name),
+            lambda asked: ids_agree(asked, run) and asked.signature == run.signature,
+            lambda asked: bool(run.id) and asked.id == run.id,
+            lambda asked: arguments_agree(asked, run),
+            lambda asked: ids_agree(asked, run),
+        )
         if call is None:
-            self._waiting.append(self._append(run))
+            self._append(run, in_history=False)
             return
-        self._not_run.remove(call)
+        del self._not_run[call]
         call.arguments = run.arguments if call.arguments is None else call.arguments
         call.result, call.error, call.seconds = run.result, run.error, run.seconds
 
@@ -129,7 +88,7 @@ class Transcript:
         for entry in listed(parsed(definitions)):
             tool = mapping(mapping(parsed(entry)).get("function") or parsed(entry))
             if (name := text(tool.get("name"))) and not (name in self.tools and self.tools[name].parameters):
-                schema = mapping(parsed(first(tool, "parameters", "input_schema")))
+                schema = mapping(parsed(first(tool, "parameters", "input_schema", "inputSchema")))
                 self.tools[name] = ToolSpec(name=name, description=text(tool.get("description")), parameters=schema)
 
     def conversation(self, usage: Usage) -> Conversation:
@@ -145,6 +104,7 @@ class Transcript:
         }
         evidence = Evidence(
             transcript=tuple(event.event() if isinstance(event, Call) else event for event in self.events),
+            calls_seen=bool(calls) or not has_text_commands(said),
             answer=answer,
             usage=usage.model_copy(update={"tool_calls": len(calls)}),
         )
@@ -155,17 +115,64 @@ class Transcript:
             gaps=tuple(gap for gap, is_absent in absent.items() if is_absent),
         )
 
-    def _append(self, call: Call) -> Call:
+    def _add(self, parts: Iterable[Part], *, in_history: bool) -> None:
+        self._waiting.end_step()
+        for part in parts:
+            if isinstance(part, Result):
+                self._answer(part)
+            elif isinstance(part, Call):
+                self._append(part, in_history=in_history)
+                self._not_run[part] = None
+            else:
+                self._say(part)
+
+    def _is_continued_by(self, outline: _Outline) -> bool:
+        known = len(self._last_history)
+        return 0 < known < len(outline) and outline[:known] == self._last_history
+
+    def _say(self, message: Message) -> None:
+        self._waiting.end_step()
+        if message.text or message.reasoning:
+            self.events.append(message)
+            self._said[message.role, message.text.strip()] += 1
+
+    def _append(self, call: Call, *, in_history: bool) -> None:
         self.events.append(call)
-        self._known[call.name, call.id].append(call)
-        self._known["", call.signature].append(call)
-        return call
+        self._known.add(call, in_history=in_history)
+        self._waiting.add(call, [call.id])
+
+    def _repeat(self, repeat: Call) -> None:
+        call = self._known.find(repeat)
+        if call is None:
+            self._append(repeat, in_history=True)
+            return
+        call.arguments = repeat.arguments if call.arguments is None else call.arguments
+        self._waiting.add(call, [call.id, repeat.id])
 
     def _answer(self, result: Result) -> None:
-        """Ids are reused within one conversation, so a result goes to a call that still waits for one."""
-        by_id = [call for call in self._waiting if result.id and call.id == result.id]
-        others = (c for c in self._waiting if not (c.id and result.id) and result.name in ("", c.name))
-        if call := by_id[0] if by_id else next(others, None):
-            self._waiting.remove(call)
-            self._not_run = [other for other in self._not_run if other is not call]
-            call.result, call.error = result.text, call.error or ("failed" if result.failed else None)
+        if call := self._waiting.take(result):
+            self._not_run.pop(call, None)
+            call.result = result.text
+            call.error = call.error or ("failed" if result.failed else None)
+
+
+def _is_instruction(part: Part) -> bool:
+    return isinstance(part, Message) and part.role == "system"
+
+
+def _outline(history: Sequence[Part]) -> _Outline:
+    """A history without what may change between requests: system prompts, ids and the text of results."""
+    outline: _Outline = []
+    for part in history:
+        if isinstance(part, Call):
+            outline.append(("call", part.signature))
+        elif isinstance(part, Result):
+            outline.append(("result", ""))
+        elif not _is_instruction(part):
+            outline.append((part.role, part.text.strip()))
+    return outline
+
+
+def _place_after(history: Sequence[Part], count: int) -> int:
+    """Where the history goes on after that many entries of its outline."""
+    return [place for place, part in enumerate(history) if not _is_instruction(part)][count]

@@ -46,7 +46,20 @@ def text(value: JsonValue) -> str:
 
 def first(source: Json, *keys: str) -> JsonValue:
     """The value of the first of these keys that has one."""
-    return next((source[key] for key in keys if source.get(key) is not None), None)
+    for key in keys:
+        if (value := source.get(key)) is not None:
+            return value
+    return None
+
+
+def present(values: Json) -> Json:
+    """The entries that have a value."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def objects(value: JsonValue) -> list[Json]:
+    """The objects in a list, or a lone object as one."""
+    return [item for item in listed(value) if isinstance(item, dict)]
 
 
 def number(value: JsonValue) -> float | None:
