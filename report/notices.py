@@ -8,7 +8,7 @@ import numpy as np
 
 from ..contracts.agent import ModelAgent
 from ..contracts.plan import Plan
-from ..contracts.policy import Verdict
+from ..contracts.policy import Stop, Verdict
 from ..contracts.reviews import FailureGroups
 from ..graders.optional import is_left_out
 from .model import Loss, Notice
@@ -103,7 +103,9 @@ def _server_flags(tally: Tally) -> Iterator[Notice]:
 
 def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
     table = tally.table
-    for agent, rows in table.agent.split(table.scored & (table.passed | table.failed)):
+    has_tools = table.task.where(lambda name: (content := table.plan.task[name].content) and content.offers_tools)
+    finished = table.outcome.where(lambda outcome: outcome.stop is Stop.FINISHED)
+    for agent, rows in table.agent.split(table.scored & has_tools & finished & (table.passed | table.failed)):
         calls = table.measures["tool_calls"][rows]
         if isinstance(table.plan.agent[agent].spec, ModelAgent) and (calls == 0).all() and table.failed[rows].any():
             text = (
