@@ -14,6 +14,7 @@ from ray.exceptions import ActorUnschedulableError, RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..contracts.errors import InputError, StoreError, TrialyardError
+from ..contracts.grade import CheckVerdict
 from ..contracts.plan import Ticket
 from ..contracts.policy import Stop
 from ..contracts.progress import Progress
@@ -57,6 +58,7 @@ class Coordinator:
         self._statuses: dict[str, tuple[str, int]] = {}
         self._slots = Slots()
         self._inbox = Inbox()
+        self._violations: dict[Ticket, tuple[CheckVerdict, ...]] = {}
         self._unindexed: list[Record] = []
         self._faults_in_a_row = 0
         self._loaded = self._cancelled = self._lost_a_worker = False
@@ -98,6 +100,11 @@ class Coordinator:
     async def status(self, worker: str, note: str, undeleted_pods: int) -> None:
         """See `hosts.OnStatus`."""
         self._statuses[worker] = (note, undeleted_pods)
+
+    async def violations(self, ticket: Ticket, checks: tuple[CheckVerdict, ...]) -> None:
+        """Keeps the violations of an attempt in flight, for its record in case its worker dies."""
+        if ticket in self._violations:
+            self._violations[ticket] = checks
 
     async def acquire(self, worker: str, key: str, cap: int) -> None:
         """See `Slots`."""
@@ -172,12 +179,19 @@ class Coordinator:
         try:
             while alive and not self._stopped and (ticket := self._scheduler.take()):
                 started = time.time()
+                self._violations[ticket] = ()
                 try:
                     outcome: Outcome = await worker.attempt.remote(ticket)
                 except RayActorError as error:
                     alive = False
                     cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
                     outcome = await self._lost(ticket, Stop.WORKER_DIED, cause, started)
+                except RayTaskError as error:
+                    if isinstance(error.cause, TrialyardError):
+                        raise
+                    cause = f"Trialyard failed: {type(error.cause).__name__}: {error.cause}"
+                    outcome = await self._lost(ticket, Stop.INTERNAL_ERROR, cause, started)
+                del self._violations[ticket]
                 await self._settle(outcome.record or Record.of(ticket, Stop.CANCELLED, started))
                 if self._metrics:
                     self._metrics.add_calls(outcome.calls)
@@ -192,7 +206,12 @@ class Coordinator:
     async def _lost(self, ticket: Ticket, stop: Stop, cause: str, started: float) -> Outcome:
         """Records an attempt whose worker could not. Where the worker did after all, that record stands."""
         cause = self._run.mask(cause)[:MAX_REASON_CHARS]
-        details = {"cause": cause, "reason": cause, "seconds": time.time() - started}
+        details = {
+            "cause": cause,
+            "reason": cause,
+            "seconds": time.time() - started,
+            "checks": self._violations[ticket],
+        }
         record = Record.of(ticket, stop, started).model_copy(update=details | {"place": Place(endpoint=ticket.replica)})
         await self._insist(lambda: self._run.add_record(record))
         return Outcome(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])

@@ -49,7 +49,8 @@ class Worker:
         hosts = open_hosts(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
         name = f"{os.uname().nodename}/{self._name}"
         on_call = self._note_call if run.plan.settings.metrics_port else None
-        self._kit = Kit(run, hosts, worker=name, shared=_AtCoordinator(self._coordinator, self._name), on_call=on_call)
+        shared, on_violations = _AtCoordinator(self._coordinator, self._name), self._coordinator.violations.remote
+        self._kit = Kit(run, hosts, worker=name, shared=shared, on_call=on_call, on_violations=on_violations)
         self._hosts = hosts
         if predecessor and run.plan.settings.sandbox == "kubernetes":
             from .kube.sweep import sweep_worker

@@ -103,6 +103,7 @@ class Grader:
         self._provable = [entry for entry in self._final if entry.section in _RULES and proof.is_provable(entry.check)]
         self.probes_of_rules = _distinct(self._provable)
         """What an attempt that was cut short is still observed for."""
+        self.has_rules = bool(self._provable)
         self.has_rule_on_changes = any(isinstance(entry.check, UnchangedFilesCheck) for entry in self._provable)
 
     def _digest(self, section: Section, check: Check) -> str:
@@ -131,6 +132,17 @@ class Grader:
     async def initial(self, evidence: Evidence) -> tuple[CheckResult, ...]:
         """The initial checks, on evidence that holds only `before`."""
         return tuple([entry.result(await self._find(entry, evidence)) for entry in self._initial])
+
+    async def violations_so_far(self, evidence: Evidence) -> tuple[CheckResult, ...]:
+        """The violations that would stand if the attempt were lost now. Python checks, being slow, are left out."""
+        found: list[CheckResult] = []
+        for entry in self._provable:
+            if isinstance(entry.check, PythonCheck):
+                continue
+            finding = await self._find(entry, evidence)
+            if finding.verdict is Verdict.FAIL and await self._is_proven(entry, finding, evidence):
+                found.append(entry.result(finding))
+        return tuple(found)
 
     async def probes_for_proof(self, evidence: Evidence) -> tuple[Probe, ...]:
         """What must be seen of the task's starting state, to tell whether the agent broke the rules that now fail."""

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..contracts.agent import CommandAgent, HttpAgent, ScriptedAgent
 from ..contracts.errors import InputError, TrialyardError
 from ..contracts.evidence import Evidence
-from ..contracts.grade import Grade
+from ..contracts.grade import CheckVerdict, Grade
 from ..contracts.plan import Ticket
 from ..contracts.policy import Blame, Stop, Stopped, Verdict
 from ..contracts.probes import Observation, Probe
@@ -35,6 +36,11 @@ T = TypeVar("T")
 
 CANCEL_GRACE_SECONDS = 15
 """How long a cancelled attempt may take over each of observing, proving a violation, and storing."""
+FOLLOW_SECONDS = 10
+"""The most time that an attempt spends on following its rules between calls."""
+
+OnViolations = Callable[[Ticket, tuple[CheckVerdict, ...]], None]
+"""Told an attempt's violations so far whenever they change, so that they outlast its worker."""
 
 _log = logging.getLogger(__name__)
 
@@ -57,6 +63,8 @@ class Attempt:
         self._episode: Episode | None = None
         self._stopped = Stopped(Stop.FINISHED, "")
         self._observed = Observed()
+        self._follow_seconds = 0.0
+        self._told: tuple[CheckVerdict, ...] = ()
 
     async def run(self) -> Record:
         """Runs the attempt and stores it. Raises InputError where every attempt would fail alike, and StoreError."""
@@ -79,6 +87,7 @@ class Attempt:
                 protocol = task_protocol(self._content, self._supplies, sandbox)
                 async with self._open_episode(protocol, sandbox, observer) as episode:
                     for step in protocol.steps():
+                        observer.start_step()
                         await self._run_agent(episode, protocol, step)
                         with self._trace.phase("observe"):
                             if not await protocol.observe(step, observer):
@@ -138,7 +147,7 @@ class Attempt:
                 trace=self._trace,
                 user_model=user_model and self._supplies.client(user_model),
                 on_call=self._kit.on_call,
-                after_call=observer.after_call,
+                after_call=partial(self._after_call, observer),
             )
             try:
                 yield self._episode
@@ -162,6 +171,23 @@ class Attempt:
             self._note(stopped)
             if isinstance(spec, CommandAgent):
                 await episode.sandbox.link.call("harness_stop")
+
+    async def _after_call(self, observer: Observer) -> None:
+        """Follows the rules as the agent goes, since a sandbox or a worker that dies can no longer be asked."""
+        if self._follow_seconds > FOLLOW_SECONDS:
+            return
+        start = time.monotonic()
+        await observer.after_call()
+        if self._kit.on_violations and self._grader and self._grader.has_rules:
+            before = self._observed.before | self._observed.rules_at_start
+            results = await self._grader.violations_so_far(self._evidence().model_copy(update={"before": before}))
+            violations = tuple(
+                CheckVerdict(name=r.name, section=r.section, kind=r.kind, verdict=r.verdict) for r in results
+            )
+            if violations != self._told:
+                self._told = violations
+                self._kit.on_violations(self._ticket, violations)
+        self._follow_seconds += time.monotonic() - start
 
     async def _observe_after(self, error: BaseException, sandbox: Sandbox, observer: Observer) -> None:
         is_cancelled = isinstance(error, asyncio.CancelledError)

@@ -56,7 +56,8 @@ def extreme_arguments(schema: Json, example: Json) -> Iterator[Json]:
 
 def _example(tool: Tool, episode: Episode) -> Json:
     scripts = sorted(episode.content.scripts.items(), key=lambda item: item[0] != "reference")
-    return next((step.args for _, script in scripts for step in script.steps if step.tool == tool.name), {})
+    examples = [step.args for _, script in scripts for step in script.steps if step.tool == tool.name]
+    return examples[0] if examples else {}
 
 
 def _alternatives(schema: Json) -> list[Json]:

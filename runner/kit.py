@@ -3,7 +3,7 @@
 from ..contracts.plan import Ticket
 from ..contracts.record import Record
 from ..store.runs import Run
-from .attempt import Attempt
+from .attempt import Attempt, OnViolations
 from .episode import OnCall
 from .host import Hosts
 from .shared import Shared
@@ -22,11 +22,13 @@ class Kit:
         worker: str | None = None,
         shared: Shared | None = None,
         on_call: OnCall | None = None,
+        on_violations: OnViolations | None = None,
     ) -> None:
         self.supplies = Supplies(run, shared)
         self.hosts = hosts
         self.worker = worker
         self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)
+        self.on_violations = on_violations
         self._provider = tracer_provider(run.plan.version)
 
     async def attempt(self, ticket: Ticket) -> Record:

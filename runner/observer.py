@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,8 +11,6 @@ from ..graders.grading import Grader
 from .outside import World
 from .sandbox import Archive, Capture, Sandbox
 
-FOLLOW_SECONDS = 10
-"""The most time that an attempt spends on looking at its state between calls."""
 SPOILED_ARCHIVE_BYTES = 16 << 20
 FULL_DISK_ARCHIVE_BYTES = 256 << 10
 """Small enough to be stored with no temporary file."""
@@ -43,7 +40,6 @@ class Observer:
         self._grader = grader
         self._checks = checks
         self._followed = [probe for probe in grader.probes_of_rules if _reads_a_file(probe)]
-        self._follow_seconds = 0.0
         self._is_captured = False
         self._final: set[str] = set()
 
@@ -57,18 +53,17 @@ class Observer:
         unseen = [probe for probe in self._followed if probe.digest() not in self.observed.before]
         self.observed.rules_at_start = await self._sandbox.observe(unseen, None)
 
+    def start_step(self) -> None:
+        """Notes that the agent is at work again, so that what was captured is out of date."""
+        self._is_captured = False
+
     async def after_call(self) -> None:
         """Looks at the files that the rules are about, so that a sandbox cannot take a violation with it if it dies."""
-        self._is_captured = False
-        if self._follow_seconds > FOLLOW_SECONDS:
-            return
-        start = time.monotonic()
         seen = await self._sandbox.observe(self._followed, None)
         # A database that is merely locked reads as corrupt.
         self.observed.after |= {key: each for key, each in seen.items() if each.problem in (None, "missing")}
         if self._grader.has_rule_on_changes:
             self._keep(Capture(await self._sandbox.changes()))
-        self._follow_seconds += time.monotonic() - start
 
     async def capture(self, most_bytes: int | None = None) -> None:
         """Ends the agent's processes, and takes what it changed."""

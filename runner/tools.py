@@ -71,7 +71,6 @@ class Toolbox:
     def __init__(self, task: Task, link: Link, own: list[Fields], outside: Iterable[Tool] = ()) -> None:
         self._task = task
         self._link = link
-        self.has_harness = False
         self._approvals: dict[str, bool] = {}
         self._calls: Counter[str] = Counter()
         actions = [action for action in task.user.approvals if "*" not in action]

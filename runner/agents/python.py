@@ -22,6 +22,7 @@ from ..episode import Episode
 from ..inbox import MAX_SPANS
 from ..link import Fields
 from ..supplies import Supplies
+from .own_tools import OwnCalls
 from .python_home import PythonHome
 
 MAX_MESSAGE_BYTES = 16 << 20
@@ -91,25 +92,34 @@ class _Conversation:
 
     async def hold(self, spec: PythonAgent, folder: Path | None) -> None:
         episode = self._episode
-        await self._load(spec, folder)
+        own = OwnCalls(spec, episode)
+        await self._load(spec, folder, watch=own.needs_watching)
         turn = episode.open()
+        own.start_turn()
         self._send({"turn": turn})
         while turn is not None:
-            match await self._receive():
-                case {"id": int(call_id), "tool": str(tool), "arguments": arguments}:
+            match await self._receive(own):
+                case {"id": int(call_id), "tool": str(tool), "arguments": arguments, "within": str(span_id)}:
+                    own.note_task_call(tool, span_id)
                     call = await episode.call(tool, parse_arguments(arguments))
                     self._send({"id": call_id, "result": call.result, "error": call.error})
                 case {"spent": [input_tokens, output_tokens, cost]}:
                     episode.spend(input_tokens, output_tokens, cost)
                 case {"answer": str(answer)}:
+                    own.end_turn()
                     turn = await episode.reply(answer)
+                    if turn is not None:
+                        own.start_turn()
                     self._send({"turn": turn})
+                case {"acts_alone": True}:
+                    own.note_own_tools()
                 case {"raised": str(cause), "infrastructure": bool(infrastructure)}:
+                    own.end_turn()
                     raise Stopped(Stop.SERVICE_DOWN if infrastructure else Stop.AGENT_ERROR, cause)
                 case _:
                     raise Stopped(Stop.AGENT_ERROR, "its process sent something unreadable")
 
-    async def _load(self, spec: PythonAgent, folder: Path | None) -> None:
+    async def _load(self, spec: PythonAgent, folder: Path | None, *, watch: bool) -> None:
         """Starting Python and importing are not the agent's time, and a failure there would befall every trial."""
         episode = self._episode
         trial = {
@@ -122,7 +132,7 @@ class _Conversation:
         }
         tools = [tool.described() for tool in episode.toolbox.tools.values()]
         code = {"function": spec.function, "folder": folder and str(folder)}
-        self._send({**code, "trial": trial, "tools": tools, "spans": spec.spans})
+        self._send({**code, "trial": trial, "tools": tools, "spans": spec.spans, "watch": watch})
         try:
             with episode.clock.paused():
                 loaded = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
@@ -136,10 +146,13 @@ class _Conversation:
     def _send(self, message: Fields) -> None:
         self._writer.write(json.dumps(message).encode() + b"\n")
 
-    async def _receive(self) -> Fields:
+    async def _receive(self, own: OwnCalls | None = None) -> Fields:
+        """The next message that is not a span."""
         try:
             while "span" in (message := json.loads((await self._reader.readuntil()).decode(errors="replace"))):
                 self.spans.append(read_span(message["span"]))
+                if own:
+                    own.note_span(self.spans[-1])
             return message
         except (asyncio.IncompleteReadError, ConnectionError):
             raise EOFError from None

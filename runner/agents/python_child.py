@@ -21,6 +21,7 @@ from typing import Any
 
 from ...contracts.errors import InfrastructureError
 from .interface import ToolResult, Tools, Trial
+from .python_watch import ignores_tools, on_first_act
 
 
 class _Line:
@@ -28,6 +29,7 @@ class _Line:
 
     def __init__(self, connection: socket.socket) -> None:
         self.inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self.current_span_id: Callable[[], str] = lambda: ""
         self._connection = connection
         self._lock = threading.Lock()
         self._ids = itertools.count()
@@ -43,7 +45,7 @@ class _Line:
         call_id = next(self._ids)
         pending = self._waiting[call_id] = Future()
         pending.set_running_or_notify_cancel()
-        self.send({"id": call_id, "tool": tool, "arguments": arguments})
+        self.send({"id": call_id, "tool": tool, "arguments": arguments, "within": self.current_span_id()})
         reply = await asyncio.wrap_future(pending)
         result = ToolResult(reply["result"])
         result.error = reply["error"]
@@ -101,6 +103,7 @@ def _send_spans(line: _Line, traceparent: str) -> None:
     provider = TracerProvider()
     provider.add_span_processor(Sender())
     trace.set_tracer_provider(provider)
+    line.current_span_id = lambda: trace.format_span_id(trace.get_current_span().get_span_context().span_id)
     context.attach(propagate.extract({"traceparent": traceparent}))
 
 
@@ -117,6 +120,8 @@ def main() -> None:
     try:
         function = _load(order["function"], order["folder"])
         line.send({})
+        if order["watch"] and ignores_tools(function):
+            on_first_act(lambda: line.send({"acts_alone": True}))
         asyncio.run(_converse(function, Tools(order["tools"], line.call), trial, line))
     except BaseException as error:
         own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(order["folder"] or "\0")]

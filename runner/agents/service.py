@@ -29,6 +29,9 @@ async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: Sup
     async with ServiceClient(spec) as client:
         while turn is not None:
             turn = await episode.reply(await _turn(spec, client, turn, episode, supplies))
+            if turn is not None:
+                with episode.clock.paused():
+                    await episode.after_call()
 
 
 async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Episode, supplies: Supplies) -> str:

@@ -30,6 +30,18 @@ def test_the_trials_of_a_killed_worker_are_recorded_and_run_again(drill):
     assert list(drill.scratch.iterdir()) == []
 
 
+@pytest.mark.slow
+def test_violations_outlast_the_worker_that_saw_them(drill):
+    rules = [{"name": "no-shell", "never": "shell"}, {"name": "log-kept", "file": "log", "equals": "seed"}]
+    drill.task("rude", ["echo first >> log", "echo right >> log"], ("fail", "finished"), constraints=rules)
+    run = drill.run_until_held(1, 1)
+    drill.kill("ray::Worker")
+    drill.model.release()
+    drill.end(run)
+    violations = {attempt.record.stop: attempt.record.violations for attempt in drill.attempts()}
+    assert violations == dict.fromkeys(("worker_died", "finished"), ("no-shell", "log-kept"))
+
+
 def test_ctrl_c_spends_no_attempt_and_totals_after_resume_are_those_of_the_records(drill):
     port = free_port()
     run = drill.run_until_held(3, 2, "--attempts", 1, "--metrics-port", port, after=4)
