@@ -81,7 +81,10 @@ def _print_checks(page: Page, grade: Grade) -> None:
         )
         style = "dim" if check.verdict is Verdict.PASS else ""
         page.line((f"expected  {check.expected}", style), indent=8)
-        page.line((f"found     {check.found}", style), indent=8)
+        first, *others = check.found.split("\n")
+        page.line((f"found     {first}", style), indent=8)
+        for line in others:
+            page.line((line, style), indent=18)
 
 
 def _print_transcript(page: Page, evidence: Evidence, everything: bool) -> None:
