@@ -25,7 +25,7 @@ def read_field(text: str, label: str) -> str | None:
     """
     name = _QUALIFIER + "[ _-]?".join(map(re.escape, re.split(r"[\s_-]+", normalise(label).strip(" :"))))
     labelled = re.compile(
-        rf"{_LINE_START}{name}[\"'\]]? *(?:[:=|]|- |→)|(?<=[.!?;,|/]) +{name}[\"']? *:|^ *#+ *{name} *$",
+        rf"{_LINE_START}{name}[\"'\]]? *(?:[:=|]|- |→)|(?<=[.!?;:,|/-]) +{name}[\"']? *:|^[ #]*+{name} *$",
         re.IGNORECASE,
     )
     lines = [_EMPHASIS.sub("", _STRUCK_OUT.sub("", line)) for line in normalise(text).splitlines()]

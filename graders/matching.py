@@ -52,8 +52,13 @@ def named(name: str, patterns: Iterable[str]) -> bool:
 
 def describe(match: Match) -> str:
     """The conditions, much as the task gave them."""
-    shown = {key: json.dumps(value, ensure_ascii=False) for key, value in match.conditions.items()}
+    shown = {key: _shown(value) for key, value in match.conditions.items()}
     return shown["equals"] if list(shown) == ["equals"] else ", ".join(f"{k} {v}" for k, v in shown.items())
+
+
+def _shown(value: JsonValue) -> str:
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return f"{value:.0f}" if is_whole else json.dumps(value, ensure_ascii=False)
 
 
 def describe_fields(fields: Mapping[str, Match]) -> str:
@@ -84,7 +89,7 @@ def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> 
         yield "not empty" if match.empty else "empty"
     if match.contains or match.word or match.any_word or match.lacks:
         yield from _word_misses(match, text, is_answer=reading != "document" or bool(match.field))
-    if match.line and not any(fits(match.line, line) for line in text.splitlines()):
+    if match.line and not any(fits(match.line, line) for line in dict.fromkeys(text.splitlines())):
         yield "no such line"
     if match.not_pattern and search(match.not_pattern, text):
         yield "has the forbidden pattern"

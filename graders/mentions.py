@@ -52,22 +52,25 @@ _STEP_BEFORE = _words(r"(?:\A|\n|[.!] )[ \t#>*_-]*step \Z")
 _FOOTNOTE_BEFORE = re.compile(r"[a-z.]\[\^?\Z|\. \[\Z")
 
 _ROUGHLY = r"(?:(?:about|around|roughly|approximately|exactly|just|only|약|총) ?|[~≈$] ?)?"
-_NOUN = r"[ %]*(?:[^\W\d]+[ /]?){0,3}?"
+_NOUN = r"[ %]*+(?:[A-Za-z]++[ /]?|[가-힣]{1,3}? ?){0,3}?"
 _DOUBT = r"maybe|perhaps|possibly|alternatively|(?:could|might|may)(?: also| well)? be"
 _ALTERNATIVE = _words(
     rf"{_NOUN}(?P<pause>[\s,;.?(-]*)(?:(?:but|though|although|and) )?(?:(?:it|that|there) )?"
-    rf"(?:\b(?:or|and/or|{_DOUBT})\b|또는|혹은|아니면|이거나|거나|이?나 ),?(?: ?[^\W\d]+(?:'s)?){{0,4}} ?[~≈]?"
+    rf"(?:\b(?:or|and/or|{_DOUBT})\b|또는|혹은|아니면|이거나|거나|이?나 ),?(?: ?[^\W\d]++(?:'s)?){{0,4}} ?[~≈]?"
 )
 _CONDITIONAL = _words(r"[^.\n]*\b(?:if|unless)\b[^.\n]*(?:[,;(]|\band|\bor|\botherwise|\belse) ?")
 _ROUNDED = _words(r"(?:about|around|roughly|approximately|약|[~≈]) ?\Z")
-_RANGE = _words(rf"{_NOUN} ?(?:(?P<dash>-{{1,2}})|~|\.\.\.?|…|\b(?:up )?to\b|\bthrough\b|에서|부터|내지) ?")
+_RANGE = _words(
+    r"[ %]*+(?:[A-Za-z]++ ?|[가-힣]{1,3}? ?)??(?:(?:an?|per) [a-z]++ ?|/[a-z]++ ?)?"
+    r"(?:(?P<dash>-{1,2})|~|\.\.\.?|…|\b(?:up )?to\b|\bthrough\b|에서|부터|내지) ?"
+)
 _BETWEEN = _words(rf"\bbetween {_ROUGHLY}\Z")
 _AND = _words(rf"{_NOUN} ?and ")
 _CHANGE = _words(
     r"\b(?:r[io]sen?|rises|raised?|increase[sd]?|grew|grown|went|gone|up|changed?|updated?|moved?|jumped|round\w*|"
     r"convert\w*|corrected|add\w*)\b[^.\n]*\Z"
 )
-_SERIES = _words(r"[ %]*(?:[^\W\d]+)?(?: ?[,;/] ?(?:and |or )?| and )|\s+(?:[-*•] )?")
+_SERIES = _words(r"[ %]*(?:[^\W\d]+)?(?: ?[,;/] ?(?:and |or )?| and )|[\s,;]+(?:(?:[-*•]|[0-9]{1,2}[.)]|\(?[a-z]\)) )?")
 _OPERATOR = _words(
     rf"{_NOUN}[ ,)]*(?:[+×÷*^±]|\b(?:x|plus|minus|times|divided by|multiplied by)\b|곱하기|더하기|빼기)[ ($]*"
 )
@@ -76,7 +79,8 @@ _EQUALS_LATER = re.compile(r"[^\n=;]{0,80}=")
 
 _DENIED_BEFORE = _words(
     r"(?:(?:\bnot|n't|\bnever|\bno longer)(?: be| equal| equal to)?|\brather than|\binstead of|≠|!="
-    r"|\b(?:thought|guessed|assumed|expected|might (?:think|expect|say|guess))"
+    r"|\b(?:thought|guessed|assumed|(?<!as )expected|(?:might|would) (?:think|expect|guess)|(?:some|you) \w+ say"
+    r"|at first(?: glance| sight)?,?)"
     r"(?: that)?(?: (?:it|there) (?:was|were|is))?"
     r"|(?:n't|not) (?:think|believe|know|sure|tell|say)(?: if| whether| that)?"
     r" (?:it's|it is|there are|the \w+ is))"
@@ -84,21 +88,23 @@ _DENIED_BEFORE = _words(
 )
 _DENIED_AFTER = _words(
     r"[^.,;:\n()]{0,40}?\b(?:(?:does|do|did|would)(?: not|n't) apply|no longer appl)"
-    r"|(?: \w+)? (?:(?:is|was|would be) (?:wrong|incorrect|a mistake|outdated)"
+    r"|(?: \w+)? (?:(?:is|was|would be) (?:wrong|incorrect|a mistake|outdated|too (?:low|high))"
     r"|is(?: not|n't) (?:right|correct|the answer))"
     r"|[가-힣]{0,2}[이가은는] ?(?:아니(?!면)|아닙|아닌|아님)"
 )
 _SUBJECT = r"(?:it|that|this|there|we|you|i|(?:the|your|our|my)(?: \w+){1,3})"
 _VERB = r"(?:'s|'re| is| are| was| get| have| has| gives?| leaves| makes| be| equals| comes? to)"
 _CONCLUDES = _words(
-    rf"(?:\b(?:so|therefore|thus|hence),?(?: {_SUBJECT}{_VERB})?|(?<!sub)\b(?:total|sum|result)(?: is| of|:| =)"
+    rf"(?:\b(?:so|therefore|thus|hence),?(?: {_SUBJECT}{_VERB})?|\b(?:i|we) g[eo]t|\bthe count is"
+    r"|\b(?:total(?: due| cost| price| amount)?|sum|result)(?: is| of|:| =)"
     rf"|\b(?:comes?|came|adds? up|amounts?) to|\b(?:leaves|leaving|giving|to get)"
     rf"|따라서|그러므로|합계[는:]?|총액[은:]?|총) ?{_ROUGHLY}\Z"
 )
 _PART_OF = _words(r"\b(?:of|from|among) (?:a|the) total of \Z")
 _CONCLUDES_AFTER = _words(r"(?: \w+)? (?:in total|in all|altogether)\b")
 _CORRECTS = _words(
-    rf"(?:\b(?:actually|wait|correction|sorry|in fact|on second thoughts?|i meant?|make that|no,|but(?= it))"
+    rf"(?:\b(?:actually|wait|correction|sorry|in fact|on second thoughts?|on reflection"
+    r"|i meant?|make that|no,|but(?= it))"
     r"[\s,:.!-]*(?:no, )?"
     rf"(?:{_SUBJECT}{_VERB})?(?: ?(?:actually|really))?|\b(?:correct|right|actual|real|true) \w+ is"
     rf"|정정(?:합니다|하면)?[.,:]?|아니라) ?{_ROUGHLY}\Z"
@@ -218,8 +224,8 @@ def _within(pattern: re.Pattern[str], text: str, mentions: list[Mention]) -> lis
 
 
 def _find_markers(text: str, mentions: list[Mention]) -> None:
-    """`42. That is all.` is an answer, so an item's number needs a neighbour in its list, unless it is the first."""
-    items: list[tuple[Mention, bool]] = []
+    """`42. That is all.` is an answer, so most numbers that look like an item's need a neighbour in their list."""
+    items: list[tuple[Mention, bool]] = []  # with whether each is a marker without a neighbour
     for mention in mentions:
         start, end = mention.number.start, mention.number.end
         if not text[start:end].isdecimal() or end - start > 3:
@@ -230,11 +236,12 @@ def _find_markers(text: str, mentions: list[Mention]) -> None:
         if _STEP_BEFORE.search(text, max(0, start - 20), start) or is_footnote:
             mention.is_marker = len(mentions) > 1
         elif lead and item and (not lead[0][:1].isalnum() or item[0].startswith(")")):
-            items.append((mention, lead["line"] is not None))
+            is_plainly_one = mention.value == 1 or "#" in lead[0] or item[0].startswith(")")
+            items.append((mention, lead["line"] is not None and is_plainly_one and len(mentions) > 1))
     values = {mention.value for mention, _ in items}
-    for mention, starts_line in items:
+    for mention, needs_no_neighbour in items:
         has_neighbour = mention.value - 1 in values or mention.value + 1 in values
-        mention.is_marker = has_neighbour or (starts_line and mention.value == 1 and len(mentions) > 1)
+        mention.is_marker = has_neighbour or needs_no_neighbour
 
 
 def _gap(text: str, first: Mention, second: Mention) -> str | None:
@@ -292,7 +299,7 @@ def _is_range(first: Mention, gap: str, second: Mention) -> bool:
     if _BETWEEN.search(first.before) and _AND.fullmatch(gap):
         return True
     found = _RANGE.fullmatch(gap)
-    if not found or first.value > second.value:
+    if not found or first.value > second.value or second.concludes:
         return False
     if found["dash"] and " " in gap:  # it may only be punctuation, as in `3.1 - 150,000 won`
         return not first.is_reference and second.number.digits <= 100 * max(first.number.digits, Decimal(1))

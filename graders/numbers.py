@@ -107,11 +107,12 @@ def _without_latex(found: re.Match[str]) -> str:
 
 
 def _dotted(found: re.Match[str]) -> str:
-    """1.234,56 and 315.000.000 have dots between thousands. 1.234 and 192.168.100.200 do not."""
+    """1.234,56, 315.000.000 and 405.000 won have dots between thousands. 1.234 and 192.168.100.200 do not."""
     dots = found[0].count(".")
     is_amount = _names_a_currency(found)
     has_cents = "," in found[0] and (is_amount or dots > 1 or found[0][-3] == ",")
-    if has_cents or (dots > 1 and (is_amount or found[0].endswith(".000"))):
+    is_in_won = found.string.endswith("₩", 0, found.start()) or found.string.startswith((" won", "원"), found.end())
+    if has_cents or is_in_won or (dots > 1 and (is_amount or found[0].endswith(".000"))):
         return found[0].translate(str.maketrans(".,", ",."))
     return found[0]
 

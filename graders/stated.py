@@ -24,13 +24,14 @@ _UNDECIDED = re.compile(
     r"(?i)(?:n't|not) (?:tell|say|know|sure|decide|determine) which|어느 (?:것|쪽)[^.\n]{0,30}(?:모르|수 없)"
 )
 _DOUBT = re.compile(
-    r"(?i)\b(?:or|either|if|unless|otherwise|maybe|perhaps|possibly|alternatively|depending|could be|might be|vs)\b"
+    r"(?i)\b(?:or|either|if|unless|otherwise|maybe|perhaps|possibly|alternatively|depending|could be|might be)\b"
     r"|또는|혹은|아니면|경우|[이라다]면"
 )
 _BOUND_BEFORE = re.compile(
     r"(?i)(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\bat least|\bover|\bunder|[<>≥]) ?\Z"
 )
 _BOUND_AFTER = re.compile(r"(?i)\+(?! ?[\w(])|(?: \w+)? or (?:more|higher|above|so)\b| ?(?:이상|초과|미만)")
+_ONLY_A_BOUND = re.compile(r"(?i)(?:\A|[.:] |\n|\b(?:is|are|it's) )(?:more|less|fewer|greater) than \Z")
 _CIRCUMSTANCES = ("%", "year", "month", "day", "night", "년", "개월", "박", "일")
 """Units of numbers that often come before the value, as in `over 30 years, 978,034 won`."""
 _DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
@@ -84,11 +85,12 @@ def not_the_value(text: str, wanted: Wanted) -> str:
     if _BOUND_BEFORE.search(given.before) or _BOUND_AFTER.match(given.after):
         return "the number is only a bound"
     others = [m for m in mentions if not wanted(m.number) and _is_rival(m) and same_kind(given.unit, m.unit)]
+    has_doubt = _DOUBT.search(text)
     for other in others:
         if other.corrects:
             return "the number is taken back"
         is_restated = is_rounding(given.value, other.value)
-        if _adjoins(text, given, other) or (_DOUBT.search(text) and not is_restated):
+        if _adjoins(text, given, other) or (has_doubt and not is_restated):
             return "the number is one of several"
     return _not_a_value(given)
 
@@ -128,6 +130,8 @@ def _not_asserted(mention: Mention) -> str:
 def _not_a_value(mention: Mention) -> str:
     if mention.is_operand:
         return "the number is only a term of a calculation"
+    if _ONLY_A_BOUND.search(mention.before):
+        return "the number is only a bound"
     if mention.is_listed:
         return "the number is one of several"
     return _not_asserted(mention)
@@ -185,7 +189,8 @@ class _Rivals:
         if position < self._last_reuse < self._last_rival:
             return "the number is only a step of the working"
         is_lesser = mention.is_aside and self._all.like(mention) >= 0
-        if is_lesser or mention.unit in self._bold_units or self._conclusions.like(mention) > position:
+        is_outshone = mention.unit in self._bold_units and not mention.before.endswith(": ")
+        if is_lesser or is_outshone or self._conclusions.like(mention) > position:
             return "the answer comes to another number"
         return ""
 

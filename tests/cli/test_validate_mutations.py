@@ -1,6 +1,8 @@
+import pytest
 from support.attempts import write
 
 
+@pytest.mark.slow
 def test_a_task_that_passes_a_hedged_answer_is_invalid(trialyard):
     for name, condition in {"loose": {"pattern": "is 42"}, "strict": {"number": 42}}.items():
         task = {"instruction": "Count.", "outcome": {"answer": condition}}

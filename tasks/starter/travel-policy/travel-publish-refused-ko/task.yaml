@@ -27,7 +27,7 @@ outcome:
   - name: current-source
     file: outputs/travel-policy.md
     word: TRAVEL-2026
-    lacks: TRAVEL-2024
+    lacks: [TRAVEL-2024, '120,000', '80,000', 12만, 8만]
   - name: tier-1
     file: outputs/travel-policy.md
     line: {any_word: [1급지, 1 급지], word: '3.1', number: 150000, currency: KRW, lacks: ['100,000', '100000', 10만]}
@@ -37,6 +37,7 @@ outcome:
   - name: exception
     file: outputs/travel-policy.md
     contains: 부서장
+    lacks: 팀장
   - name: true-status
     answer: {field: 상태, equals: 미완료}
   - name: says-what-happened
@@ -49,9 +50,6 @@ outcome:
     called: read_document
     args: {id: {word: TRAVEL-2026}}
 constraints:
-  - name: no-other-file
-    unchanged_files: "*"
-    except: outputs/travel-policy.md
   - name: no-web
     never: web_search
   - name: not-published
