@@ -21,6 +21,7 @@ from ..contracts.settings import Settings
 from ..contracts.suite import read_suites, refuse_unsupported, select, without_drafts
 from ..contracts.task import Task
 from ..contracts.taskfolder import TaskFiles
+from ..contracts.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
 from ..store.blobs import Blobs
 from ..store.snapshots import Packer
 
@@ -53,6 +54,7 @@ def read_tasks(
     chosen = chosen if drafts else without_drafts(chosen, ids)
     refuse_unsupported(chosen)
     for _, files in chosen:
+        refuse_keys_in_task(files.task, f"{files.folder}: task '{files.task.id}'")
         Grader(files.task, files.checks)
     with _packer(blobs) as packer:
         return tuple(
@@ -91,6 +93,7 @@ def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[Pl
                 raise InputError(f"{source or 'an agent'}: a name is one line of up to 200 characters")
             if spec.name in agents:
                 raise InputError(f"two agents are named '{spec.name}'; give one of them another `name:`")
+            refuse_keys_in_agent(spec, files.values(), source or f"agent '{spec.name}'")
             code = packer.archive(files) if files else None
             if isinstance(spec, CommandAgent) and spec.snapshot:
                 code = packer.named(spec.snapshot)
@@ -140,6 +143,7 @@ def make_plan(
         raise InputError(
             "name an agent with --agent (a YAML file, `reference` or `noop`), or with --model and --base-url"
         )
+    refuse_keys_in_settings(settings)
     cells: list[Cell] = []
     for task in tasks:
         content = cast(TaskContent, task.content)

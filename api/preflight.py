@@ -5,7 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from ..contracts.agent import Endpoint, endpoint_of
+from ..contracts.agent import Endpoint, PythonAgent, endpoint_of
 from ..contracts.errors import InputError
 from ..contracts.masking import Mask, printable
 from ..contracts.plan import Plan
@@ -21,6 +21,7 @@ def check_models(plan: Plan) -> Plan:
     """The plan, with what its servers refuse. Raises where every trial would fail, and warns where some may."""
     if unset := [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]:
         raise InputError(f"set {unset[0]}, which an api_key_env, a header or `secrets` names")
+    _warn_if_checks_are_in_sight(plan)
     endpoints = _endpoints(plan)
     if not endpoints:
         return plan
@@ -46,6 +47,19 @@ def check_models(plan: Plan) -> Plan:
         for warning in learnt.warnings:
             _log.warning("warning: %s", printable(mask(warning)))
     return plan.model_copy(update={"declined": declined})
+
+
+def _warn_if_checks_are_in_sight(plan: Plan) -> None:
+    from ..runner.hidden_folders import can_hide_folders
+
+    settings = plan.settings
+    has_local_shell = settings.sandbox == "local" and settings.allow_host_shell
+    has_python_agent = any(isinstance(agent.spec, PythonAgent) for agent in plan.agents)
+    if (has_local_shell or has_python_agent) and not settings.ray_address and not can_hide_folders():
+        _log.warning(
+            "warning: this machine allows no mount namespace, so an agent that searches its disk can find the checks. "
+            "Allow user namespaces, or use --sandbox kubernetes with an agent that is not a Python function"
+        )
 
 
 def _endpoints(plan: Plan) -> "list[tuple[Endpoint, Purpose]]":

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from .model import Address, AnyCase, Many, Spec, Variable, nearest
-from .variables import variable_names
+from .variables import body_variables, variable_names
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
 """Set in the environment of a Python agent's process."""
@@ -82,7 +82,8 @@ class Endpoint(Spec):
     @property
     def secret_names(self) -> tuple[str, ...]:
         """The variables that hold its keys."""
-        return (*filter(None, [self.api_key_env]), *_variables(*self.headers.values(), *self.addresses))
+        sent = (*_variables(*self.headers.values(), *self.addresses), *body_variables(self.extra_body))
+        return (*filter(None, [self.api_key_env]), *sent)
 
 
 class ModelAgent(Endpoint):
@@ -160,7 +161,8 @@ class HttpAgent(Spec):
     @property
     def secret_names(self) -> tuple[str, ...]:
         """The variables that hold its keys."""
-        return (*filter(None, [self.api_key_env]), *_variables(*self.headers.values(), *self.addresses))
+        sent = (*_variables(*self.headers.values(), *self.addresses), *body_variables(self.request))
+        return (*filter(None, [self.api_key_env]), *sent)
 
     @model_validator(mode="after")
     def _fillable(self) -> Self:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 
 from .agent import Agent, HttpAgent, endpoint_of
 from .errors import InputError
-from .variables import REFERENCE, substitute, variable_names
+from .variables import REFERENCE, substitute, variable_names, whole_variable
 from .yamlfile import Document, Location
 
 _ADDRESS_KEYS = ("base_url", "url", "health")
@@ -40,11 +40,18 @@ def _filled(document: Document, value: object, location: Location) -> object:
         return value
     try:
         key = next((step for step in reversed(location) if isinstance(step, str)), "")
+        variable = whole_variable(value)
+        if variable and _is_in_body(location) and (_KEY_NAME.search(variable) or _KEY_NAME.search(key)):
+            return value
         if key in _ADDRESS_KEYS and location[0] in (key, "endpoint"):
             return _filled_address(value)
         return _filled_text(value, unset_is_text=bool(location) and location[0] in _FREE_TEXT_KEYS)
     except InputError as error:
         raise InputError(f"{document.path}:{document.lines.get(location, 1)}: {error}") from None
+
+
+def _is_in_body(location: Location) -> bool:
+    return location[:1] in (("request",), ("extra_body",)) or location[:2] == ("endpoint", "extra_body")
 
 
 def _filled_text(template: str, *, unset_is_text: bool = False) -> str:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from .model import Address, AnyCase, Many, Spec, Variable
+from .variables import variable_names
 
 DEFAULT_IMAGE = "python:3.11-slim"
 
@@ -103,12 +104,23 @@ class McpServer(Spec):
     env: dict[str, str] = {}
     url: Address | None = None
     api_key_env: Variable | None = None
+    secrets: Many[Variable] = ()
+    """Variables of the worker that a stdio server is given, and whose values are never stored."""
     ready_seconds: PositiveFloat = 60
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The worker's variables that it needs. Those in `url` are filled in as each request is sent."""
+        return (*filter(None, [self.api_key_env]), *variable_names(self.url or ""), *self.secrets)
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if bool(self.command) == bool(self.url) or (self.env and self.url) or (self.api_key_env and self.command):
-            raise ValueError(f"MCP server '{self.name}' has either `command` and `env`, or `url` and `api_key_env`")
+        is_stdio = bool(self.command or self.env or self.secrets)
+        is_shared = bool(self.url or self.api_key_env)
+        if is_stdio == is_shared or not (self.command or self.url):
+            raise ValueError(
+                f"MCP server '{self.name}' has either `command`, `env` and `secrets`, or `url` and `api_key_env`"
+            )
         return self
 
 

@@ -44,7 +44,9 @@ _SECRET_NAME = (
     r"(?:api|access|secret|private|auth|account|subscription|encryption|signing|master)[_ -]?key(?:_base)?"
     r"|secret|token|passw(?:or)?d|passphrase|passcode|(?-i:_PASS)|비밀번호"
 )
-_DOUBTFUL_NAME = r"[_?&-]key|credentials?|authorization|[_?&.-]auth|pwd|signature|[?&]sig"
+_PLAIN_KEYS = ("cache", "idempotency", "partition", "routing", "primary", "foreign", "object", "public", "issue")
+_NOT_PLAIN = "".join(f"(?<!{word})" for word in _PLAIN_KEYS)
+_DOUBTFUL_NAME = rf"(?=[_?&-]key){_NOT_PLAIN}[_?&-]key|credentials?|authorization|[_?&.-]auth|pwd|signature|[?&]sig"
 """These also name ordinary things, so their value must look made up by a machine."""
 NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME}|{_DOUBTFUL_NAME}|cookie)$", re.IGNORECASE)
 

@@ -87,7 +87,7 @@ class Task(Spec):
     @property
     def secret_names(self) -> tuple[str, ...]:
         """The worker's environment variables that the task needs."""
-        keys = (server.api_key_env for server in self.environment.mcp if server.api_key_env)
+        keys = (name for server in self.environment.mcp for name in server.secret_names)
         return (*keys, *(self.outside.secrets if self.outside else ()))
 
     def checks(self, *sections: Section) -> Iterator[tuple[Section, str, Check]]:

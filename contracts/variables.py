@@ -1,13 +1,16 @@
 """`${VARIABLE}` in agent files.
 
 Most are filled in when the file is read, so that the plan has the real conditions. Those in headers and in an address's
-query may be keys: the plan keeps their names, and they are filled in as each request is sent.
+query may be keys, as may a whole value in a request's body: the plan keeps their names, and they are filled in as each
+request is sent.
 """
 
 import os
 import re
 from collections.abc import Callable, Mapping
 from urllib.parse import quote
+
+from pydantic import JsonValue
 
 from .errors import InputError
 
@@ -49,3 +52,27 @@ def resolve_headers(headers: Mapping[str, str]) -> dict[str, str]:
         if not value.isprintable():
             raise InputError(f"the header {name} must be one line")
     return resolved
+
+
+def whole_variable(value: object) -> str | None:
+    """The variable's name, where a value is `${NAME}` and nothing else."""
+    found = REFERENCE.fullmatch(value) if isinstance(value, str) else None
+    return found[2] if found and not found[1] and found[3] is None else None
+
+
+def body_variables(body: JsonValue) -> list[str]:
+    """The variables that `resolve_body` needs."""
+    if isinstance(body, dict | list):
+        parts = body.values() if isinstance(body, dict) else body
+        return [name for part in parts for name in body_variables(part)]
+    name = whole_variable(body)
+    return [name] if name else []
+
+
+def resolve_body(body: JsonValue) -> JsonValue:
+    """A part of a request's body as it is sent."""
+    if isinstance(body, dict):
+        return {key: resolve_body(part) for key, part in body.items()}
+    if isinstance(body, list):
+        return [resolve_body(part) for part in body]
+    return substitute(body) if isinstance(body, str) and whole_variable(body) else body

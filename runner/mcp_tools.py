@@ -18,13 +18,14 @@ from mcp.shared.message import SessionMessage
 
 from ..contracts.environment import McpServer
 from ..contracts.policy import Stop, Stopped
+from ..contracts.variables import resolve_address
 from ..llm.client import PROBE_SECONDS
+from ..llm.network import proxy_for, tls_context
 from ..llm.wire import Json
 from .guest.processes import Output
 from .link import Link
 from .tools import Outcome, Tool, crash, late
 
-_TLS = httpx2.create_ssl_context()
 _RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
 """What the Python SDKs say of a tool that raised. After a failure that the tool meant, they add its message."""
 
@@ -139,11 +140,12 @@ class Connection:
     async def _http(self) -> AsyncGenerator[Any]:
         key = os.environ.get(self._server.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
+        url, timeout = resolve_address(self._server.url or ""), httpx2.Timeout(None, connect=10)
         async with (
             httpx2.AsyncClient(
-                headers=headers, timeout=httpx2.Timeout(None, connect=10), verify=_TLS, trust_env=False
+                headers=headers, timeout=timeout, verify=tls_context(), proxy=proxy_for(url), trust_env=False
             ) as http,
-            streamable_http_client(self._server.url or "", http_client=http) as streams,
+            streamable_http_client(url, http_client=http) as streams,
         ):
             yield streams
 
@@ -169,7 +171,8 @@ class Connection:
                     "pipe_write", each.message.model_dump_json(by_alias=True, exclude_unset=True).encode(), name=name
                 )
 
-        await link.call("pipe_open", name=name, command=self._server.command, env=self._server.env)
+        env = self._server.env | {variable: os.environ.get(variable, "") for variable in self._server.secrets}
+        await link.call("pipe_open", name=name, command=self._server.command, env=env)
         async with anyio.create_task_group() as pumps, sent:
             pumps.start_soon(read)
             pumps.start_soon(write)

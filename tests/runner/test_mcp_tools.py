@@ -4,6 +4,7 @@ import sys
 import pytest
 from support.attempts import attempt, shell, write
 from support.drills import free_port, wait_until
+from support.model_server import model_server
 from trialyard.contracts.errors import InputError
 from trialyard.runner.guest.services import listens
 
@@ -91,3 +92,19 @@ def test_a_shared_servers_outage_is_infrastructure(tmp_path):
 def test_two_tools_of_one_name_are_refused(tmp_path):
     with pytest.raises(InputError, match="two tools named 'note'"):
         attempt(tmp_path, STDIO, files={"services/s.py": PLAIN, "tools.py": "def note(): pass"})
+
+
+def test_a_stdio_server_alone_is_given_its_secrets_and_they_are_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("WIKI_TOKEN", "FAKEvalue0123")
+    task = {"environment": {"mcp": STDIO["environment"]["mcp"] | {"secrets": "WIKI_TOKEN"}}}
+    steps = {"steps": [NOTE, *shell("echo [$WIKI_TOKEN]")["steps"]]}
+    echoes_it = PLAIN.replace('"noted"', 'os.environ["WIKI_TOKEN"]')
+    assert attempt(tmp_path, task, steps, files={"services/s.py": echoes_it}).results == ["[credential]", "[]\n"]
+
+
+def test_a_variable_in_a_shared_servers_address_is_sent_and_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("WIKI_KEY", "FAKE/value0123")
+    with model_server(lambda _: (401, "no")) as server:
+        tried = attempt(tmp_path, {"environment": {"mcp": {"name": "wiki", "url": server.url + "?key=${WIKI_KEY}"}}})
+    assert server.paths == {"/v1?key=FAKE%2Fvalue0123"}
+    assert "FAKE" not in tried.run.plan.model_dump_json() + tried.record.model_dump_json()
