@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from ..contracts.agent import Endpoint
-from ..contracts.traces.messages import content_text
+from ..contracts.traces.tool_blocks import content_text
 from ..contracts.traces.values import listed, mapping, text
 from .api import Encoded, Sdk, StreamEvent, token_count
 from .reasoning import split_reasoning

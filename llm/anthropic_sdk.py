@@ -15,6 +15,8 @@ _VERSION = "2023-06-01"
 class AnthropicSdk:
     """Sends our headers alone: the package would add keys and accounts from the environment, whatever the server."""
 
+    connection_error: type[Exception] = anthropic.APIConnectionError
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._client = anthropic.AsyncAnthropic(
             api_key="unused", max_retries=0, timeout=None, open_telemetry=False, http_client=http

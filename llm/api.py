@@ -101,6 +101,9 @@ class Encoded:
 class Sdk(Protocol):
     """A maker's client, with its retries off."""
 
+    connection_error: type[Exception]
+    """What the package may raise, in place of its cause, where a connection breaks while a response is read."""
+
     async def post(self, url: str, body: Json, headers: Mapping[str, str]) -> "httpx2.Response":
         """Sends one request, and returns the response unread, whatever its status."""
         ...

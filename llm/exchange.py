@@ -60,6 +60,8 @@ class Exchange:
             return Failure(0, "no connection: timed out")
         except TimeoutError:
             return Failure(0, f"no reply in {time.monotonic() - self._written:.0f} s", silent=True)
+        except sdk.connection_error as error:
+            return Failure(0, f"the connection broke: {error.__cause__ or error}")
         except (aiohttp.ClientError, httpx2.HTTPError, OSError) as error:
             return Failure(0, f"the connection broke: {error or type(error).__name__}")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from ..contracts.agent import Endpoint
-from ..contracts.traces.messages import content_text
+from ..contracts.traces.tool_blocks import content_text
 from ..contracts.traces.values import first, listed, mapping, text
 from .api import Encoded, Sdk, token_count
 from .openai_chat_stream import REASONING_KEYS, ChatAccumulator, raise_any_error

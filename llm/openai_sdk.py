@@ -13,6 +13,8 @@ _KEPT_HEADERS = ("accept", "content-type", "user-agent")
 class OpenAiSdk:
     """Sends our headers alone: the package would add keys and accounts from the environment, whatever the server."""
 
+    connection_error: type[Exception] = openai.APIConnectionError
+
     def __init__(self, http: httpx2.AsyncClient) -> None:
         self._client = openai.AsyncOpenAI(api_key="unused", max_retries=0, timeout=None, http_client=http)
         names = [name.lower() for name in (*self._client.default_headers, "authorization")]
