@@ -142,6 +142,8 @@ class Responses:
             output.append(self._item("msg", type="message", role="assistant", status=status, content=[part]))
         for call in turn.calls:
             fields = {"call_id": f"call_{next(self._numbers)}", "name": call.name, "arguments": call.text}
+            if call.namespace:
+                fields["namespace"] = call.namespace
             output.append(self._item("fc", type="function_call", status=status, **fields))
         if turn.reasoning and self.reasons:
             reasoning = self._reasoning_item(turn.reasoning, request)

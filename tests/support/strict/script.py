@@ -14,6 +14,8 @@ class Call:
 
     name: str
     arguments: dict | str = field(default_factory=dict)
+    namespace: str = ""
+    """The group of tools that it belongs to. Only Responses has these."""
 
     @property
     def text(self):
