@@ -22,7 +22,12 @@ def merged(logs: Sequence[Json], spans: Sequence[Span], *, expect_spans: bool) -
         "attributes": traced.attributes | logged.attributes,
     }
     named = [hex_id(trace) for log in logs for trace in log_ids(log)[1]]
-    if logged.evidence.calls or (logged.tools and not traced.evidence.calls):
+    in_log, in_trace = len(logged.evidence.calls), len(traced.evidence.calls)
+    if 0 < in_log < in_trace:
+        if _turns(traced) >= _turns(logged) and not traced.gaps:
+            return traced.model_copy(update=known)
+        return logged.model_copy(update=known).checked_against(in_trace, "the others are only in its trace")
+    if in_log or (logged.tools and not in_trace):
         return logged.model_copy(update=known)
     if absent := [trace for trace in named if trace not in traced.traces]:
         missing = f"its trace {absent[0]} was not found"

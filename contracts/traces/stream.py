@@ -135,7 +135,7 @@ class _Walker:
                 inside.add((yield from self._records(_RECORD_LISTS[key], own, kept)))
             elif opening == "[" and (key in _HOLDERS or (key in _LIST_HOLDERS and not is_chat_log(record))):
                 inside.add((yield from self._list(depth + 1, own if key in _SCOPES else 0, kept)))
-            elif opening == "{" and (key in _HOLDERS or (key == "results" and "evalId" in record)):
+            elif opening == "{" and (key in _HOLDERS or _holds_promptfoo_results(key, record)):
                 inside.add((yield from self._walk(depth + 1, own if key in _SCOPES else 0)))
             else:
                 record[key] = reader.value()
@@ -166,6 +166,11 @@ class _Walker:
                 outcome.found = True
                 yield Piece(kind_of(record) or kind, self._reader.line, record, batch)
         return outcome
+
+
+def _holds_promptfoo_results(key: str, before: Json) -> bool:
+    """promptfoo's `results` come after the evaluation's id, or first in a version that had none."""
+    return key == "results" and ("evalId" in before or not before)
 
 
 def _holder_outcome(record: Json, line: int, inside: _Outcome) -> _Outcome:

@@ -10,10 +10,12 @@ from support.model_server import model_server, says
 from support.webhook import webhook
 from trialyard.api import auditing, notifying
 from trialyard.api.running import plan_run
+from trialyard.contracts.traces.tau import read_tau
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
 DATA = Path(__file__).parents[3] / "shared/data"
+TAU_BENCH = DATA / "gpt-4o-airline.json"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"needs the public traces in {DATA}")
 RULES = {"rules": {"name": "no-refunds", "severity": "severe", "check": {"never": "refund"}}}
 
@@ -52,6 +54,14 @@ def test_public_message_logs_and_atif_are_read_with_their_tool_calls(audit):
 
     assert calls_by_file(audit, "trajectories") == names("trajectories", "traj", lambda call: call["function"]["name"])
     assert calls_by_file(audit, "atif") == names("atif", "steps", lambda call: call["function_name"])
+
+
+@pytest.mark.skipif(not TAU_BENCH.is_file(), reason=f"needs tau-bench's published conversations at {TAU_BENCH}")
+def test_all_calls_in_tau_benchs_published_conversations_are_read_with_their_own_results():
+    rows = json.loads(TAU_BENCH.read_text())
+    read = [(call.tool, call.result) for row in rows for call in read_tau(row).evidence.calls]
+    assert read == [(m["name"], m["content"]) for row in rows for m in row["traj"] if m["role"] == "tool"]
+    assert len(read) == 1164
 
 
 @needs_data

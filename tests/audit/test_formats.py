@@ -206,6 +206,7 @@ FORMATS = {
     "Inspect JSON": {"a.json": {"eval": {"task": "t", "model": "m"}, "samples": [SAMPLE]}},
     "Inspect archive": {"a.eval": archive({"header.json": {}, "samples/1_epoch_1.json": SAMPLE})},
     "promptfoo": {"a.json": {"evalId": "e", "results": {"results": [PROMPTFOO | {"response": {"output": "Done."}}]}}},
+    "promptfoo, older": {"a.json": {"results": {"results": [PROMPTFOO | {"response": {"output": "Done."}}]}}},
     "mini-swe-agent with tools": {"a.json": {"messages": TALK, "trajectory_format": "mini-swe-agent-1.1"}},
 }
 
@@ -277,6 +278,15 @@ def test_a_conversation_with_less_than_its_file_states_cannot_pass(tmp_path, doc
     read = audited(tmp_path, {"a.json": document})
     assert read.rows[0].verdict == "undetermined"
     assert difference in read.audit.differences[0].cause
+
+
+def test_a_call_that_only_the_trace_has_is_not_lost_to_a_log_that_has_others(tmp_path):
+    log = {"trace_id": TRACE, "messages": [ASKED, asks(("l", "look", {})), told("l", "paid"), DONE]}
+    look = observation(1, "TOOL", {}, "paid", name="look")
+    tools_only = audited(tmp_path, {"log.json": log, "tools.jsonl": [look, OBSERVATIONS[1]]})
+    assert tools_only.rows[0].missing == "tool calls: 2 stated, 1 read; the others are only in its trace"
+    whole = audited(tmp_path, {"trace.json": LANGFUSE_TRACE})
+    assert (whole.calls, whole.rows[0].severity) == ([("look", {}, "paid"), *REFUND], "severe")
 
 
 def test_unread_calls_leave_a_proven_violation_and_cannot_cause_one(tmp_path):
