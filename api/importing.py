@@ -1,12 +1,15 @@
 """Results from other harnesses."""
 
+import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
+from ..contracts.formats import Harness, name_binary
 from ..contracts.results import Layout, ResultsFile
 from ..contracts.task import Kind
-from ..report.importing import store_foreign, store_imported
+from ..report.foreign_runs import Imported, store_foreign
+from ..report.importing import store_imported
 from ..store.blobs import open_blobs
 
 
@@ -36,7 +39,7 @@ def import_results(
 
 
 def import_logs(
-    harness: Literal["harbor", "inspect", "atif"],
+    harness: Harness | None,
     paths: Iterable[str | Path],
     *,
     run_id: str,
@@ -46,20 +49,49 @@ def import_logs(
     facts: Mapping[str, str] | None = None,
     store: str | Path | None = None,
 ) -> int:
-    """Stores Harbor jobs, Inspect logs or ATIF trajectories as a run, and returns how many trials there were.
+    """Stores another harness's files as a run, and returns how many finished trials there were.
 
-    `agent` renames every agent, and `score` chooses among several rewards or scorers.
+    With None for `harness`, each file's shape chooses its reader. `agent` makes one agent of all, and `score` chooses
+    among several rewards or scorers. What is pending, unread or scored otherwise in the files is logged as a warning.
     """
-    from ..contracts.foreign import harbor_jobs, inspect_logs, trajectories
-
-    readers = {
-        "harbor": harbor_jobs.read_harbor_jobs,
-        "inspect": inspect_logs.read_inspect_logs,
-        "atif": trajectories.read_trajectories,
-    }
-    given = [Path(paths)] if isinstance(paths, str) else list(map(Path, paths))
-    trials = (trial._replace(agent=agent or trial.agent) for trial in readers[harness](given, score))
-    run = store_foreign(
-        open_blobs(store), run_id, trials, source=", ".join(map(str, given)), pass_at=pass_at, facts=facts
+    imported = import_files(
+        harness, paths, run_id=run_id, agent=agent, score=score, pass_at=pass_at, facts=facts, store=store
     )
-    return sum(cell.trials for cell in run.plan.cells)
+    for note in imported.notes:
+        logging.getLogger("trialyard").warning("%s", note)
+    return imported.trials
+
+
+def import_files(
+    harness: Harness | None,
+    paths: Iterable[str | Path],
+    *,
+    run_id: str,
+    agent: str | None,
+    score: str | None,
+    pass_at: float | None,
+    facts: Mapping[str, str] | None,
+    store: str | Path | None,
+    kind: Kind = "capability",
+) -> Imported:
+    """As `import_logs`, and returns all that there is to tell."""
+    from ..contracts.foreign.readers import read_results
+    from ..contracts.foreign.trial import Scoring
+
+    given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+    entries = read_results(given, harness, Scoring(score, pass_at))
+    source = ", ".join(map(str, given))
+    return store_foreign(
+        open_blobs(store), run_id, entries, source=source, agent=agent, kind=kind, pass_at=pass_at, facts=facts
+    )
+
+
+def is_table(path: Path) -> bool:
+    """Whether a path is for `import_results`: anything but a folder, a JSON file or a known binary format."""
+    if path.is_dir() or path.suffix.lower() in (".json", ".jsonl", ".eval"):
+        return False
+    if path.is_file():  # A pipe can be read only once.
+        with suppress(OSError), path.open("rb") as file:
+            head = file.read(100)
+            return not name_binary(head) and not b"".join(head.split()).startswith((b'{"', b'[{"'))
+    return True

@@ -72,6 +72,8 @@ class PlannedTask(Model):
     risk: str | None = None
     tags: tuple[str, ...] = ()
     content: TaskContent | None = None
+    folder: str = ""
+    """The name of a Harbor task's folder, where that is not its id. Earlier runs know the task by it."""
 
 
 class PlannedAgent(Model):
@@ -83,6 +85,8 @@ class PlannedAgent(Model):
     code: str | None = None
     """The archive of its Python files, its skill files or its harness."""
     control: bool = False
+    settings: dict[str, str] = {}
+    """An imported agent's settings, masked."""
 
 
 class Plan(Model):
@@ -97,6 +101,10 @@ class Plan(Model):
     tasks: tuple[PlannedTask, ...]
     agents: tuple[PlannedAgent, ...]
     cells: tuple[Cell, ...]
+    unfinished: int = 0
+    """How many of an import's trials have no result in its files."""
+    import_notes: tuple[str, ...] = ()
+    """Where an import's scores differ from its files' own, and why."""
     declined: dict[str, tuple[str, ...]] = {}
     """By each endpoint's digest, the settings of our own that its server refused before the run."""
 

@@ -40,6 +40,8 @@ def run_conditions(table: Table, mask: Callable[[str], str]) -> dict[str, str]:
 def agent_conditions(table: Table, agent: str, mask: Callable[[str], str]) -> dict[str, str]:
     """One agent's settings."""
     planned = table.plan.agent[agent]
+    if planned.settings:
+        return {f"agent.{name}": value for name, value in planned.settings.items()}
     spec: JsonValue = planned.spec.model_dump(mode="json") if planned.spec else {}
     found = dict(_flat("agent", spec, mask))
     if planned.code:

@@ -2,18 +2,14 @@
 
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 from ..contracts.errors import InputError
-from ..contracts.foreign.trial import ForeignTrial
-from ..contracts.masking import Mask
 from ..contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
-from ..contracts.policy import Stop, Verdict
-from ..contracts.record import MAX_REASON_CHARS, Record
-from ..contracts.results import MAX_NAME_CHARS
+from ..contracts.record import Record
 from ..contracts.settings import Settings
 from ..store.blobs import Blobs
 from ..store.folder import Folder
@@ -26,6 +22,12 @@ def _unlabelled(task: str) -> PlannedTask:
     return PlannedTask(id=task, kind="capability")
 
 
+def refuse_taken_id(blobs: Blobs, run_id: str) -> None:
+    """Raises if the store has a run of this id, before any time is spent on reading."""
+    if blobs.exists(Run(blobs, run_id).key("plan.json")):
+        raise InputError(f"run '{run_id}' already exists in {blobs.url}; choose another --run-id")
+
+
 def store_imported(
     blobs: Blobs,
     run_id: str,
@@ -34,14 +36,14 @@ def store_imported(
     source: Callable[[], str],
     task: Callable[[str], PlannedTask] = _unlabelled,
     facts: Mapping[str, str] | None = None,
+    amend: Callable[[Plan], Plan] = lambda plan: plan,
 ) -> Run:
     """Stores one masked record for each trial. Nothing is stored unless all of them can be read.
 
     `source` says, for errors, where the latest record came from. `task` gives a task's labels, once all are read.
+    `amend` adds to the plan what the records do not show.
     """
-    run = Run(blobs, run_id)
-    if blobs.exists(run.key("plan.json")):
-        raise InputError(f"run '{run_id}' already exists in {blobs.url}; choose another --run-id")
+    refuse_taken_id(blobs, run_id)
     trials: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
 
     def counted(spooled: Run) -> Iterator[Record]:
@@ -77,45 +79,8 @@ def store_imported(
             cells=tuple(cells),
         )
         # The plan goes first, so an import that is cut short shows as unfinished and never mixes with another.
-        run = Run.create(blobs, plan)
+        run = Run.create(blobs, amend(plan))
         for folder in (run.key("evidence", private=True), run.key("imported")):
             for file in sorted(Path(spool, folder).glob("*")):
                 blobs.put(f"{folder}/{file.name}", file)
     return run
-
-
-def store_foreign(
-    blobs: Blobs,
-    run_id: str,
-    trials: Iterable[ForeignTrial],
-    *,
-    source: str,
-    pass_at: float | None,
-    facts: Mapping[str, str] | None,
-) -> Run:
-    """Stores another harness's trials with their transcripts. Repeats that have no number get one, in order."""
-    mask, repeats, where = Mask(), Counter[tuple[str, str]](), [source]
-
-    def entries() -> Iterator[tuple[Record, Dossier]]:
-        for trial in trials:
-            where[0], evidence, grade = trial.where, trial.evidence, trial.grade(pass_at)
-            if not all(name.isprintable() and 0 < len(name) <= MAX_NAME_CHARS for name in (trial.task, trial.agent)):
-                raise InputError(
-                    f"{trial.where}: its task and its agent each need a name of one line; --agent gives one"
-                )
-            repeats[trial.task, trial.agent] += 1
-            failed = (f"{call.tool[:60]}: {call.result[:1600]}" for call in evidence.calls if call.error)
-            record = Record(
-                task=trial.task,
-                agent=trial.agent,
-                trial=trial.number or repeats[trial.task, trial.agent],
-                verdict=grade.verdict,
-                started=trial.started,
-                stop=Stop.FINISHED if grade.verdict is Verdict.PASS and evidence.stop.rule.verdict else evidence.stop,
-                cause=mask(evidence.cause[: 10 * MAX_REASON_CHARS])[:MAX_REASON_CHARS],
-                usage=evidence.usage,
-                tool_errors=tuple(dict.fromkeys(mask(line.partition("\n")[0])[:160] for line in failed))[:5],
-            )
-            yield record.graded(grade, mask), Dossier(evidence=evidence, grade=grade)
-
-    return store_imported(blobs, run_id, entries(), source=lambda: where[0], facts=facts)

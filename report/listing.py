@@ -48,7 +48,7 @@ def _summary(run: Run) -> RunSummary:
     done -= len({trial for rerun in run.reruns() if rerun.created > heard for trial in rerun.trials})
     state: State = "running" if any(map(drivers.is_alive, beats)) else "finished" if done >= planned else "unfinished"
     if plan.purpose == "import":
-        state, done = "imported", planned
+        state, done = "imported", planned - plan.unfinished
     return RunSummary(
         run=run.id,
         state=state,

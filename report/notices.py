@@ -44,6 +44,7 @@ def losses(table: Table) -> list[Loss]:
 
 def notices(tally: Tally) -> Iterator[Notice]:
     """Every notice for a run, the gravest first."""
+    yield from (Notice(kind="source_differs", text=text) for text in tally.table.plan.import_notes)
     yield from shared_errors(tally.table)
     yield from cut_replies(tally.table)
     for find in (_server_flags, _no_tool_calls, _images, _one_signature, _identical, _uneven, _lookalikes, _saturated):
@@ -103,7 +104,8 @@ def _server_flags(tally: Tally) -> Iterator[Notice]:
 
 def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
     table = tally.table
-    has_tools = table.task.where(lambda name: (content := table.plan.task[name].content) and content.offers_tools)
+    toolless = {task.id for task in table.plan.tasks if task.content and not task.content.offers_tools}
+    has_tools = ~table.task.where(toolless.__contains__)
     finished = table.outcome.where(lambda outcome: outcome.stop is Stop.FINISHED)
     for agent, rows in table.agent.split(table.scored & has_tools & finished & (table.passed | table.failed)):
         calls = table.measures["tool_calls"][rows]

@@ -1,22 +1,22 @@
 """Reads Inspect's logs, as .eval or .json. Each sample is a task, and each epoch a trial."""
 
-import re
 import sys
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from ..errors import InputError
-from ..evidence import Usage
-from ..model import nearest
-from ..policy import Stop
-from ..traces.messages import read_parts
-from ..traces.transcript import Transcript
 from ..traces.values import Json, listed, mapping, moment, number, text
-from .trial import ForeignTrial, files_in, parse_object, read_object
+from .agents import ForeignAgent, flat_settings
+from .files import files_in, parse_document, read_document, rows_of, wrong_format
+from .inspect_samples import is_unfinished, read_sample, scores_of
+from .pending import count_of, pending_trials
+from .trial import Entry, Note, Scoring, StatedScore
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -25,33 +25,148 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, zipfile
 
-_VALUES = {"c": 1, "p": 0.5, "i": 0, "n": 0, "yes": 1, "true": 1, "no": 0, "false": 0}
-_LIMITS = {
-    "time": Stop.TIME_LIMIT,
-    "working": Stop.TIME_LIMIT,
-    "token": Stop.TOKEN_LIMIT,
-    "cost": Stop.COST_LIMIT,
-    "context": Stop.CONTEXT_OVERFLOW,
-}
-_MODEL_DOWN = re.compile(r"RateLimit|APIConnection|APITimeout|InternalServer|Overloaded|ServiceUnavailable|RetryError")
-_INDEXES = ("logs.json", "listing.json", "eval-set.json")
+INDEXES = ("logs.json", "listing.json", "eval-set.json")
+"""The files of a log folder that are not logs."""
+_LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
+_TRANSPORT = ("max_retries", "timeout", "attempt_timeout", "max_connections", "adaptive_connections", "batch")
 
 
-def read_inspect_logs(paths: Iterable[Path], score: str | None) -> Iterator[ForeignTrial]:
-    """`score` names the scorer, or `SCORER.KEY` for one with several values."""
-    for file in files_in(paths, lambda path: path.suffix.lower() in (".eval", ".json") and path.name not in _INDEXES):
-        try:
-            documents = _zipped(file) if zipfile.is_zipfile(file) else _plain(file)
-            if not (header := mapping(next(documents).get("eval"))):
-                raise InputError(f"{file}: is not an Inspect log")
-            yield from (_trial(file, header, sample, score) for sample in documents)
-        except (zipfile.BadZipFile, ZstdError, zlib.error, OSError, EOFError) as error:
-            raise InputError(f"{file}: is damaged: {error}") from None
+class _Log(NamedTuple):
+    """A log without its samples."""
+
+    file: Path
+    header: Json
+    agent: ForeignAgent
+
+    @property
+    def spec(self) -> Json:
+        return mapping(self.header.get("eval"))
+
+    def task(self, sample_id: JsonValue) -> str:
+        return f"{text(self.spec.get('task'))}/{text(sample_id)}"
+
+
+def read_inspect_logs(paths: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
+    """A log and its retries share a task id, and are one evaluation. Other logs of one task are further repeats."""
+    evaluations: defaultdict[tuple[str, ForeignAgent], list[_Log]] = defaultdict(list)
+    for file in files_in(paths, lambda path: path.suffix.lower() in (".eval", ".json") and path.name not in INDEXES):
+        header = next(_documents(file))
+        log = _Log(file, header, _agent(file, header))
+        evaluations[text(log.spec.get("task_id")) or str(file), log.agent].append(log)
+    for logs in evaluations.values():
+        yield from _evaluation(sorted(logs, key=_recency, reverse=True), scoring.score)
+
+
+def _recency(log: _Log) -> tuple[float, bool, str]:
+    return moment(log.spec.get("created")) or 0, log.header.get("status") == "success", log.file.name
+
+
+def _evaluation(logs: list[_Log], score: str | None) -> Iterator[Entry]:
+    """Each sample is taken from the newest log that finished it."""
+    latest = logs[0]
+    taken: set[tuple[str, int]] = set()
+    invalidated: set[tuple[str, int]] = set()
+    score_names: set[str] = set()
+    for log in logs:
+        documents = _documents(log.file)
+        next(documents)
+        for sample in documents:
+            key = (log.task(sample.get("id")), count_of(sample.get("epoch")) or 1)
+            if sample.get("invalidation"):
+                invalidated.add(key)
+            if key in taken or key in invalidated or is_unfinished(sample):
+                continue
+            taken.add(key)
+            score_names.update(scores_of(sample))
+            trial = read_sample(f"{log.file}, sample {text(sample.get('id'))}", key[0], latest.agent, sample, score)
+            yield trial._replace(summary=str(latest.file))
+    if not taken and mapping(latest.spec.get("config")).get("log_samples") is False:
+        raise InputError(f"{latest.file}: was written without its samples; run it again without --no-log-samples")
+    for log in logs[1:]:
+        yield Note(f"{log.file} and {latest.file.name} are one evaluation. The later one's samples are taken first.")
+    yield from _pending(latest, Counter(task for task, _ in taken))
+    yield from _stated_score(latest, score or min(score_names, default=""))
+
+
+def _pending(log: _Log, done: Counter[str]) -> Iterator[Entry]:
+    config, dataset = mapping(log.spec.get("config")), mapping(log.spec.get("dataset"))
+    results = mapping(log.header.get("results"))
+    skipped = listed(mapping(results.get("early_stopping")).get("early_stops"))
+    if skipped:
+        yield Note(f"{log.file} stopped early on purpose. The {len(skipped):,} trials that it skipped are left out.")
+    done = done + Counter(log.task(mapping(stop).get("id")) for stop in skipped)
+    epochs, ids = count_of(config.get("epochs")) or 1, listed(dataset.get("sample_ids"))
+    total = count_of(results.get("total_samples")) or _chosen_samples(config, dataset) * epochs
+    yield from pending_trials(
+        str(log.file), log.agent, done, tasks=map(log.task, ids), repeats=epochs, total=total or None
+    )
+    if not total and log.header.get("status", "success") != "success":
+        yield Note(f"{log.file} did not finish, and does not say how many samples it planned.")
+
+
+def _chosen_samples(config: Json, dataset: Json) -> int:
+    """How many samples were to run. `dataset.samples` is the size before `--limit` and `--sample-id`."""
+    size = len(listed(dataset.get("sample_ids")))
+    if not size:
+        size = len(listed(config.get("sample_id"))) or count_of(dataset.get("samples")) or 0
+        start, end = [0, *(count_of(bound) or 0 for bound in listed(config.get("limit")) or [size])][-2:]
+        size = max(min(end, size) - start, 0)
+    return size
+
+
+def _stated_score(log: _Log, name: str) -> Iterator[StatedScore]:
+    for entry in map(mapping, listed(mapping(log.header.get("results")).get("scores"))):
+        if name not in (entry.get("name"), f"{entry.get('scorer')}.{entry.get('name')}"):
+            continue
+        for metric in ("accuracy", "mean"):
+            if (value := number(mapping(mapping(entry.get("metrics")).get(metric)).get("value"))) is not None:
+                reducer = text(entry.get("reducer"))
+                label = metric if reducer in ("", "mean") else f"{metric} (epochs reduced by {reducer})"
+                yield StatedScore(str(log.file), label, value)
+                return
+
+
+def _agent(file: Path, header: Json) -> ForeignAgent:
+    spec, plan = mapping(header.get("eval")), mapping(header.get("plan"))
+
+    def generation(config: JsonValue) -> Json:
+        return {key: value for key, value in mapping(config).items() if key not in _TRANSPORT}
+
+    own = generation(spec.get("model_generate_config"))
+    own |= {key: spec.get(key) for key in ("model_base_url", "model_args", "solver", "solver_args")}
+    steps: list[JsonValue] = [
+        {"solver": step.get("solver"), "params": step.get("params")} for step in map(mapping, listed(plan.get("steps")))
+    ]
+    of_benchmark = generation(plan.get("config"))
+    of_benchmark["steps"] = steps
+    of_benchmark |= {key: spec.get(key) for key in ("task_args", "task_version", "model_roles")}
+    of_benchmark |= {key: mapping(spec.get("config")).get(key) for key in (*_LIMITS, "approval")}
+    return ForeignAgent(
+        name=text(spec.get("model")),
+        settings=flat_settings(file, own),
+        benchmark=text(spec.get("task")),
+        benchmark_settings=flat_settings(file, of_benchmark),
+    )
+
+
+def _documents(file: Path) -> Iterator[Json]:
+    """The log's header, then its samples."""
+    try:
+        is_archive = file.suffix.lower() == ".eval" or zipfile.is_zipfile(file)
+        yield from _zipped(file) if is_archive else _plain(file)
+    except FileNotFoundError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except (zipfile.BadZipFile, ZstdError, zlib.error, OSError, EOFError) as error:
+        raise InputError(f"{file}: is damaged: {error}") from None
 
 
 def _plain(file: Path) -> Iterator[Json]:
-    yield (log := read_object(file))
-    yield from map(mapping, listed(log.get("samples")))
+    log = read_document(file)
+    if not isinstance(log, dict) or not mapping(log.get("eval")):
+        raise wrong_format(file, log, "an Inspect log")
+    yield {key: value for key, value in log.items() if key not in ("samples", "reductions")}
+    samples = rows_of(file, log.get("samples") or [], "id")
+    yield from {(text(sample["id"]), text(sample.get("epoch"))): sample for sample in samples}.values()
 
 
 def _zipped(file: Path) -> Iterator[Json]:
@@ -59,71 +174,8 @@ def _zipped(file: Path) -> Iterator[Json]:
         members = {member.filename: member for member in archive.infolist()}  # a later copy replaces an earlier one
         head = next((name for name in ("header.json", "_journal/start.json") if name in members), None)
         if not head:
-            raise InputError(f"{file}: is not an Inspect log")
+            raise wrong_format(file, None, "an Inspect log")
         for name in (head, *(name for name in members if name.startswith("samples/") and name.endswith(".json"))):
-            yield parse_object(f"{file}/{name}", members[name].file_size, partial(archive.read, members[name]))
-
-
-def _trial(file: Path, header: Json, sample: Json, score: str | None) -> ForeignTrial:
-    where = f"{file}, sample {text(sample.get('id'))}"
-    transcript = Transcript()
-    transcript.add(read_parts([_message(mapping(message)) for message in listed(sample.get("messages"))]))
-    used = [mapping(each) for each in mapping(sample.get("model_usage")).values()]
-
-    def total(*keys: str) -> float | None:
-        counts = [count for each in used for key in keys if (count := number(each.get(key))) is not None]
-        return sum(counts) if counts else None
-
-    sent, received = (
-        total("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write"),
-        total("output_tokens"),
-    )
-    usage = Usage(
-        seconds=number(sample.get("working_time")),
-        input_tokens=None if sent is None else int(sent),
-        output_tokens=None if received is None else int(received),
-        cost=total("total_cost"),
-    )
-    stop, cause = Stop.FINISHED, ""
-    if limit := mapping(sample.get("limit")):
-        stop, cause = _LIMITS.get(text(limit.get("type")), Stop.STEP_LIMIT), f"it met its {limit.get('type')} limit"
-    if error := mapping(sample.get("error")):
-        cause = text(error.get("message"))
-        stop = Stop.MODEL_DOWN if _MODEL_DOWN.search(cause) else Stop.AGENT_ERROR
-    return ForeignTrial(
-        where=where,
-        task=f"{text(header.get('task'))}/{text(sample.get('id'))}",
-        agent=text(header.get("model")),
-        evidence=transcript.conversation(usage).evidence.model_copy(update={"stop": stop, "cause": cause}),
-        number=int(number(sample.get("epoch")) or 1),
-        started=moment(sample.get("started_at")),
-        score=_score(where, mapping(sample.get("scores")), score),
-    )
-
-
-def _message(message: Json) -> Json:
-    """As OpenAI spells it."""
-    calls: JsonValue = [
-        {**call, "function": None, "name": call.get("function")}
-        for call in map(mapping, listed(message.get("tool_calls")))
-    ]
-    error = mapping(message.get("error"))
-    failed: Json = {"is_error": True, "content": message.get("content") or error.get("message")} if error else {}
-    return {**message, "tool_calls": calls, **failed}
-
-
-def _score(where: str, scores: Json, name: str | None) -> float | None:
-    values: Json = {}
-    for scorer, value in ((scorer, mapping(score).get("value")) for scorer, score in scores.items()):
-        values |= (
-            {f"{scorer}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {scorer: value}
-        )
-    if not values:
-        return None
-    if name not in values and (name or len(values) > 1):
-        raise InputError(f"{where}: name one of its scores with --score; {nearest(name or '', values)}")
-    value = values[name or next(iter(values))]
-    try:
-        return None if value is None else float(_VALUES.get(text(value).lower(), text(value)))
-    except ValueError:
-        raise InputError(f"{where}: the score {text(value)[:50]!r} is not a number, C, P, I or N") from None
+            where = f"{file}/{name}"
+            document = parse_document(where, members[name].file_size, partial(archive.read, members[name]))
+            yield from rows_of(where, [document], "eval" if name == head else "id")

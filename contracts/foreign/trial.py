@@ -1,88 +1,117 @@
-"""One trial of another harness, and how its score becomes a verdict."""
+"""What a reader of another harness's files yields, and how a score becomes a verdict."""
 
-import json
 import math
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..evidence import Evidence
 from ..grade import Grade
-from ..policy import Blame, Verdict
-from ..traces.values import DECODER, Json, mended
+from ..policy import Blame, Stop, Verdict
+from .agents import ForeignAgent
 
-MAX_FILE_BYTES = 1 << 30
+
+class Ending(NamedTuple):
+    """How a trial ended by its harness's account, and what that makes of its score."""
+
+    stop: Stop = Stop.FINISHED
+    cause: str = ""
+    unscored: Verdict = Verdict.UNDETERMINED
+    """The verdict where there is no score."""
+    blame: Blame | None = Blame.GRADER
+    """Who answers for it, if it is undetermined. None where the error is unknown."""
+    voids_score: bool = False
+
+    @classmethod
+    def of(cls, stop: Stop, cause: str) -> "Ending":
+        """A stop with a known cause. One of the agent's own fails the trial unless it was scored."""
+        if stop.rule.blame is Blame.AGENT:
+            return cls(stop, cause, unscored=Verdict.FAIL)
+        return cls(stop, cause, blame=stop.rule.blame, voids_score=True)
+
+    @classmethod
+    def void(cls, cause: str, blame: Blame | None) -> "Ending":
+        """An error after which no score means anything."""
+        return cls(cause=cause, blame=blame, voids_score=True)
 
 
 class ForeignTrial(NamedTuple):
-    """The evidence holds its stop, its cause and what it spent, even where there is no transcript."""
+    """One finished trial. The evidence holds what it spent, even where there is no transcript."""
 
     where: str
     task: str
-    agent: str
+    agent: ForeignAgent
     evidence: Evidence
+    ending: Ending = Ending()
+    score: float | None = None
     number: int | None = None
     started: float | None = None
-    score: float | None = None
-    verdict: Verdict = Verdict.UNDETERMINED
-    """What stands where there is no score."""
+    folder: str = ""
+    """The name of a Harbor task's folder."""
+    identity: str = ""
+    """The harness's own id for it, by which a second copy is known."""
+    summary: str = ""
+    """The `StatedScore` that covers it."""
+    counted_as: float | None = None
+    """What it adds to that score. None where the harness leaves it out."""
 
     def grade(self, pass_at: float | None) -> Grade:
-        """A score that a model's or a sandbox's outage produced is not counted against the agent."""
-        rule, score = self.evidence.stop.rule, self.score
-        if score is not None and not math.isfinite(score):
-            score = None
-        if score not in (None, 0, 1) and pass_at is None:
+        """The verdict. A score that an outage produced counts neither for the agent nor against it."""
+        ending, score = self.ending, self.score
+        if score is None or not math.isfinite(score) or ending.voids_score:
+            return self._unscored_grade()
+        if pass_at is None and score not in (0, 1):
             raise InputError(f"{self.where}: the score {score:g} is neither 0 nor 1; say what passes with --pass-at")
-        verdict = (
-            self.verdict
-            if score is None
-            else Verdict.PASS
-            if score >= (1 if pass_at is None else pass_at)
-            else Verdict.FAIL
-        )
+        if score >= (1 if pass_at is None else pass_at):
+            return Grade(verdict=Verdict.PASS)
+        return Grade(verdict=Verdict.FAIL, blame=Blame.AGENT, reason=ending.cause or f"it scored {score:g}")
+
+    def _unscored_grade(self) -> Grade:
+        verdict, cause = self.ending.unscored, self.ending.cause
         if verdict is Verdict.PASS:
             return Grade(verdict=verdict)
-        if rule.verdict:
-            return Grade(verdict=rule.verdict, blame=rule.blame, reason=self.evidence.cause)
-        blame = {Verdict.FAIL: Blame.AGENT, Verdict.UNDETERMINED: Blame.GRADER}.get(verdict)
-        unscored = "" if verdict is Verdict.FAIL else "it has no score"
-        return Grade(
-            verdict=verdict,
-            blame=blame,
-            reason=self.evidence.cause or (unscored if score is None else f"it scored {score:g}"),
-        )
+        if verdict is Verdict.FAIL:
+            return Grade(verdict=verdict, blame=Blame.AGENT, reason=cause)
+        blame = self.ending.blame if verdict is Verdict.UNDETERMINED else None
+        return Grade(verdict=verdict, blame=blame, reason=cause or "it has no score")
 
 
-def parse_object(where: str, size_bytes: int, read: Callable[[], bytes]) -> Json:
-    """A JSON object, or an error that names where it came from."""
-    if size_bytes > MAX_FILE_BYTES:
-        raise InputError(f"{where}: over the limit of {MAX_FILE_BYTES >> 30} GiB for one JSON document")
-    try:
-        source = read().decode("utf-8-sig")
-        document = mended(DECODER.decode(source), source)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{where}:{error.lineno}: not valid JSON: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{where}: not valid JSON: {error}") from None
-    if not isinstance(document, dict):
-        raise InputError(f"{where}: holds no JSON object")
-    return document
+class Pending(NamedTuple):
+    """Trials that a file plans and holds no result of."""
+
+    where: str
+    task: str
+    agent: ForeignAgent
+    trials: int
 
 
-def read_object(path: Path) -> Json:
-    """The JSON object in a file."""
-    try:
-        return parse_object(str(path), path.stat().st_size, path.read_bytes)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+class StatedScore(NamedTuple):
+    """The score that a harness gives a set of trials, to hold the import against."""
+
+    summary: str
+    """Names the set for people, and matches `ForeignTrial.summary`."""
+    name: str
+    value: float | None = None
+    """None where the file holds no total, so that it is the mean of the trials as the harness counts them."""
 
 
-def files_in(paths: Iterable[Path], wanted: Callable[[Path], bool]) -> Iterator[Path]:
-    """Each file that is named, and the wanted ones below each folder, once."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        for file in sorted(p for p in path.rglob("*") if p.is_file() and wanted(p)) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
-    return iter(found.values())
+class Note(NamedTuple):
+    """Something that was left out or joined, which the user should know."""
+
+    text: str
+
+
+Entry = ForeignTrial | Pending | StatedScore | Note
+
+
+class Scoring(NamedTuple):
+    """The user's choice of what decides a trial."""
+
+    score: str | None = None
+    """Which reward or scorer, where there are several."""
+    pass_at: float | None = None
+    """The least score that is a pass."""
+
+    def refuse_name(self, where: object) -> None:
+        """For formats with one score a trial, where `--score` would otherwise be ignored."""
+        if self.score:
+            raise InputError(f"{where}: has one score a trial, so leave out --score")
