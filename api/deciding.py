@@ -29,10 +29,10 @@ def compare_kinds(
 ) -> list[Comparison]:
     """As `compare`, with a comparison for each kind of task."""
     from ..report import comparison
-    from ..report.sides import Sides
+    from ..report.sides import Sides, paired
 
     finder = Sides(open_blobs(store), min_coverage)
-    sides = [side for name in runs for side in finder.named(name)]
+    sides = paired([side for name in runs for side in finder.named(name)])
     shared = comparison.shared_tasks(sides)
     if kind and kind not in shared:
         raise InputError(f"these agents share no {kind} task with a verdict, only {' and '.join(shared)} tasks")
@@ -42,11 +42,13 @@ def compare_kinds(
 def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: str | Path | None = None) -> Decision:
     """Holds `RUN:AGENT`, or every agent of `RUN`, to a policy file. `baseline` is `RUN` or `RUN:AGENT` too."""
     from ..report.gate import decide
-    from ..report.sides import Sides
+    from ..report.sides import Sides, paired
 
     rules = read_yaml(Path(policy), GatePolicy)
     finder = Sides(open_blobs(store), rules.min_coverage)
-    sides, baselines = finder.named(run), finder.named(baseline) if baseline else []
+    gated = finder.named(run)
+    both = paired([*gated, *(finder.named(baseline) if baseline else [])])
+    sides, baselines = both[: len(gated)], both[len(gated) :]
     try:
         decision = decide(rules, sides, baselines)
     except InputError as error:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, cast
@@ -64,6 +65,7 @@ def read_tasks(
                 suite=suite,
                 risk=files.task.risk,
                 tags=files.task.tags,
+                folder=files.other_name,
                 content=_content(files, packer, packer.snapshot(files)),
             )
             for suite, files in chosen
@@ -227,7 +229,10 @@ def differences(plan: Plan) -> list[str]:
     now: dict[str, TaskFiles] = {}
     for folder in dict.fromkeys(content.source for content in contents.values()):
         try:
-            now |= {files.task.id: files for _, files in read_suites([folder])}
+            for _, files in read_suites([folder]):
+                if files.task.id not in contents or contents[files.task.id].source != folder:
+                    files = _under_other_name(files)
+                now[files.task.id] = files
         except InputError as error:
             found.append(f"a task can no longer be read: {error}")
             contents = {name: content for name, content in contents.items() if content.source != folder}
@@ -242,6 +247,11 @@ def differences(plan: Plan) -> list[str]:
         if os.path.isfile(agent.source) or os.path.isfile(agent.source.rpartition(":")[0]):
             found += _agent_changes(agent)
     return found
+
+
+def _under_other_name(files: TaskFiles) -> TaskFiles:
+    """A run may know a Harbor task by its folder."""
+    return replace(files, task=files.task.model_copy(update={"id": files.other_name or files.task.id}))
 
 
 def _agent_changes(agent: PlannedAgent) -> Iterable[str]:

@@ -23,7 +23,7 @@ from ..contracts.record import Record
 from ..contracts.regrades import Move, Regrade
 from ..graders import regrading
 from ..graders.finding import some
-from ..llm.wire import Json
+from ..llm.types import Request, TextMessage
 from ..runner.host import Hosts
 from ..runner.reopen import reopened
 from ..runner.supplies import Supplies
@@ -33,7 +33,7 @@ from ..store.runs import BATCH_RECORDS, Dossier, Run
 from .planning import read_tasks
 
 MAX_CONCURRENCY = 32
-_HELLO: Json = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 1}
+_HELLO = Request((TextMessage("user", "Say OK."),), purpose="judge")
 
 
 def regrade(
@@ -80,7 +80,9 @@ def _content(task: PlannedTask) -> TaskContent:
 def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]) -> list[PlannedTask]:
     """The run's tasks, each with the checks that it has on disk, if it is found there."""
     folders = suites or list(filter(os.path.isdir, dict.fromkeys(_content(task).source for task in last.tasks)))
-    found = {task.id: _content(task) for task in (read_tasks(folders, run.blobs) if folders else ())}
+    on_disk = read_tasks(folders, run.blobs) if folders else ()
+    # A run may know a Harbor task by its folder.
+    found = {task.folder: _content(task) for task in on_disk} | {task.id: _content(task) for task in on_disk}
     absent = [task.id for task in last.tasks if task.id not in found]
     if suites and len(absent) == len(last.tasks):
         raise InputError(f"{', '.join(map(str, suites))} holds no task of run '{run.id}', which has {some(absent)}")

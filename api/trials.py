@@ -58,6 +58,10 @@ def show(
 def find_trial(run: Run, text: str) -> list[Attempt]:
     """Every attempt at the trial that `text` names, oldest first."""
     history = History(run)
+    name, colon, rest = text.partition(":")
+    by_folder = [task.id for task in run.plan.tasks if task.folder == name]
+    if len(by_folder) == 1 and name not in run.plan.task:
+        text = by_folder[0] + colon + rest
 
     def named(trial: TrialId) -> bool:
         return text in (trial.task, f"{trial.task}:{trial.agent}", str(trial))

@@ -70,7 +70,7 @@ class GateRule(Spec):
             and (not self.suite or task.suite in self.suite)
             and (not self.tag or any(tag in task.tags for tag in self.tag))
             and (not self.risk or task.risk in self.risk)
-            and (not self.task or task.id in self.task or task.id.rpartition("/")[0] in self.task)
+            and (not self.task or any(name in self.task for name in task_selectors(task)))
         )
 
     @model_validator(mode="after")
@@ -116,3 +116,8 @@ class Decision(Model):
     outcome: Outcome
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...]
+
+
+def task_selectors(task: PlannedTask) -> set[str]:
+    """What a rule's `task` can call a task: its id, the task that it is a case of, or a Harbor task's folder."""
+    return {task.id, task.id.rpartition("/")[0], task.folder} - {""}

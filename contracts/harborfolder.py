@@ -24,6 +24,7 @@ AGENT_SECONDS = 3600
 VERIFIER_SECONDS = 600
 TOOL_CALLS = 1000
 
+_PACKAGE_NAME = re.compile(r"[\w.-]{1,60}/[\w.-]{1,139}", re.ASCII)
 _REWARDED = (RewardCheck(name="reward", reward=1),)
 _UNSUPPORTED_FILES = {
     "environment/docker-compose.yaml": "Compose",
@@ -34,18 +35,28 @@ _UNSUPPORTED_FILES = {
 
 
 def read_harbor_folder(file: Path) -> list[TaskFiles]:
-    """The task, under its folder's name. One that cannot run says why, so that the rest of a large suite can."""
+    """The task, named as Harbor names it. One that cannot run says why, so that the rest of a large suite can."""
     folder = Path(os.path.abspath(file.parent))
+    name = folder.name
     try:
-        return [_files(folder, TaskToml.model_validate(tomllib.loads(_text(file))))]
+        toml = tomllib.loads(_text(file))
+        name = _package_name(toml) or name
+        return [_files(name, folder, TaskToml.model_validate(toml))]
     except ValidationError as error:
         why = "; ".join(dict.fromkeys(map(_complaint, error.errors())))
     except OSError as error:
         why = f"{error.filename}: {error.strerror}"
     except (ValueError, RecursionError) as error:
         why = str(error)
-    stub = Task(id=folder.name, instruction="-", outcome=_REWARDED)
+    stub = Task(id=name, instruction="-", outcome=_REWARDED)
     return [TaskFiles(stub, folder, unsupported=f"{file}: {why}")]
+
+
+def _package_name(toml: dict[str, object]) -> str | None:
+    """`[task] name`, where it has the form that Harbor accepts."""
+    package = toml.get("task")
+    name = cast(dict[str, object], package).get("name") if isinstance(package, dict) else None
+    return name if isinstance(name, str) and _PACKAGE_NAME.fullmatch(name) else None
 
 
 def _complaint(problem: ErrorDetails) -> str:
@@ -62,7 +73,7 @@ def _text(file: Path) -> str:
     return file.read_text("utf-8-sig")
 
 
-def _files(folder: Path, config: TaskToml) -> TaskFiles:
+def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
     stages = [_stage(folder, config, step) for step in config.steps or [None]]
     for place in dict.fromkeys(["", *(stage.folder for stage in stages)]):
         for name, feature in _UNSUPPORTED_FILES.items():
@@ -74,7 +85,7 @@ def _files(folder: Path, config: TaskToml) -> TaskFiles:
         *map(config.metadata.get, ("category", "difficulty")),
     ]
     task = Task(
-        id=folder.name,
+        id=task_id,
         instruction=stages[0].instruction,
         tags=tuple(dict.fromkeys(label for label in labels if isinstance(label, str))),
         tools=("shell",),

@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -23,7 +25,7 @@ STARTER = Path(__file__).resolve().parent.parent / "tasks" / "starter"
 
 def read_suites(suites: Iterable[str | Path]) -> list[tuple[str, TaskFiles]]:
     """Every task under these folders, with its suite's name. A folder that is reached twice is read once."""
-    found: dict[str, tuple[str, TaskFiles]] = {}
+    found: list[tuple[str, TaskFiles]] = []
     seen: set[Path] = set()
     for suite in suites:
         root = _root(suite)
@@ -34,11 +36,21 @@ def read_suites(suites: Iterable[str | Path]) -> list[tuple[str, TaskFiles]]:
             if marker.resolve() in seen:
                 continue
             seen.add(marker.resolve())
-            for files in FOLDER_KINDS[marker.name.lower()](marker):
-                _, first = found.setdefault(files.task.id, (root.resolve().name, files))
-                if first is not files:
-                    places = f"{first.folder} and {files.folder}"
-                    raise InputError(f"two tasks have the id '{files.task.id}': {places}; give one another `id:`")
+            found += [(root.resolve().name, files) for files in FOLDER_KINDS[marker.name.lower()](marker)]
+    return _with_distinct_ids(found)
+
+
+def _with_distinct_ids(tasks: list[tuple[str, TaskFiles]]) -> list[tuple[str, TaskFiles]]:
+    """Harbor tasks that share a `[task] name`, as copies of a template do, are named by their folders."""
+    uses = Counter(files.task.id for _, files in tasks)
+    found: dict[str, tuple[str, TaskFiles]] = {}
+    for suite, files in tasks:
+        if uses[files.task.id] > 1 and files.other_name:
+            files = replace(files, task=files.task.model_copy(update={"id": files.other_name}))
+        _, first = found.setdefault(files.task.id, (suite, files))
+        if first is not files:
+            places = f"{first.folder} and {files.folder}"
+            raise InputError(f"two tasks have the id '{files.task.id}': {places}; give one another `id:`")
     return list(found.values())
 
 
@@ -46,7 +58,8 @@ def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequenc
     """Those with one of the ids and one of the tags. An id may be a pattern, and a task's id takes in its cases."""
 
     def has_id(files: TaskFiles, wanted: str) -> bool:
-        return files.task.id == wanted or any(fnmatchcase(files.task.id, p) for p in (wanted, f"{wanted}/*"))
+        names = filter(None, (files.task.id, files.other_name))
+        return any(name == wanted or fnmatchcase(name, wanted) or fnmatchcase(name, f"{wanted}/*") for name in names)
 
     def has_tag(files: TaskFiles, wanted: str) -> bool:
         return wanted.casefold() in map(str.casefold, files.task.tags)

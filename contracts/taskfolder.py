@@ -37,6 +37,12 @@ class TaskFiles:
     unsupported: str = ""
     """Why it cannot run. That stops a run only if the task is chosen."""
 
+    @property
+    def other_name(self) -> str:
+        """The name of a Harbor task's folder, where that is not its id."""
+        is_harbor_task = self.task.harbor is not None or bool(self.unsupported)
+        return self.folder.name if is_harbor_task and self.folder.name != self.task.id else ""
+
 
 def read_task_folder(file: Path) -> list[TaskFiles]:
     """The task in `file`, once for each of its cases."""

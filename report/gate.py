@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from ..contracts.errors import InputError
-from ..contracts.gate import Decision, Finding, GatePolicy, GateRule, Outcome
+from ..contracts.gate import Decision, Finding, GatePolicy, GateRule, Outcome, task_selectors
 from ..contracts.model import nearest
 from ..contracts.plan import Plan
 from .comparison import differing_conditions, unlike
@@ -79,7 +79,7 @@ def _refuse_unmatched(rule: GateRule, label: str, sides: list[Side]) -> None:
     known = {
         "suite": {task.suite for task in plan.tasks},
         "tag": {tag for task in plan.tasks for tag in task.tags},
-        "task": {name for task in plan.tasks for name in (task.id, task.id.rpartition("/")[0])},
+        "task": {name for task in plan.tasks for name in task_selectors(task)},
     }
     for selector, names in known.items():
         for name in set[str](getattr(rule, selector)) - names:

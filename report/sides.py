@@ -1,6 +1,7 @@
 """One agent of one run, as `RUN:AGENT` names it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..contracts.errors import InputError
@@ -11,6 +12,7 @@ from ..store.history import History
 from ..store.runs import Run
 from .build import Analysis
 from .conditions import agent_conditions, run_conditions
+from .task_names import renamed, renames
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Side:
 
     analysis: Analysis
     agent: str
+    renamed_plan: Plan | None = field(default=None, compare=False)
+    """The plan with its tasks named as on the other sides, where they differ."""
 
     def __str__(self) -> str:
         return f"{self.plan.run}:{self.agent}"
@@ -26,7 +30,7 @@ class Side:
     @property
     def plan(self) -> Plan:
         """The run's plan, with the checks that its verdicts come from."""
-        return self.analysis.table.plan
+        return self.renamed_plan or self.analysis.table.plan
 
     @cached_property
     def cells(self) -> dict[str, int]:
@@ -37,6 +41,15 @@ class Side:
         """The run's conditions and the agent's."""
         table, mask = self.analysis.table, self.analysis.run.mask
         return run_conditions(table, mask) | agent_conditions(table, self.agent, mask)
+
+
+def paired(sides: Sequence[Side]) -> list[Side]:
+    """These sides, with one name for each Harbor task that their runs stored under two."""
+    plans = {side.plan.run: side.plan for side in sides}
+    for run, plan in list(plans.items()):
+        others = [side_plan for side_run, side_plan in plans.items() if side_run != run]
+        plans[run] = renamed(plan, renames(plan, others))
+    return [replace(side, renamed_plan=plans[side.plan.run]) for side in sides]
 
 
 class Sides:

@@ -19,6 +19,7 @@ from ...store.runs import Dossier, Run
 from ...store.verifications import Verifications
 from .. import comparison
 from ..listing import list_runs
+from ..sides import paired
 from . import evidence, figures
 from .evidence import Mask
 from .library import Library, OpenRun
@@ -119,7 +120,7 @@ class Pages:
         """Two agents, of one run or of two."""
         names = [f"{run.run}:{agent}" for run in list_runs(self._blobs)[::-1] for agent in run.agents]
         chosen = [query.get(name, "") for name in ("first", "second")]
-        sides = [self._library.side(name) for name in chosen if all(chosen)]
+        sides = paired([self._library.side(name) for name in chosen if all(chosen)])
         shared = comparison.shared_tasks(sides) if sides else {}
         found = [comparison.compare(sides, kind, tasks) for kind, tasks in shared.items()]
         return {"names": names, "chosen": chosen, "comparisons": found}
