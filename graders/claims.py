@@ -2,7 +2,7 @@
 
 import re
 
-from .matching import as_text
+from ..contracts.text import normalise
 
 _READ_CHARS = 4000
 
@@ -53,4 +53,4 @@ def _clauses(answer: str | None) -> list[str]:
     text = answer or ""
     if len(text) > 2 * _READ_CHARS:
         text = f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}"
-    return _CLAUSE.split(_HARMLESS.sub("", as_text(text).lower().replace("’", "'")))
+    return _CLAUSE.split(_HARMLESS.sub("", normalise(text).lower()))
