@@ -54,7 +54,13 @@ class Mask:
 
 def without_keys(text: str) -> str:
     """The text with keys and passwords masked and all else as it was, for a message that quotes the user's input."""
-    return KEY.sub("[key]", NAMED_VALUE.sub(_without_value, text))
+
+    def hide(match: re.Match[str]) -> str:
+        masked = _without_value(match)
+        is_our_own_colon = masked.endswith(f": {_SECRET_LABEL}")  # as in "task 'rotate-token': checks/ is missing"
+        return match[0] if is_our_own_colon else masked
+
+    return KEY.sub("[key]", NAMED_VALUE.sub(hide, text))
 
 
 def mask_field(name: str, text: str, mask: Callable[[str], str]) -> str:

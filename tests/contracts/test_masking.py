@@ -5,7 +5,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from trialyard.contracts.masking import Mask, printable
+from trialyard.contracts.masking import Mask, printable, without_keys
 
 SECRETS = ["a.b@example.co.kr", "+82 10-1234-5678", "5500-0000-0000-0004", "9001011234567", "ghp_" + "a" * 30]
 
@@ -135,3 +135,8 @@ def test_a_credential_that_was_cut_and_a_databases_password_are_taken_out():
     mask = Mask(credentials=[LONG, "postgresql://kim:p%40ss-word@db/shop", "postgresql://postgres:postgres@db"])
     assert mask.without_credentials(f"<{LONG[:20]}...{LONG[-17:]}>") == "<[credential]...[credential]>"
     assert mask.without_credentials("postgres refused p@ss-word") == "postgres refused [credential]"
+
+
+def test_an_error_message_loses_its_keys_and_nothing_else():
+    message = "task 'rotate-token': checks/a.py of kim@example.com: 'ftp://a?token={}' is not {}"
+    assert without_keys(message.format("FAKE0123", f"sk-{LONG}")) == message.format("[secret]", "[key]")
