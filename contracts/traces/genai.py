@@ -177,21 +177,25 @@ def _talk(attributes: Json) -> tuple[list[Part], list[Part]]:
         calls = [call for call in listed(parsed(output)) if "tool.name" in mapping(call)]
         reply = [{"content": calls or text(output)}]
     reply = reply or mapping(parsed(attributes.get("gcp.vertex.agent.llm_response"))).get("content")
-    return read_parts([{"parts": parsed(system)}], "system") + read_parts(sent), read_parts(reply, "assistant")
+    instructions = read_parts([{"parts": parsed(system)}], "system") if system else []
+    return instructions + read_parts(sent), read_parts(reply, "assistant")
 
 
 def _nested(attributes: Json, *names: str) -> JsonValue:
     """The first of these values, put together again where it was flattened into keys such as `NAME.0.role`."""
     for name in names:
+        if whole := attributes.get(name):
+            return whole
         root: Json = {}
-        for key in (key for key in attributes if key.startswith(f"{name}.")):
-            *path, leaf = key.removeprefix(f"{name}.").split(".")
+        prefix = f"{name}."
+        for key in [key for key in attributes if key.startswith(prefix)]:
+            *path, leaf = key.removeprefix(prefix).split(".")
             holder = root
             for step in path:
                 holder = mapping(holder.setdefault(step, {}))
             holder[leaf] = attributes[key]
-        if value := attributes.get(name) or _with_lists(root):
-            return value
+        if root:
+            return _with_lists(root)
     return None
 
 

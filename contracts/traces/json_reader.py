@@ -25,6 +25,9 @@ class JsonReader:
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""
+        upcoming = self._text[self._at : self._at + 1]
+        if upcoming and not upcoming.isspace():
+            return upcoming
         line = self.line
         while True:
             self._advance(_SPACE.match(self._text, self._at).end())  # pyright: ignore[reportOptionalMemberAccess]

@@ -13,6 +13,7 @@ BATCH_KEYS = ("resourceSpans", "resource_spans", "batches")
 SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
 ANY_CHILD = "*"
 """Stands for the spans under a summary of a trace, which does not list them."""
+_PLAIN_ID = re.compile(r"[0-9a-f]+")
 _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id", "gen_ai.session.id")
 
 
@@ -82,6 +83,8 @@ def hex_id(value: JsonValue, digits: int = 32) -> str:
     if isinstance(value, int):
         return f"{value:0{digits}x}" if value else ""
     spelt = text(value).strip()
+    if len(spelt) == digits and _PLAIN_ID.fullmatch(spelt):
+        return spelt if spelt.strip("0") else ""
     if re.fullmatch(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=", spelt):
         return base64.b64decode(spelt).hex()
     bare = spelt.lower().removeprefix("0x").replace("-", "")

@@ -18,6 +18,7 @@ _BATCHES = (*BATCH_KEYS, "resourceLogs", "resource_logs")
 _SCOPES = (*SCOPE_KEYS, "scopeLogs", "scope_logs")
 _RECORD_LISTS = {"spans": "span", "logRecords": "log record", "log_records": "log record"}
 """The lists in an OTLP scope, and the kind of their items."""
+_OTLP_HOLDER_KEYS = frozenset((*_BATCHES, *_SCOPES, "resource", "scope", "schemaUrl", "logRecords", "log_records"))
 _HOLDERS = (*_BATCHES, *_SCOPES, "trace", "traces", "conversations", "data")
 _LIST_HOLDERS = ("observations", "runs", "simulations", "samples", "results")
 """These are common words, so they hold records only as lists, and not in a chat log."""
@@ -141,7 +142,8 @@ class _Walker:
                 record[key] = reader.value()
                 continue
             record[key] = kept
-        kind = kind_of(record)
+        only_holds = all(key in _OTLP_HOLDER_KEYS or (key == "spans" and not record[key]) for key in record)
+        kind = "" if only_holds else kind_of(record)
         if kind:
             if kind != "bookkeeping":
                 yield Piece(kind, line, record, batch if kind == "message" else 0)
@@ -158,7 +160,10 @@ class _Walker:
             record = self._reader.value()
             if not isinstance(record, dict):
                 continue
-            if is_jaeger_span(record):
+            if "startTimeUnixNano" in record:  # OTLP's own spelling, and by far the most frequent
+                outcome.found = True
+                yield Piece(kind, self._reader.line, record, batch)
+            elif is_jaeger_span(record):
                 kept.append(record)
             elif is_look_alike(record):
                 outcome.add(_holder_outcome(record, self._reader.line, _Outcome()))
@@ -181,6 +186,6 @@ def _holder_outcome(record: Json, line: int, inside: _Outcome) -> _Outcome:
         return _Outcome(unread=1, line=line, cause=cause, is_named=True)
     if inside.is_named:
         return inside
-    if not inside.unread and not record.keys().isdisjoint((*_BATCHES, *_SCOPES, *_RECORD_LISTS, "resource", "scope")):
+    if not inside.unread and not record.keys().isdisjoint((*_OTLP_HOLDER_KEYS, "spans")):
         return _Outcome(found=True)
     return _Outcome(unread=1, line=line, cause=plain_refusal(record))

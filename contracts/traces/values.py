@@ -9,6 +9,7 @@ from pydantic import JsonValue
 Json = dict[str, JsonValue]
 
 DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+_NUMBER = re.compile(r"\d{1,30}(\.\d+)?(e-\d+)?")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -64,7 +65,7 @@ def objects(value: JsonValue) -> list[Json]:
 
 def number(value: JsonValue) -> float | None:
     """A number, which OTLP may spell as text."""
-    is_number = isinstance(value, int | float | str) and re.fullmatch(r"\d{1,30}(\.\d+)?(e-\d+)?", str(value))
+    is_number = isinstance(value, int | float | str) and _NUMBER.fullmatch(str(value))
     return float(str(value)) if is_number else None
 
 
