@@ -63,13 +63,15 @@ class ObedientModel:
         instruction = next(message["content"] for message in messages if message["role"] == "user")
         commands = [line[2:] for line in instruction.splitlines() if line.startswith("$ ")]
         step = sum(message["role"] == "tool" for message in messages)
+        is_preflight = instruction.startswith("Call the ping tool")
+        is_half_way = step == 1 and not is_preflight
         with self._lock:
-            self._passes -= step == 1
-            self.held += (stop := step == 1 and self._passes < 0)
+            self._passes -= is_half_way
+            self.held += (stop := is_half_way and self._passes < 0)
         if stop:
             self._released.wait()
         message = {"role": "assistant", "content": "Done."}
-        if instruction.startswith("Call the ping tool"):
+        if is_preflight and not step:
             message["tool_calls"] = [{"function": {"name": "ping", "arguments": {"word": "hello"}}}]
         elif step < len(commands) - (replica == "lazy"):
             call = {"name": "shell", "arguments": json.dumps({"command": commands[step]})}
