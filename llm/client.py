@@ -17,9 +17,7 @@ from ..contracts.errors import InputError
 from ..contracts.policy import Stop, Stopped
 from ..contracts.variables import resolve_address, resolve_headers
 from .api import Encoded, Sdk, StreamEvent, model_api
-from .failures import MAX_REPLY_BYTES as MAX_REPLY_BYTES
-from .failures import Failure as Failure
-from .failures import Fault, classify
+from .failures import Failure, Fault, classify
 from .types import Answered, Purpose, RawRequest, Request, TextMessage
 
 if TYPE_CHECKING:

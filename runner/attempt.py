@@ -290,6 +290,7 @@ class Attempt:
             "endpoint": self._ticket.replica,
             "services": (*([spec.url] if isinstance(spec, HttpAgent) else []), *(s.name for s in servers if s.url)),
             "versions": tuple(self._versions),
+            "sent": self._supplies.sent(spec),
         }
         return Record.of(self._ticket, self._stopped.stop, self._started).model_copy(
             update={

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import secrets
+import ssl
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +18,10 @@ from ...contracts.agent import PLACEHOLDER, HttpAgent
 from ...contracts.errors import InputError
 from ...contracts.policy import Stop, Stopped
 from ...contracts.traces.values import mapping, parsed, text
-from ...llm.client import MAX_REPLY_BYTES, PROBE_SECONDS, Failure
+from ...contracts.variables import resolve_address, resolve_body, resolve_headers
+from ...llm.client import PROBE_SECONDS
+from ...llm.failures import MAX_REPLY_BYTES, Failure
+from ...llm.network import proxy_for, tls_context
 from ...llm.wire import Json
 
 BACKOFF_SECONDS = (0.5, 2, 5)
@@ -56,6 +60,10 @@ def filled(template: JsonValue, values: Json) -> JsonValue:
 
 def _spelt(template: str, values: Json, escape: Callable[[str], str]) -> str:
     return PLACEHOLDER.sub(lambda found: escape(text(values[found[1]])), template)
+
+
+def _tls(url: str) -> ssl.SSLContext | bool:
+    return tls_context() if url.lower().startswith("https:") else True
 
 
 class ServiceClient:
@@ -116,8 +124,10 @@ class ServiceClient:
         if not self._spec.health:
             return True
         try:
-            timeout = aiohttp.ClientTimeout(PROBE_SECONDS)
-            async with self._session.get(self._spec.health, timeout=timeout, allow_redirects=False) as response:
+            url, timeout = resolve_address(self._spec.health), aiohttp.ClientTimeout(PROBE_SECONDS)
+            async with self._session.get(
+                url, timeout=timeout, allow_redirects=False, proxy=proxy_for(url), ssl=_tls(url)
+            ) as response:
                 return response.status == 200
         except (aiohttp.ClientError, TimeoutError):
             return False
@@ -125,11 +135,16 @@ class ServiceClient:
     async def _post(self, values: Json, headers: dict[str, str], seconds: float) -> Answer | Failure:
         spec, start, data = self._spec, time.monotonic(), bytearray()
         self._last_reply = None
-        own = {name: _spelt(value, values, partial(quote, safe="@/: ")) for name, value in spec.headers.items()}
+        # Variables come first, so that no message can name one.
+        url = _spelt(resolve_address(spec.url), values, partial(quote, safe=""))
+        templates = resolve_headers(spec.headers)
+        own = {name: _spelt(value, values, partial(quote, safe="@/: ")) for name, value in templates.items()}
         try:
             async with self._session.post(
-                _spelt(spec.url, values, partial(quote, safe="")),
-                json=filled(spec.request, values),
+                url,
+                json=filled(resolve_body(spec.request), values),
+                proxy=proxy_for(url),
+                ssl=_tls(url),
                 headers=own | headers,
                 timeout=aiohttp.ClientTimeout(
                     max(seconds, 0.01), sock_connect=min(10, seconds / 2), ceil_threshold=1e9

@@ -132,6 +132,18 @@ def test_a_wrong_key_or_mapping_stops_the_run(tmp_path, reply):
         ask(tmp_path, lambda _: reply)
 
 
+def test_keys_in_variables_arrive_and_are_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "needle-0123456789")
+    spec = {"headers": {"X-Api-Key": "${SHOP_KEY}"}, "request": {"message": "{{message}}", "api_key": "${SHOP_KEY}"}}
+    with model_server(lambda _: {"answer": "ok"}) as server:
+        agent = {"url": server.url + "?key=${SHOP_KEY}", **spec}
+        tried = attempt(tmp_path, TASK | {"instruction": "${SHOP_KEY}"}, agent=agent)
+    (sent,) = server.requests
+    assert sent["headers"]["X-Api-Key"] == sent["api_key"] == "needle-0123456789"
+    assert (server.paths, sent["message"]) == ({"/v1?key=needle-0123456789"}, "${SHOP_KEY}")
+    assert "needle" not in repr((tried.run.plan, tried.record, tried.evidence, tried.spans))
+
+
 @given(st.text() | st.just("{{seed}}"))
 def test_a_message_stays_text(text):
     template = {"a": ["{{message}}", "<{{ message }}>"], "b": "{{seed}}"}
