@@ -20,6 +20,8 @@ from .link import Fields, Link
 BUILT_IN = ("shell", "ask_approval")
 MAX_CRASH_CHARS = 1000
 
+_NOT_RECORDED = ": LookupError: missing evidence: "
+"""What a drafted task's tools raise for a call that production never made. Nothing after that would show a pass."""
 _TEXT: Json = {"type": "string"}
 
 
@@ -147,6 +149,8 @@ class Toolbox:
         reply = await self._link.call("tool", request=request, seconds=seconds)
         if reply.get("killed"):
             raise Stopped(Stop.SANDBOX_KILLED, f"{name}: {reply['bug']}")
+        if _NOT_RECORDED in reply.get("bug", ""):
+            raise Stopped(Stop.TOOL_BUG, f"{name}: {reply['bug']}")
         if "bug" in reply:
             return crash(reply["bug"], reply.get("seconds", 0))._replace(decisions=_decisions(reply))
         return _outcome(reply | ({"text": late(seconds)} if reply.get("timed_out") else {}))

@@ -26,7 +26,7 @@ def test_an_attempt_is_one_trace_by_the_genai_conventions(tmp_path):
     assert {span["traceId"] for span in tried.spans} == {tried.record.trace_id}
     assert [(span["name"], names.get(span["parentSpanId"])) for span in tried.spans] == [
         ("trial task", None),
-        *((name, "trial task") for name in ("start", "seed", "tools", "invoke_agent a")),
+        *((name, "trial task") for name in ("start", "seed", "initial state", "tools", "invoke_agent a")),
         *((name, "invoke_agent a") for name in ("chat m", "execute_tool shell", "chat m")),
         *((name, "trial task") for name in ("observe", "grade")),
     ]
