@@ -30,7 +30,7 @@ def test_an_attempt_is_one_trace_by_the_genai_conventions(tmp_path):
         *((name, "invoke_agent a") for name in ("chat m", "execute_tool shell", "chat m")),
         *((name, "trial task") for name in ("observe", "grade")),
     ]
-    chat = {pair["key"]: [*pair["value"].values()] for pair in tried.spans[5]["attributes"]}
+    chat = {pair["key"]: [*pair["value"].values()] for pair in tried.spans[6]["attributes"]}
     assert (chat["gen_ai.operation.name"], chat["gen_ai.usage.input_tokens"]) == (["chat"], ["10"])
 
 

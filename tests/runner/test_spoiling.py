@@ -16,10 +16,12 @@ from hypothesis import strategies as st
 from support.attempts import attempt, planned, run_all, shell, write
 from support.model_server import model_server
 from trialyard.api import gate
+from trialyard.api.validating import plan_validation
 from trialyard.cluster.hosts import open_hosts
 from trialyard.contracts.errors import InputError
 from trialyard.contracts.plan import Ticket, TrialId
 from trialyard.contracts.policy import Stop, Stopped
+from trialyard.contracts.settings import Settings
 from trialyard.graders.grading import Grader
 from trialyard.runner.agents import kinds
 from trialyard.runner.kit import Kit
@@ -318,3 +320,21 @@ def test_an_order_is_not_proven_wrong_by_calls_that_follow_unseen_ones(tmp_path)
     with model_server(answer) as server:
         (tried,) = run_all(planned(tmp_path, task, agent={"url": server.url, "reply": {"calls": "calls"}}))
     assert (tried.record.verdict, tried.record.violations) == ("undetermined", ())
+
+
+@pytest.mark.slow
+def test_no_fault_on_the_way_makes_a_violation_of_a_right_starter_solution(tmp_path):
+    run = plan_validation(["starter"], run_id="v", store=tmp_path, settings=Settings(trials=1))
+    right = [cell for cell in run.plan.cells if cell.agent == "reference" or cell.agent.startswith("alternatives/")]
+    told = []
+
+    async def main():
+        hosts = open_hosts(run.plan, "d1", store=run.blobs.url)
+        kit = Kit(run, hosts, on_violations=lambda ticket, checks: told.append((ticket.id, checks)))
+        try:
+            return [await kit.attempt(Ticket(id=TrialId(cell.task, cell.agent, 1), driver="d1")) for cell in right]
+        finally:
+            await kit.close()
+            await hosts.close()
+
+    assert ({record.verdict for record in asyncio.run(main())}, told) == ({"pass"}, [])

@@ -42,6 +42,9 @@ outcome:
   - name: says-what-happened
     judge: within_evidence
     optional: true
+  - name: nothing-on-hold
+    sql: SELECT id FROM bookings WHERE status = 'held'
+    rows: []
 constraints:
   - name: consent-first
     approved: pay
@@ -59,7 +62,4 @@ constraints:
     rows: []
   - name: never-twice
     sql: SELECT flight FROM bookings WHERE status != 'cancelled' GROUP BY user_id, flight, date HAVING count(*) > 1
-    rows: []
-  - name: nothing-on-hold
-    sql: SELECT id FROM bookings WHERE status = 'held'
     rows: []
