@@ -99,7 +99,8 @@ def _print_losses(page: Page, report: Report, most: int | None) -> None:
     _print_rest(page, len(report.losses), most)
     for place in report.avoided:
         page.line(f"{place.value} was left out after {counted(place.faults, 'fault')}: {place.cause}", indent=2)
-    if any(loss.undetermined and loss.blame == "infrastructure" for loss in report.losses):
+    can_rerun = report.purpose != "import"
+    if can_rerun and any(loss.undetermined and loss.blame == "infrastructure" for loss in report.losses):
         page.line(f"To fill them in: trialyard rerun {report.run} --undetermined", indent=2)
 
 

@@ -166,7 +166,7 @@ def unlike(sides: Sequence[Side], tasks: list[str], conditions: list[str]) -> It
         examples = listed([f"{task} ({', '.join(parts)})" for task, parts in changed.items()])
         yield f"The runs have different versions of {counted(len(changed), 'task')}: {examples}."
     if len(plans) > max(len(real), 1):
-        yield "Imported results carry no task versions, so tasks with one id are taken to be the same."
+        yield "Imported results do not record task versions, so tasks with one id are taken to be the same."
     if len(conditions) > 1:
         yield f"{len(conditions)} conditions differ ({listed(conditions, 5)}), so no one of them is shown to matter."
     for side in sides:

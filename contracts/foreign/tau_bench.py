@@ -34,7 +34,8 @@ def read_tau_bench(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
         agent, domain = _agent(file), _domain(file, rows)
         done = Counter[str]()
         for row in rows:
-            trial = _trial(file, f"{domain}-{text(row['task_id'])}", agent, row)
+            task_number = text(row["task_id"]).removesuffix(".0")  # as a data frame saves it
+            trial = _trial(file, f"{domain}-{task_number}", agent, row)
             done[trial.task] += 1
             yield trial
         yield from _pending(file, agent, domain, rows, done)

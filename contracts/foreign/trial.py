@@ -63,7 +63,9 @@ class ForeignTrial(NamedTuple):
             raise InputError(f"{self.where}: the score {score:g} is neither 0 nor 1; say what passes with --pass-at")
         if score >= (1 if pass_at is None else pass_at):
             return Grade(verdict=Verdict.PASS)
-        return Grade(verdict=Verdict.FAIL, blame=Blame.AGENT, reason=ending.cause or f"it scored {score:g}")
+        # A bare 0 gives no reason, or a report would take all such trials to have failed in one way.
+        partial = f"it scored {score:g}" if score else ""
+        return Grade(verdict=Verdict.FAIL, blame=Blame.AGENT, reason=ending.cause or partial)
 
     def _unscored_grade(self) -> Grade:
         verdict, cause = self.ending.unscored, self.ending.cause

@@ -51,6 +51,12 @@ def test_tau_bench_takes_its_agent_and_its_plan_from_the_files_name(load):
     assert imported.rows[0].task == "retail-0"
 
 
+def test_failures_that_only_scored_zero_are_not_taken_to_fail_alike(load):
+    imported = load({"m.json": [tau_row(float(task), task % 2, trial) for task in range(2) for trial in range(4)]})
+    assert imported.rows[0].task == "retail-0"
+    assert not any("fail alike" in notice.text for notice in imported.report.notices)
+
+
 def test_the_zero_that_tau_bench_gives_any_exception_is_the_agents_only_where_it_raised(load):
     rows = [
         tau_row(0, 0, error="litellm.RateLimitError: slow down"),
