@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Literal
 
 from ..contracts.agent import Prices
+from ..contracts.traces.values import listed, mapping
 from .wire import Json
 
 Purpose = Literal["agent", "judge", "user_model"]
@@ -140,6 +141,11 @@ class RawRequest:
     headers: dict[str, str] = field(default_factory=dict[str, str])
     seed: int | None = None
     purpose: Purpose = "agent"
+
+    @property
+    def offers_tools(self) -> bool:
+        """It has `tools`, or an item of its input does, as in Codex CLI's requests to OpenAI's newer models."""
+        return any(mapping(holder).get("tools") for holder in (self.body, *listed(self.body.get("input"))))
 
 
 class ReplyError(Exception):

@@ -121,8 +121,8 @@ class ModelRelay:
         """Answers one request. Raises Stopped where that ends the attempt."""
         episode, body, api = self._episode, request.body, model_api(request.kind)
         self.requests += 1
-        episode.calls_seen = episode.calls_seen or bool(body.get("tools"))
-        is_aside = episode.calls_seen and not body.get("tools")  # such as for a title or a summary
+        episode.calls_seen = episode.calls_seen or request.offers_tools
+        is_aside = episode.calls_seen and not request.offers_tools  # such as for a title or a summary
         if not is_aside:
             self._is_concurrent |= bool(self._open)
             self.note_calls(api.results(body), every=not self._is_concurrent)

@@ -15,7 +15,8 @@ from .box import Box
 from .processes import Child
 from .wire import MAX_REQUEST_BYTES
 
-_HEADERS = ("anthropic-beta", "anthropic-version")
+_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite")
+"""Those that say in which form of its protocol a request is written."""
 
 
 class Verbs:

@@ -330,7 +330,7 @@ WAITS = {
 
 
 @slow
-@pytest.mark.parametrize(("service", "form"), zip([*PROTOCOLS, "vllm"], WAITS, strict=True))
+@pytest.mark.parametrize(("service", "form"), list(zip([*PROTOCOLS, "vllm"], WAITS, strict=True)))
 def test_a_rate_limit_is_waited_out_as_asked_and_off_the_agents_clock(tmp_path, service, form):
     times = []
 

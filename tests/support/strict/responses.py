@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from openai.types import responses as types
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
-from openai.types.responses.response_input_param import FunctionCallOutput
+from openai.types.responses.response_input_param import AdditionalTools, FunctionCallOutput
 
 from . import openai_errors
 from .rules import check_tool_name, fields_of, has_all, only_known, require, signature, text_of
@@ -18,7 +18,12 @@ ITEM_FIELDS = {
     "reasoning": fields_of(types.ResponseReasoningItemParam) - {"status"},  # the type has it; the service refuses it
     "function_call": fields_of(types.ResponseFunctionToolCallParam),
     "function_call_output": fields_of(FunctionCallOutput),
+    "custom_tool_call": fields_of(types.ResponseCustomToolCallParam) | {"status"},
+    "custom_tool_call_output": fields_of(types.ResponseCustomToolCallOutputParam) | {"name"},
+    "additional_tools": fields_of(AdditionalTools),
 }
+CALLS = ("function_call", "custom_tool_call")
+RESULTS = ("function_call_output", "custom_tool_call_output")
 INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
 
 
@@ -97,7 +102,11 @@ class Responses:
             check_tool_name(item["name"], where + "name")
             require(isinstance(item["arguments"], str), f"Invalid type for '{where}arguments': expected a string.")
             require((item.get("id") or "fc").startswith("fc"), f"Invalid '{where}id': it must begin with 'fc'.")
-        elif kind == "function_call_output":
+        elif kind == "custom_tool_call":
+            has_all(item, ("call_id", "name", "input"), where)
+        elif kind == "additional_tools":
+            request.tools += [tool.get("name", tool["type"]) for tool in item["tools"]]
+        elif kind in RESULTS:
             has_all(item, ("call_id", "output"), where)
             request.results.append(text_of(item["output"]))
         elif self.open_reasoning:
@@ -118,8 +127,8 @@ class Responses:
 
     def _check_order(self, items):
         ids = {item.get("id") for item in items}
-        called = [item["call_id"] for item in items if item.get("type") == "function_call"]
-        answered = [item["call_id"] for item in items if item.get("type") == "function_call_output"]
+        called = [item["call_id"] for item in items if item.get("type") in CALLS]
+        answered = [item["call_id"] for item in items if item.get("type") in RESULTS]
         for call_id in called:
             require(call_id in answered, f"No tool output found for function call {call_id}.", param="input")
         for call_id in answered:
@@ -140,11 +149,7 @@ class Responses:
             if turn.stop == "refusal":
                 part = {"type": "refusal", "refusal": turn.text}
             output.append(self._item("msg", type="message", role="assistant", status=status, content=[part]))
-        for call in turn.calls:
-            fields = {"call_id": f"call_{next(self._numbers)}", "name": call.name, "arguments": call.text}
-            if call.namespace:
-                fields["namespace"] = call.namespace
-            output.append(self._item("fc", type="function_call", status=status, **fields))
+        output += [self._call_item(call, status) for call in turn.calls]
         if turn.reasoning and self.reasons:
             reasoning = self._reasoning_item(turn.reasoning, request)
             if output and not self.open_reasoning:
@@ -173,6 +178,14 @@ class Responses:
 
     def _item(self, prefix, **fields):
         return {"id": f"{prefix}_{next(self._numbers)}", **fields}
+
+    def _call_item(self, call, status):
+        fields = {"call_id": f"call_{next(self._numbers)}", "name": call.name, "status": status}
+        if call.namespace:
+            fields["namespace"] = call.namespace
+        if call.custom:
+            return self._item("ctc", type="custom_tool_call", input=call.text, **fields)
+        return self._item("fc", type="function_call", arguments=call.text, **fields)
 
     def _reasoning_item(self, text, request):
         item = self._item("rs", type="reasoning", summary=[])
@@ -205,7 +218,7 @@ class Responses:
 
 
 def _is_the_models(item):
-    return item.get("role") == "assistant" or item.get("type") in ("reasoning", "function_call")
+    return item.get("role") == "assistant" or item.get("type") in ("reasoning", *CALLS)
 
 
 def _read_message(item, where, request):

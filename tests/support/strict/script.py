@@ -16,10 +16,12 @@ class Call:
     arguments: dict | str = field(default_factory=dict)
     namespace: str = ""
     """The group of tools that it belongs to. Only Responses has these."""
+    custom: bool = False
+    """The tool takes free text. Only Responses has these."""
 
     @property
     def text(self):
-        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments, default=str)
 
 
 @dataclass(frozen=True)
