@@ -1,4 +1,4 @@
-"""Turns a SmolLM2 checkpoint into a 4-bit GGUF file, with no need for PyTorch."""
+"""Turns a SmolLM2 checkpoint into an 8-bit GGUF file, with no need for PyTorch."""
 
 import json
 import subprocess
@@ -39,7 +39,7 @@ def convert(model: str, target: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    subprocess.run(["llama-quantize", full, partial, "Q4_0", "1"], check=True, capture_output=True)
+    subprocess.run(["llama-quantize", full, partial, "Q8_0", "1"], check=True, capture_output=True)
     partial.rename(target)
     full.unlink()
 
