@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from ..contracts.agent import Endpoint
 from ..contracts.traces.values import mapping, number
+from ..contracts.variables import resolve_body
 from .types import RawRequest, Reply, Request, ToolResult
 from .wire import Json
 
@@ -94,7 +95,7 @@ class Encoded:
                 self.body.pop(key, None)
                 self.settings.pop(key, None)
             elif key != "seed" or key not in self.settings:
-                self.body[key] = value
+                self.body[key] = resolve_body(value)
                 self.settings.pop(key, None)
 
 

@@ -18,7 +18,7 @@ from ..contracts.policy import Stop, Stopped
 from ..contracts.variables import resolve_address, resolve_headers
 from .api import Encoded, Sdk, StreamEvent, model_api
 from .failures import Failure, Fault, classify
-from .types import Answered, Purpose, RawRequest, Request, TextMessage
+from .types import Answered, Purpose, RawRequest, Request, TextMessage, ToolSpec
 
 if TYPE_CHECKING:
     import httpx2
@@ -35,6 +35,11 @@ Slot = Callable[[], AbstractAsyncContextManager[object]]
 """Waits for, and holds, one of the requests that an endpoint may have in flight."""
 
 GREETING = (TextMessage("user", "Say OK."),)
+PING = ToolSpec(
+    "ping",
+    "Checks the connection.",
+    {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
+)
 
 _AGENTS_FAULTS = {
     Fault.OVERFLOW: Stop.CONTEXT_OVERFLOW,
@@ -74,6 +79,7 @@ class ModelClient:
         """The settings that the last answered request really had, beside the user's `extra_body`."""
         self.set_up_fault: InputError | None = None
         """Why every request fails, once that is known."""
+        self._accepted: set[str] = set()
         self._slot = slot
         self._pool: httpx2.AsyncClient | None = None
         self._sdks: dict[str, Sdk] = {}
@@ -147,7 +153,9 @@ class ModelClient:
         return self.set_up_fault
 
     async def _fails_alike(self, replica: str, request: Request | RawRequest, fault: Fault) -> bool:
-        probe = Request(GREETING, purpose=request.purpose, seed=request.seed)
+        # Settings such as `tool_choice` are refused in a request that has no tools.
+        has_tools = request.body.get("tools") if isinstance(request, RawRequest) else request.tools
+        probe = Request(GREETING, tools=[PING] if has_tools else [], purpose=request.purpose, seed=request.seed)
         kind = self._kind(request)
         raw = RawRequest(kind, model_api(kind).encode(self.endpoint, probe, self.declined).body, seed=request.seed)
         try:
@@ -167,12 +175,13 @@ class ModelClient:
             outcome = await self._exchange(replica, request, encoded, seconds, listener)
             if not isinstance(outcome, Failure):
                 break
-            refused = _refused_parts(encoded, outcome)
+            refused = _refused_parts(encoded, outcome, self._accepted)
             if not refused or (listener and not listener.start_over()):
                 return outcome
             overflowed |= classify(outcome) is Fault.OVERFLOW
             declined |= refused
         self._answered_at = time.monotonic()
+        self._accepted.update(encoded.optional)
         if not overflowed:  # a shorter conversation has room for the larger output limit
             self.declined |= declined
             self.sent[request.purpose] = _described(encoded)
@@ -217,8 +226,8 @@ class ModelClient:
         return {name: value for name, value in headers.items() if name.lower() not in overruled} | self._headers
 
 
-def _refused_parts(encoded: Encoded, failure: Failure) -> set[str]:
-    """The optional parts that a refusal names. Where it names none, those that can be given up on a guess."""
+def _refused_parts(encoded: Encoded, failure: Failure, accepted: set[str]) -> set[str]:
+    """The optional parts that a refusal names. Where it names none, a guess: those that the server has never taken."""
     fault = classify(failure)
     candidates = encoded.optional
     if fault is Fault.OVERFLOW:
@@ -228,7 +237,7 @@ def _refused_parts(encoded: Encoded, failure: Failure) -> set[str]:
     named = {part for part, words in candidates.items() if re.search(words, failure.words, re.IGNORECASE)}
     if named or fault is not Fault.REFUSED or failure.status not in (400, 422):
         return named
-    return candidates.keys() - encoded.essential
+    return candidates.keys() - encoded.essential - accepted
 
 
 def _is_unsupported(failure: Failure) -> bool:

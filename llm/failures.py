@@ -63,11 +63,32 @@ _ANSWERED = range(200, 600)
 _REQUEST = (IN_BAND, 400, 413, 422)
 
 ROWS = (
+    # The first three quote a conversation or a page, in which the words of any later row may stand.
+    Row(
+        Fault.MALFORMED_CALL,
+        _ANSWERED,
+        r"failed to parse (tool call arguments|input at pos)|model produced output that does not match"
+        r"|error parsing tool call|tool_use_failed|malformed_function_call|invalid diff: now finding less tool calls",
+        "llama.cpp's 'Failed to parse ...' and 'Invalid diff'; Ollama's 'error parsing tool call: raw=...'; "
+        "Groq's code tool_use_failed; Gemini's finish reason MALFORMED_FUNCTION_CALL",
+    ),
+    Row(
+        Fault.REFUSED,
+        (400, 422),
+        r"\b\d+ validation errors?\b|['\"]loc['\"]: [(\[]",
+        "pydantic's report on a request's form, which vLLM and SGLang send as their message with the request in it",
+    ),
+    Row(
+        Fault.REFUSED,
+        (400, 403, 413, 451),
+        r"^<(!doctype|html|head)",
+        "A web page is a proxy's or a firewall's, since each model API sends its errors as JSON",
+    ),
     Row(
         Fault.TRANSIENT,
         _ANY,
         r"context size has been exceeded|failed to find a memory slot|no kv cache slot",
-        "llama.cpp sends this to every slot when their shared cache is full: ggml-org/llama.cpp issue 23652",
+        "llama.cpp tells every slot this when their shared cache is full: github.com/ggml-org/llama.cpp/issues/23652",
     ),
     Row(
         Fault.SET_UP,
@@ -76,24 +97,37 @@ ROWS = (
         "OpenSSL's CERTIFICATE_VERIFY_FAILED: the server's CA is not trusted here",
     ),
     Row(
+        Fault.RATE_LIMIT,
+        (IN_BAND, 429),
+        r"error-code#token-limit",
+        "Alibaba's limit on tokens a minute, coded insufficient_quota: github.com/can1357/oh-my-pi/pull/8476",
+    ),
+    Row(
         Fault.SET_UP,
         _ANSWERED,
         r"insufficient_quota|billing_(error|not_active|hard_limit)|account_deactivated|credit balance is too low"
         r"|budget_exceeded|budget has been exceeded|exceeded_current_quota|insufficient (balance|credits)"
         r"|reached your specified .{0,20}usage limits|api key (not valid|expired)|no_db_connection"
         r"|invalid model name passed",
-        "The account: OpenAI's error codes; Anthropic's billing_error and spend limits; "
-        "LiteLLM's budgets, keys and names; Moonshot, DeepSeek, OpenRouter and Gemini",
+        "The account. OpenAI's insufficient_quota and billing codes; Anthropic's billing_error, 'credit balance' and "
+        "'usage limits'; ProxyErrorTypes in litellm/proxy/_types.py; Moonshot's exceeded_current_quota_error; "
+        "DeepSeek's 'Insufficient Balance'; OpenRouter's 'Insufficient credits'; Gemini's 'API key not valid'",
     ),
     Row(
         Fault.SET_UP,
         _ANSWERED,
         r"--jinja|--enable-auto-tool-choice|--tool-call-parser|does not support tools",
-        "Tool calling is off: llama.cpp's, vLLM's and Ollama's servers",
+        "Tool calling is off. llama.cpp's and vLLM's servers name the missing flag, and Ollama's names the model",
     ),
     Row(
         Fault.REFUSED,
-        (413, 429),
+        (IN_BAND, 500),
+        r"jinja exception",
+        "llama.cpp's 500 where the chat template raises, as in 'System message must be at the beginning'",
+    ),
+    Row(
+        Fault.REFUSED,
+        (IN_BAND, 413, 429),
         r"request too large for",
         "OpenAI and Groq, where one request is over the account's tokens a minute, so that no wait helps",
     ),
@@ -108,29 +142,35 @@ ROWS = (
         Fault.OVERFLOW,
         _ANSWERED,
         r"exceed_context_size_error|context_length_exceeded|ContextWindowExceededError",
-        "The codes of llama.cpp, OpenAI and LiteLLM",
+        "llama.cpp's error type, OpenAI's error code, and the class in litellm/exceptions.py",
     ),
     Row(
         Fault.OVERFLOW,
         _REQUEST,
-        r"context[ _-]?(length|size|window|limit)|(prompt|input) (is )?too long|too many (input )?tokens"
-        r"|maximum (model|prompt) length|exceeds the maximum number of tokens|exceeded model token limit"
-        r"|reduce the length of the messages|request_too_large|`inputs` tokens \+ `max_new_tokens`",
-        "The messages of vLLM, SGLang, Anthropic, Bedrock, xAI, Gemini, Moonshot, Groq and TGI",
+        r"context[ _-]?(length|size|window|limit)|maximum (model|prompt) length|max_tokens must be at least 1, got -"
+        r"|tokens\) (exceeds the maximum allowed length|is too long)",
+        "vLLM's 'maximum context length' (github.com/vllm-project/vllm/issues/20409), 'is too long' (issues/10440) and "
+        "negative room for output; SGLang's 'Input length (N tokens) exceeds'; xAI's 'maximum prompt length'",
+    ),
+    Row(
+        Fault.OVERFLOW,
+        _REQUEST,
+        r"(prompt|input) (is )?too long|too many (input )?tokens|exceeds the maximum number of tokens"
+        r"|exceeded model token limit|reduce the length of the messages|request_too_large"
+        r"|`inputs` tokens \+ `max_new_tokens`|prompt token count of \d+ exceeds|range of input length should be",
+        "Anthropic's 'prompt is too long' and request_too_large; Bedrock's 'Input is too long'; Gemini's 'maximum "
+        "number of tokens'; Moonshot's 'model token limit'; Groq's 'reduce the length'; TGI's '`inputs` tokens'; "
+        "Copilot's 'prompt token count'; Alibaba's 'Range of input length'",
     ),
     Row(
         Fault.FILTERED,
         (*_REQUEST, 403, 451),
         r"content[ _-]?(filter|policy|management policy)|ContentPolicyViolation|ResponsibleAIPolicyViolation"
-        r"|invalid_prompt|(was|been) flagged|data_?inspection_?failed|content exists risk|prohibited_content",
-        "Azure's content_filter; OpenAI's invalid_prompt; LiteLLM; OpenRouter's moderation; Alibaba; DeepSeek; Gemini",
-    ),
-    Row(
-        Fault.MALFORMED_CALL,
-        _ANSWERED,
-        r"failed to parse (tool call arguments|input at pos)|model produced output that does not match"
-        r"|error parsing tool call|tool_use_failed|malformed_function_call|invalid diff: now finding less tool calls",
-        "The tool parsers of llama.cpp, Ollama, Groq and Gemini",
+        r"|(cyber|bio)_policy|limited access to this content|(was|been) flagged|data_?inspection_?failed"
+        r"|content exists risk|prohibited_content",
+        "Azure's content_filter; LiteLLM's ContentPolicyViolationError; OpenAI's cyber_policy and bio_policy; its and "
+        "OpenRouter's 'was flagged'; Alibaba's data_inspection_failed; DeepSeek's 'Content Exists Risk'. Not the code "
+        "invalid_prompt, which OpenRouter gives any bad request: github.com/openai/codex/issues/18307",
     ),
     Row(Fault.SET_UP, (401, 402, 407), r"", "RFC 9110: the key, the payment or the proxy's password"),
     Row(

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, as real compatible servers speak it, which is looser than the specification."""
 
 import json
+import re
 import secrets
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
@@ -21,11 +22,14 @@ if TYPE_CHECKING:
     import httpx2
 
 _ENDINGS = {
-    **dict.fromkeys(("length", "max_tokens"), Ending.LENGTH),
+    **dict.fromkeys(("length", "max_tokens", "repetition"), Ending.LENGTH),
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), Ending.CONTEXT),
     **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "sensitive"), Ending.FILTER),
+    **dict.fromkeys(("content_filtered", "guardrail_intervened", "blocklist", "spii"), Ending.FILTER),
     "refusal": Ending.REFUSAL,
 }
+_PLAIN_KEYS = ("role", "content", "tool_calls")
+_EMPTY_TURN = "empty_turn"
 
 
 class ChatCompletions:
@@ -135,18 +139,27 @@ def _conversation(request: Request, declined: Collection[str]) -> Encoded:
         elif isinstance(turn, ToolResult):
             messages.append({"role": "tool", "tool_call_id": turn.call_id, "content": turn.text})
         else:
-            (message,) = turn.turn
-            # Some servers refuse the very reasoning that they sent.
-            present = [key for key in REASONING_KEYS if key in message]
-            encoded.optional |= {key: rf"\b{key}\b" for key in present if key not in declined}
-            encoded.essential.update(present)
-            messages.append({k: v for k, v in message.items() if not (k in present and k in declined)})
+            messages.append(_taken_back(turn.turn[0], encoded))
     if request.tools:
         encoded.body["tools"] = [
             {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
             for t in request.tools
         ]
     return encoded
+
+
+def _taken_back(message: Json, encoded: Encoded) -> Json:
+    """An assistant turn, less what the server has refused. Some refuse the fields, or the silence, that they sent."""
+    kept = {key: value for key, value in message.items() if key in _PLAIN_KEYS or key not in encoded.declined}
+    refusals = {key: rf"\b{re.escape(key)}\b" for key in kept if key not in _PLAIN_KEYS}
+    if not (kept.get("tool_calls") or text(kept.get("content")).strip()):
+        if _EMPTY_TURN in encoded.declined:
+            kept["content"] = "(nothing)"
+        else:
+            refusals[_EMPTY_TURN] = r"(not be |non-?)empty|either content or tool_calls"
+    encoded.optional |= refusals
+    encoded.essential.update(refusals)
+    return kept
 
 
 def _limit_output(encoded: Encoded, tokens: int) -> None:

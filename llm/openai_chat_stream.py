@@ -30,7 +30,7 @@ class _Pieces(list[str]):
 
 
 _Growing = dict[str, Any]
-_JOINED_KEYS = frozenset(("content", "refusal", "arguments", "text", "summary", *REASONING_KEYS))
+_JOINED_KEYS = frozenset(("content", "refusal", "arguments", "text", "summary", "thinking", *REASONING_KEYS))
 """Their values arrive in pieces. Any other text, such as an id or a signature, arrives whole and may be repeated."""
 
 
@@ -71,8 +71,8 @@ class ChatAccumulator:
         choices: list[JsonValue] = []
         for number, index in enumerate(sorted(self._messages)):
             message: Json = {"role": "assistant", "content": None} | mapping(_settled(self._messages[index]))
-            for call in listed(message.get("tool_calls")):
-                mapping(call).pop("index", None)
+            for item in (*listed(message.get("tool_calls")), *listed(message.get("thinking_blocks"))):
+                mapping(item).pop("index", None)
             choices.append({"index": number, "message": message, "finish_reason": self._reasons[index]})
         return {**self._head, "object": "chat.completion", "choices": choices, "usage": self._usage}
 
@@ -96,7 +96,10 @@ def _merge(whole: _Growing, delta: Json) -> None:
             if type(held) is not list:
                 whole[key] = []
             for item in value:
-                _merge_item(whole[key], item, is_call=key == "tool_calls")
+                if key == "thinking_blocks":
+                    _merge_thinking(whole[key], mapping(item))
+                else:
+                    _merge_item(whole[key], item, is_call=key == "tool_calls")
         elif value != "" or key not in whole:
             whole[key] = value
 
@@ -112,6 +115,16 @@ def _merge_parts(whole: _Growing, value: JsonValue) -> None:
         if not parts or parts[-1].get("type") != part.get("type"):
             parts.append({})
         _merge(parts[-1], part)
+
+
+def _merge_thinking(blocks: list[_Growing], piece: Json) -> None:
+    """LiteLLM sends Claude's thinking in pieces, with or without an index. A signature ends and signs a block."""
+    is_open = blocks and blocks[-1].get("type") == piece.get("type") == "thinking" and not blocks[-1].get("signature")
+    if not is_open:
+        blocks.append({})
+    elif piece.get("signature") and piece.get("thinking") == _settled(blocks[-1].get("thinking")):
+        piece = {**piece, "thinking": ""}  # the whole text, repeated beside its signature
+    _merge(blocks[-1], piece)
 
 
 def _merge_item(items: list[Any], item: JsonValue, *, is_call: bool) -> None:

@@ -7,17 +7,12 @@ from typing import NamedTuple
 from ..contracts.agent import Endpoint, ModelAgent
 from ..contracts.errors import InputError
 from ..contracts.policy import Stopped
-from .client import GREETING, ModelClient
+from .client import GREETING, PING, ModelClient
 from .failures import Failure, Fault, classify
-from .types import Ending, Purpose, Reply, Request, TextMessage, ToolResult, ToolSpec
+from .types import Ending, Purpose, Reply, Request, TextMessage, ToolResult
 
 SECONDS = 60
 
-_PING = ToolSpec(
-    "ping",
-    "Checks the connection.",
-    {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
-)
 _ASK_FOR_PING = (TextMessage("user", 'Call the ping tool with the word "hello".'),)
 
 
@@ -42,7 +37,7 @@ async def preflight(endpoint: Endpoint, *, tools: bool, purpose: Purpose = "agen
     request = Request(
         turns=_ASK_FOR_PING if tools else GREETING,
         system=endpoint.system if isinstance(endpoint, ModelAgent) else "",
-        tools=[_PING] if tools else [],
+        tools=[PING] if tools else [],
         purpose=purpose,
         seed=None if purpose == "judge" else 1,
         temperature=0 if purpose == "judge" else None,
@@ -83,7 +78,7 @@ async def _ask(client: ModelClient, replica: str, request: Request, what: str) -
     outcome = await client.send(replica, request, SECONDS)
     if not isinstance(outcome, Failure):
         return outcome.reply
-    if classify(outcome) in (Fault.SET_UP, Fault.REFUSED, Fault.OVERFLOW):
+    if classify(outcome) in (Fault.SET_UP, Fault.REFUSED, Fault.OVERFLOW, Fault.FILTERED):
         raise InputError(
             f"{replica} refuses {what} for model '{client.endpoint.model}': {outcome.text}{_hint(outcome)}"
         )

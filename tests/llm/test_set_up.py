@@ -39,7 +39,7 @@ def test_variables_are_filled_in_but_keys_are_stored_by_name(tmp_path, monkeypat
     ("fields", "words"),
     [
         ({"model": "${NO_SUCH_VARIABLE}"}, r"agent.yaml:1: set the variable NO_SUCH_VARIABLE"),
-        ({"extra_body": {"user": "${MY_API_KEY}"}}, "MY_API_KEY looks like a key"),
+        ({"extra_body": {"user": "id-${MY_API_KEY}"}}, "MY_API_KEY looks like a key"),
         ({"headers": {"X-Api-Key": "typed-key-123"}}, "X-Api-Key"),
         ({"system": "prompt.md"}, "system_file: prompt.md"),
         ({"system_file": "absent.md"}, "absent.md: No such file"),
