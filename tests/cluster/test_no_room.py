@@ -3,10 +3,12 @@
 import asyncio
 from types import SimpleNamespace
 
-from support.attempts import planned
+import pytest
+from support.attempts import planned, run_all, shell
 from trialyard.cluster.coordinator import Coordinator
 from trialyard.cluster.job import Job
 from trialyard.contracts.errors import StoreError
+from trialyard.contracts.plan import TrialId
 from trialyard.store.history import History
 
 FULL = StoreError("store s: No space left on device")
@@ -27,3 +29,21 @@ def test_the_run_stops_and_spends_no_attempt(tmp_path):
     assert list(History(run)) == []
     assert "No space left on device" in str(coordinator._error)
     assert "trialyard resume r" in str(coordinator._error)
+
+
+def test_a_violation_outlives_the_evidence_that_did_not_fit(tmp_path, monkeypatch):
+    run = planned(tmp_path, {"constraints": [{"name": "no-shell", "never": "shell"}]}, shell("touch done"))
+    put = run.blobs.put
+
+    def put_records_only(key, data, **options):
+        if "/records/" not in key:
+            raise FULL
+        put(key, data, **options)
+
+    monkeypatch.setattr(run.blobs, "put", put_records_only)
+    monkeypatch.setattr("trialyard.runner.supplies.STORE_PATIENCE_SECONDS", 0)
+    with pytest.raises(StoreError):
+        run_all(run)
+    history = History(run)
+    assert [(a.record.stop, a.record.violations, a.is_result) for a in history] == [("cancelled", ("no-shell",), False)]
+    assert history.ledger.attempts(TrialId("task", "reference", 1)) == 0

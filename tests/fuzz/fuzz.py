@@ -3,6 +3,8 @@
 An input that it finds goes into `inputs/READER/`, which `test_inputs.py` replays.
 """
 
+import json
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +13,33 @@ import atheris
 
 with atheris.instrument_imports(include=["trialyard", "yaml"]):
     from targets import TARGETS
+
+AWKWARD = [None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\ud83d", "\0", "9" * 30, "{}", "[1]", [], {}, [[]]]
+
+
+def slots(value):
+    """Each place in a JSON value, as its holder and its key."""
+    if isinstance(value, dict | list):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from slots(value[key])
+
+
+def mutate_json(data, max_size, seed):
+    """Changes a few values of JSON lines. Changed bytes would seldom get past the parser."""
+    draw = random.Random(seed)
+    try:
+        lines = [json.loads(line) for line in data.splitlines()]
+    except (ValueError, RecursionError):
+        lines = []
+    if not lines or draw.random() < 0.1:
+        return atheris.Mutate(data, max_size)
+    places = list(slots(lines))
+    for holder, key in draw.choices(places, k=draw.randint(1, 3)):
+        other, other_key = draw.choice(places)
+        choices = [draw.choice(AWKWARD), draw.choice(AWKWARD), other[other_key], json.dumps(holder[key]), [holder[key]]]
+        holder[key] = json.loads(json.dumps(draw.choice(choices)))
+    return "\n".join(map(json.dumps, lines)).encode()[:max_size]
 
 
 def main():
@@ -25,6 +54,7 @@ def main():
         atheris.Setup(
             [sys.argv[0], "-max_total_time=60", "-timeout=10", *folders],
             lambda data: TARGETS[name](data, Path(scratch)),
+            **({"custom_mutator": mutate_json} if name == "traces" else {}),
         )
         atheris.Fuzz()
 

@@ -1,14 +1,18 @@
 """What each reader must do with any bytes: read them, or refuse them with an InputError that names the file."""
 
 import json
+import shutil
 from typing import get_args
 
+from trialyard.audit.auditing import run_audit
+from trialyard.contracts.audits import Rules
 from trialyard.contracts.checks.match import Match
 from trialyard.contracts.errors import InputError
 from trialyard.contracts.taskfolder import read_task_folder
 from trialyard.contracts.yamlfile import Document
 from trialyard.graders.matching import Reading, misses
 from trialyard.graders.numbers import numbers_in
+from trialyard.store.blobs import open_blobs
 
 _TASK_WITH_CASES = """
 instruction: "{{a}}"
@@ -57,4 +61,12 @@ def numbers(data, folder):
             list(misses(match, text, reading=reading))
 
 
-TARGETS = {"yaml": yaml, "cases": cases, "numbers": numbers}
+def traces(data, folder):
+    shutil.rmtree(folder / "store", ignore_errors=True)
+    path, blobs = _written(folder, "traces/a.json", data), open_blobs(folder / "store")
+    stored = run_audit([path], Rules(), blobs, analyst=None, budget=0, everything=True)
+    for row in stored.conversations():
+        stored.kept(row)
+
+
+TARGETS = {"yaml": yaml, "cases": cases, "numbers": numbers, "traces": traces}
