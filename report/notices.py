@@ -11,6 +11,7 @@ from ..contracts.plan import Plan
 from ..contracts.policy import Stop, Verdict
 from ..contracts.reviews import FailureGroups
 from ..graders.optional import is_left_out
+from ..store.reviews import UNNAMED_FAULT
 from .model import Loss, Notice
 from .scores import Tally, is_scripted
 from .shared_errors import cut_replies, shared_errors
@@ -140,6 +141,7 @@ def _one_signature(tally: Tally) -> Iterator[Notice]:
     ways = table.outcome.map(lambda outcome: outcome.signature)
     passable = table.task.count(table.result & table.passed)
     hopeless = table.scored & table.failed & (tally.failed > 1)[table.cell] & ~table.task.where(passable.get)
+    hopeless &= ~table.outcome.where(lambda outcome: UNNAMED_FAULT.name in outcome.open_rules)  # no check failed them
     hopeless &= table.agent.where(lambda name: name != "noop" or not is_scripted(plan, name))
     tasks: defaultdict[str, list[str]] = defaultdict(list)
     said: dict[str, str] = {}

@@ -13,7 +13,7 @@ from ..contracts.reviews import Review
 from ..contracts.task import Task
 from .runs import Run
 
-_UNNAMED_FAULT = CheckVerdict(
+UNNAMED_FAULT = CheckVerdict(
     name="failed on review with no check named", section="constraints", kind="person", verdict=Verdict.UNDETERMINED
 )
 """A person who fails a trial that no check failed may have seen a rule broken, so its rules count as unchecked."""
@@ -53,7 +53,7 @@ class StoredReviews:
             return record.model_copy(update={"verdict": Verdict.PASS, "checks": checks} | cleared)
         failed_a_check = any(check.verdict is Verdict.FAIL for check in checks if check.section != "quality")
         if not failed_a_check and record.stop.rule.verdict is not Verdict.FAIL:
-            checks = (*checks, _UNNAMED_FAULT)
+            checks = (*checks, UNNAMED_FAULT)
         reason = record.reason
         if record.verdict is not Verdict.FAIL:
             reason = f"{review.by} failed it on review: {review.why}"[:MAX_REASON_CHARS]

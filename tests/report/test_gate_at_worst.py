@@ -164,6 +164,13 @@ def test_a_decision_is_the_verdict_wherever_verdicts_are_read(tmp_path, store, t
     assert api.compare("old", "r").difference == -0.5
 
 
+def test_trials_that_only_a_person_failed_cast_no_doubt_on_the_checks(store):
+    stored(store, repeats("t", "PP"))
+    for trial in ("t:a:1", "t:a:2"):
+        ReviewQueue("r").decide(trial, "fail", why="Read it.", by="test")
+    assert [notice.kind for notice in api.report("r").notices] == ["changed_by_review"]
+
+
 def test_a_regrade_neither_stores_nor_undoes_a_decision(tmp_path, store):
     stored_run(tmp_path, RULED, ["good"])
     decide(store, 1, "fail")
