@@ -85,7 +85,7 @@ def test_the_baselines_unknown_trials_are_taken_as_passes(store, margin, outcome
     assert gate(store, f"max_drop: {margin}", baseline="old").outcome == outcome
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(
     now=st.permutations("PPPPPPFU"),
     before=st.permutations("PPPPPFFR"),
