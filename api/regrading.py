@@ -29,6 +29,7 @@ from ..runner.reopen import reopened
 from ..runner.supplies import Supplies
 from ..store.blobs import open_blobs
 from ..store.history import Attempt, History, regrade_numbers
+from ..store.redacting import redacted
 from ..store.runs import BATCH_RECORDS, Dossier, Run
 from .planning import read_tasks
 
@@ -161,7 +162,8 @@ class _Regrader:
         if dossier := await self._supplies.stored(partial(self._run.dossier, record)):
             grade = dossier.grade
             if dossier.evidence.stop is record.stop:  # else its worker died between storing the two
-                grade = await self._grade(record, dossier)
+                # A judge's server may repeat the key that it refuses.
+                grade = redacted(await self._grade(record, dossier), self._run.mask.without_credentials)
                 record = record.graded(grade, self._run.mask)
             if self._number:
                 name = f"regrades/{self._number}/{record.key}.json"
