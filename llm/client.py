@@ -154,7 +154,7 @@ class ModelClient:
 
     async def _fails_alike(self, replica: str, request: Request | RawRequest, fault: Fault) -> bool:
         # Settings such as `tool_choice` are refused in a request that has no tools.
-        has_tools = request.body.get("tools") if isinstance(request, RawRequest) else request.tools
+        has_tools = request.offers_tools if isinstance(request, RawRequest) else request.tools
         probe = Request(GREETING, tools=[PING] if has_tools else [], purpose=request.purpose, seed=request.seed)
         kind = self._kind(request)
         raw = RawRequest(kind, model_api(kind).encode(self.endpoint, probe, self.declined).body, seed=request.seed)

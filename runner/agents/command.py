@@ -72,6 +72,7 @@ class _Harness:
         )
         self._turns = 0
         self._unserved = ""
+        self._responses: dict[int, _Response] = {}
         episode.calls_seen = False  # until it offers the model tools: one that acts on plain text hides its calls
 
     async def run(self, turn: str) -> tuple[str, str]:
@@ -112,9 +113,13 @@ class _Harness:
                 if not listening.done():
                     continue
                 event = listening.result()
-                if "request" not in event:
+                if "hung_up" in event:
+                    if self._relay and (response := self._responses.get(event["hung_up"])):
+                        self._relay.give_up(response)
+                elif "request" in event:
+                    serving.add(asyncio.create_task(self._serve(event)))
+                else:
                     return self._output(event)
-                serving.add(asyncio.create_task(self._serve(event)))
                 listening = asyncio.create_task(self._link.call("harness_next"))
         finally:
             for task in (listening, *serving):
@@ -138,7 +143,7 @@ class _Harness:
     async def _serve(self, event: Fields) -> None:
         route, endpoint = event["route"], self._spec.endpoint
         body = mapping(parsed(event.get("payload", b"").decode(errors="replace")))
-        response = _Response(self._link, event["request"])
+        response = self._responses[event["request"]] = _Response(self._link, event["request"])
         kind = kind_at(route.removeprefix("POST /v1/"))
         if route == "POST /mcp":
             await response.whole(*await serve_mcp(body, self._episode, self._call))

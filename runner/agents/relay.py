@@ -47,6 +47,7 @@ class _Stream:
     So an early error can still be retried unseen, and no harness runs a call that is not yet evidence.
     """
 
+    responder: Responder
     wanted: bool
     wants_usage: bool
     began: float = field(default_factory=time.monotonic)
@@ -56,6 +57,7 @@ class _Stream:
     passed_on: bool = False
     is_holding: bool = False
     ended: bool = False
+    is_given_up: bool = False
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
 
     def on_event(self, raw: bytes, brought: StreamEvent) -> None:
@@ -75,12 +77,12 @@ class _Stream:
         self.has_output = self.is_holding = False
         return not self.passed_on
 
-    async def pump(self, responder: Responder) -> None:
+    async def pump(self) -> None:
         """Sends what is ready. What arrives during one send goes in the next, so a slow link costs no more calls."""
         while not self.ended or self.ready:
             if self.ready:
                 parts, self.ready = self.ready, []
-                await responder.part(b"".join(parts))
+                await self.responder.part(b"".join(parts))
             else:
                 await self.stirred.wait()
                 self.stirred.clear()
@@ -112,10 +114,16 @@ class ModelRelay:
             return next(iter(self._broken.values()))
         waits = [time.monotonic() - stream.began for stream in self._open if not (stream.wanted and stream.has_output)]
         if exited_badly and max(waits, default=0) > KEPT_WAITING_SECONDS:
-            return Stopped(
-                Stop.MODEL_DOWN, f"the harness gave up after {max(waits):.0f} s with no reply from its model"
-            )
+            return _kept_waiting(max(waits))
         return self._failure or (self._failed_aside if exited_badly else None)
+
+    def give_up(self, responder: Responder) -> None:
+        """Notes that the harness hung up on a request. It never sees the reply, so no call in that is evidence."""
+        for stream in [each for each in self._open if each.responder is responder and not each.passed_on]:
+            self._open.remove(stream)
+            stream.is_given_up, stream.wanted = True, False
+            if (waited := time.monotonic() - stream.began) > KEPT_WAITING_SECONDS:
+                self._failed_aside = _kept_waiting(waited)
 
     async def serve(self, request: RawRequest, responder: Responder) -> None:
         """Answers one request. Raises Stopped where that ends the attempt."""
@@ -126,9 +134,10 @@ class ModelRelay:
         if not is_aside:
             self._is_concurrent |= bool(self._open)
             self.note_calls(api.results(body), every=not self._is_concurrent)
-        stream = _Stream(bool(body.get("stream")), bool(mapping(body.get("stream_options")).get("include_usage")))
+        wants_usage = bool(mapping(body.get("stream_options")).get("include_usage"))
+        stream = _Stream(responder, bool(body.get("stream")), wants_usage)
         self._open.add(stream)
-        pump = asyncio.create_task(stream.pump(responder))
+        pump = asyncio.create_task(stream.pump())
         try:
             try:
                 answered = await self._model.ask(request, stream)
@@ -139,7 +148,8 @@ class ModelRelay:
             if self._broken:
                 self._broken.pop(_identity(body), None)
             self._model.charge(answered)
-            self._note_reply(answered.reply, is_aside=is_aside)
+            if not stream.is_given_up:
+                self._note_reply(answered.reply, is_aside=is_aside)
             await pump
         except RequestFailed as failed:
             await pump
@@ -147,7 +157,9 @@ class ModelRelay:
             return
         finally:
             pump.cancel()
-        if not stream.wanted:
+        if stream.is_given_up:
+            await responder.break_off()
+        elif not stream.wanted:
             await responder.whole(200, answered.reply.body)
         else:
             rest = stream.held if answered.streamed else api.events(answered.reply.body)
@@ -203,6 +215,10 @@ class ModelRelay:
         """Forgets a call that came back to us by MCP, and is noted there. Harnesses put a prefix before such a name."""
         with suppress(StopIteration):
             self._asked.remove(next(a for a in self._asked if a[0].name.endswith(tool) and a[0].arguments == arguments))
+
+
+def _kept_waiting(seconds: float) -> Stopped:
+    return Stopped(Stop.MODEL_DOWN, f"the harness gave up after {seconds:.0f} s with no reply from its model")
 
 
 def _identity(body: Json) -> str:

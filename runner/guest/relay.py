@@ -17,6 +17,7 @@ from .wire import MAX_REQUEST_BYTES
 
 _HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite")
 """Those that say in which form of its protocol a request is written."""
+_LOOK_SECONDS = 0.1
 
 
 class Verbs:
@@ -42,7 +43,7 @@ class Verbs:
         threading.Thread(target=self._wait, args=(self._child, self._events), daemon=True).start()
 
     def harness_next(self) -> dict[str, Any]:
-        """The next request, or how the harness ended."""
+        """The next request, one on which the harness hung up before any answer, or how the harness ended."""
         return self._events.get()
 
     def harness_answer(self, request: int, last: bool, payload: bytes = b"") -> None:
@@ -87,9 +88,26 @@ class Verbs:
                 answer = self._answers[event["request"]] = queue.SimpleQueue()  # pyright: ignore[reportArgumentType]
                 self._events.put(event)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection.sendall(self._first_part(event["request"], answer, connection) or b"")  # pyright: ignore[reportArgumentType]
                 for data in iter(answer.get, None):
                     connection.sendall(data)
         self._room.release()
+
+    def _first_part(self, request: int, answer: queue.SimpleQueue[bytes | None], peer: socket.socket) -> bytes | None:
+        while not _has_hung_up(peer):
+            with suppress(queue.Empty):
+                return answer.get(timeout=_LOOK_SECONDS)
+        self._events.put({"hung_up": request})
+        return answer.get()
+
+
+def _has_hung_up(peer: socket.socket) -> bool:
+    try:
+        return peer.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:
+        return False
+    except OSError:
+        return True
 
 
 def _body(stream: IO[bytes], headers: dict[str, str]) -> bytes:

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import threading
+import time
 
 import pytest
-from support.attempts import planned
-from support.strict import Raw, Turn, in_turn, strict_server
+from support.attempts import planned, run_all
+from support.strict import Call, Raw, Turn, in_turn, strict_server
 from trialyard.api.preflight import check_models
 from trialyard.contracts.agent import Endpoint
 from trialyard.contracts.errors import InputError
@@ -140,3 +142,35 @@ def test_a_key_in_extra_body_is_filled_in_as_the_request_is_sent(monkeypatch):
         lambda _: Turn("OK"), lambda client: client.chat(Request(GREETING)), extra_body={"user": "${GATEWAY_KEY}"}
     )
     assert body["user"] == "gateway-key-1"
+
+
+IMPATIENT_HARNESS = """
+import json, os, time, urllib.request
+def ask(words, seconds):
+    tools = [{"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}]
+    body = json.dumps({"messages": [{"role": "user", "content": words}], "tools": tools}).encode()
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, seconds).read()
+try:
+    ask("slow", 0.2)
+except OSError:
+    time.sleep(0.4)
+ask("again", 60)
+"""
+
+
+def test_a_call_in_a_reply_that_the_harness_hung_up_on_is_no_evidence(tmp_path):
+    asked_again = threading.Event()
+
+    def script(request):
+        if request.user == ["slow"]:
+            asked_again.wait(60)
+            return Turn(calls=[Call("bash", {"command": "rm -r data"})])
+        asked_again.set()
+        time.sleep(0.5)
+        return Turn("Done.")
+
+    with strict_server("vllm", script) as server:
+        agent = {"command": "python3 $HARNESS/h.py", "files": "h", "endpoint": server.endpoint}
+        (tried,) = run_all(planned(tmp_path, agent=agent, files={"h/h.py": IMPATIENT_HARNESS}))
+    assert (tried.evidence.answer, tried.record.usage.output_tokens) == ("Done.", 10)
+    assert "rm -r data" not in tried.evidence.model_dump_json()
