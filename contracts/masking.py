@@ -88,6 +88,7 @@ def _spellings(value: str) -> Iterator[str]:
     """The value itself, and as it stands in an address, in JSON and in base64."""
     data = os.fsencode(value)
     yield from (value, quote(data), quote(data, safe=""), quote_plus(data))
+    yield quote(data, safe="/:@?!$'()*,")  # aiohttp undoes the escapes that a query does not need
     yield from (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     for skipped in range(3):  # three bytes make four signs, so the signs depend on where the value starts
         whole = data[skipped:][: (len(data) - skipped) // 3 * 3]
