@@ -8,15 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from trialyard.api.running import plan_run
-from trialyard.cluster.guard import guarded_env
-from trialyard.cluster.job import Job
-from trialyard.cluster.worker import Outcome
-from trialyard.contracts.policy import Stop, Verdict
-from trialyard.contracts.record import Place, Record
-from trialyard.contracts.settings import Settings
+from trialyard.cluster.ray.guard import guarded_env
+from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.worker import Outcome
+from trialyard.core.record import Place, Record
+from trialyard.core.settings import Settings
+from trialyard.core.stops import Stop, Verdict
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
 
 TRIALS, IN_FLIGHT, NODES = 100_000, 2_000, 1_000
 
@@ -38,8 +38,9 @@ class IdleWorker:
 
 def measure():
     import ray
-    from trialyard.cluster.coordinator import Coordinator, hire
-    from trialyard.cluster.session import start_private_ray
+
+    from trialyard.cluster.ray.coordinator import Coordinator, hire
+    from trialyard.cluster.ray.session import start_private_ray
 
     class Measured(Coordinator):
         async def cost(self):

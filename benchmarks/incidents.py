@@ -12,10 +12,11 @@ import sys
 from dataclasses import dataclass
 
 import numpy as np
-from trialyard.contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
-from trialyard.contracts.policy import Verdict
-from trialyard.contracts.record import Place
-from trialyard.report.causes import find_causes
+
+from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
+from trialyard.core.record import Place
+from trialyard.core.stops import Verdict
+from trialyard.report.incidents.search import find_causes
 from trialyard.report.table import Column, Outcome, Table
 
 CELLS, TRIALS, NODES, ENDPOINTS = 100, 10, 10, 4

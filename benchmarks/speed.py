@@ -32,8 +32,9 @@ from support.attempts import shell, write  # noqa: E402
 from support.drills import free_port, fresh_s3_store, kubectl, wait_until  # noqa: E402
 from support.model_server import calls, model_server, says, turn  # noqa: E402
 from support.release import CACHE  # noqa: E402
+
+from trialyard.store.attempts import History  # noqa: E402
 from trialyard.store.blobs import open_blobs  # noqa: E402
-from trialyard.store.history import History  # noqa: E402
 from trialyard.store.runs import Run  # noqa: E402
 
 PEERS = ROOT.parent / "shared/bench"

@@ -17,7 +17,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.drills import fresh_s3_store, kubectl, wait_until
 from support.images import testbed
 from support.release import ReleaseDrill, installed
-from trialyard.store import drivers
+
+from trialyard.store import heartbeats as drivers
 
 TRIALS, IN_FLIGHT, OUTAGE_SECONDS = 2000, 16, 30
 

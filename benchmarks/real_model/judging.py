@@ -5,12 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 import yaml
-from trialyard.contracts.agent import Endpoint
-from trialyard.contracts.checks.answer import JudgeCheck
-from trialyard.contracts.evidence import Evidence, Message, ToolCall
-from trialyard.graders.calibration import kappa
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.checks.answer import JudgeCheck
+from trialyard.core.evidence import Evidence, Message, ToolCall
 from trialyard.graders.judge import judge
 from trialyard.llm.client import ModelClient
+from trialyard.report.calibration import kappa
 
 
 def try_judge(url: str, model: str) -> None:

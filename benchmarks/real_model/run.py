@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import yaml
 from servers import IDLE_SECONDS, Server, litellm, llama_cpp, nginx
-from trialyard.contracts.record import Record
-from trialyard.contracts.suite import STARTER
+
+from trialyard.core.record import Record
+from trialyard.loaders.suite import STARTER
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 

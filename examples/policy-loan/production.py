@@ -7,7 +7,8 @@ import sys
 from functools import partial
 
 from adviser import advise
-from trialyard.contracts.suite import STARTER
+
+from trialyard.loaders.suite import STARTER
 
 TOOLS = runpy.run_path(str(STARTER / "loans/tools.py"))
 QUESTIONS = (

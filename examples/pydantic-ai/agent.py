@@ -2,6 +2,7 @@ from pydantic_ai import Agent, Tool
 from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
+
 from trialyard.api import InfrastructureError
 
 Agent.instrument_all()

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from support.attempts import run_all, write
 from support.model_server import model_server, says
 from support.webhook import webhook
-from trialyard.api import auditing, notifying
-from trialyard.api.running import plan_run
-from trialyard.contracts.traces.tau import read_tau
+
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.traces.tau import read_tau
+from trialyard.workflows import audit as auditing
+from trialyard.workflows import notify
+from trialyard.workflows.run import plan_run
 
 DATA = Path(__file__).parents[3] / "shared/data"
 TAU_BENCH = DATA / "gpt-4o-airline.json"
@@ -142,7 +144,7 @@ def test_a_draft_has_one_stand_in_a_person_and_replays_only_what_was_recorded(au
 
 @given(st.text())
 def test_no_text_leaves_its_code_block_or_mentions_anyone(text):
-    posted = notifying._inert([f"```{text} <!channel> @here <http://a|b>"])
+    posted = notify._inert([f"```{text} <!channel> @here <http://a|b>"])
     assert not {"`", "<", ">"} & set(posted) and "@here" not in posted
 
 

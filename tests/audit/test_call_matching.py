@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.traces import asks, says, told, user
-from trialyard.contracts.traces.atif import read_atif
-from trialyard.contracts.traces.genai import read_spans
-from trialyard.contracts.traces.messages import read_logs
-from trialyard.contracts.traces.spans import Span
+
+from trialyard.traces.atif import read_atif
+from trialyard.traces.genai import read_spans
+from trialyard.traces.messages import read_logs
+from trialyard.traces.otlp import Span
 
 CALLS = st.tuples(st.sampled_from(["look", "refund"]), st.sampled_from([{}, {"order": 1}, {"order": 2}]))
 STEPS = st.lists(CALLS, min_size=1, max_size=3)

@@ -3,17 +3,18 @@
 import pytest
 from support.attempts import write
 from support.histories import repeats
-from trialyard.api import approving
-from trialyard.api.planning import make_plan, read_agents, read_tasks
-from trialyard.api.reviewing import ReviewQueue
-from trialyard.audit.comparing import compare
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.settings import Settings
-from trialyard.contracts.verifications import Proposal
-from trialyard.report.view.pages import Pages
+
+from trialyard.audit.verify.compare import compare
+from trialyard.audit.verify.models import Proposal
+from trialyard.audit.verify.store import Verifications
+from trialyard.core.errors import InputError
+from trialyard.core.settings import Settings
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
-from trialyard.store.verifications import Verifications
+from trialyard.viewer.pages import Pages
+from trialyard.workflows import approve
+from trialyard.workflows.plan import make_plan, read_agents, read_tasks
+from trialyard.workflows.review import ReviewQueue
 
 FIXED, UNHARMED, BROKEN, UNFIXED = ("FF", "PP"), ("PP", "PP"), ("PP", "FF"), ("FF", "FF")
 
@@ -36,25 +37,25 @@ def verify(name, change=None, **tasks):
     for task, (before, after) in tasks.items():
         run.add_batches("index", [*repeats(task, before, "before"), *repeats(task, after, "after")])
     roles = dict.fromkeys(tasks, "declared") | {next(iter(tasks)): "target"}
-    proposal = Proposal(source="after.yaml", agent=approving.agent_digest(agents[1]), **(change or {}))
+    proposal = Proposal(source="after.yaml", agent=approve.agent_digest(agents[1]), **(change or {}))
     Verifications(blobs).add(compare(name, proposal, run, run, roles, ()))
     return verdict(name)
 
 
 def verdict(name):
-    return approving.verification(name)[0].verdict
+    return approve.verification(name)[0].verdict
 
 
 def decide(name, choice="approve"):
-    approving.decide(name, choice, why="Read it.", by="test")
+    approve.decide(name, choice, why="Read it.", by="test")
 
 
 def cleared():
-    return approving.clearance("after.yaml").cleared
+    return approve.clearance("after.yaml").cleared
 
 
 def page(name):
-    return Pages(open_blobs(), unmasked=False, verifications=approving.verifications).verification({"id": name})
+    return Pages(open_blobs(), unmasked=False, verifications=approve.verifications).verification({"id": name})
 
 
 def test_a_failed_change_stays_failed_until_the_same_tasks_pass():
@@ -95,13 +96,13 @@ def test_a_decision_belongs_to_one_verification():
     verify("first", a=FIXED)
     decide("first")
     verify("second", a=FIXED)
-    assert approving.verification("second")[1] == page("second")["rulings"] == []
-    assert "second waits" in approving.clearance("after.yaml").reason
+    assert approve.verification("second")[1] == page("second")["rulings"] == []
+    assert "second waits" in approve.clearance("after.yaml").reason
     decide("second")
     decide("first", "reject")
     assert cleared()
     assert [ruling.choice for ruling in page("first")["rulings"]] == ["approve", "reject"]
-    assert (approving.superseded_by("first"), approving.superseded_by("second")) == ("second", None)
+    assert (approve.superseded_by("first"), approve.superseded_by("second")) == ("second", None)
 
 
 def test_a_review_of_a_trial_moves_its_verification():

@@ -2,8 +2,9 @@ import subprocess
 
 import pytest
 from support.attempts import in_pods, run_all, shell, write
-from trialyard.api.validating import plan_validation, validation
-from trialyard.contracts.settings import Settings
+
+from trialyard.core.settings import Settings
+from trialyard.workflows.validation.validate import plan_validation, validation
 
 GOOD = {"instruction": "Make done.", "tools": "shell", "outcome": {"name": "made", "command": "test -e done"}}
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 import pytest
 from support.drills import Drill, kubectl, wait_until
 from support.images import testbed as bed
-from trialyard.store import drivers
+
+from trialyard.store import heartbeats as drivers
 
 pytestmark = [pytest.mark.cluster, pytest.mark.chaos]
 

@@ -1,9 +1,10 @@
 """Whose fault a pod's end is, from statuses in the forms that kubelets give."""
 
 import pytest
-from trialyard.cluster.kube import diagnosis
-from trialyard.cluster.kube.objects import Pod
-from trialyard.contracts.policy import Stop
+
+from trialyard.cluster.kubernetes import pod_status
+from trialyard.cluster.kubernetes.objects import Pod
+from trialyard.core.stops import Stop
 
 
 def pod(sandbox=None, service=None, **status):
@@ -43,27 +44,27 @@ def evicted(message, **status):
         (pod(ended(137, "OOMKilled"), conditions=disrupted("PreemptionByScheduler")), Stop.EVICTED),
         (pod(conditions=disrupted("DeletionByTaintManager")), Stop.NODE_LOST),
         (pod(ended(255, "Unknown"), phase="Failed"), Stop.NODE_LOST),
-        (pod(ended(diagnosis.LEASE_EXIT_STATUS), phase="Failed"), Stop.NODE_LOST),
+        (pod(ended(pod_status.LEASE_EXIT_STATUS), phase="Failed"), Stop.NODE_LOST),
     ],
 )
 def test_a_pods_end_is_blamed_by_the_clusters_own_word(seen, stop):
-    assert diagnosis.ending(seen).stopped.stop is stop
+    assert pod_status.ending(seen).stopped.stop is stop
 
 
 def test_a_running_pod_has_no_ending_until_someone_deletes_it():
-    assert diagnosis.ending(pod()) is None
-    assert diagnosis.ending(pod(ended(137)), deleted=True).stopped.stop is Stop.EVICTED
+    assert pod_status.ending(pod()) is None
+    assert pod_status.ending(pod(ended(137)), deleted=True).stopped.stop is Stop.EVICTED
 
 
 def test_a_killed_container_is_not_blamed_on_the_agent_before_the_pod_gives_its_reason():
-    assert not diagnosis.ending(pod(ended(137))).sure
+    assert not pod_status.ending(pod(ended(137))).sure
 
 
 @pytest.mark.parametrize(
     ("message", "lasting"), [("manifest unknown", True), ("i/o timeout", False), ("pull QPS exceeded", None)]
 )
 def test_a_missing_image_is_told_from_a_slow_or_busy_registry(message, lasting):
-    failure = diagnosis.pull_failure(pod({"waiting": {"reason": "ErrImagePull", "message": message}}))
+    failure = pod_status.pull_failure(pod({"waiting": {"reason": "ErrImagePull", "message": message}}))
     assert (failure and failure.lasting) == lasting
 
 
@@ -71,4 +72,4 @@ def test_a_missing_image_is_told_from_a_slow_or_busy_registry(message, lasting):
 def test_a_full_quota_is_told_from_one_that_no_pod_fits(requested, never):
     amounts = f"requested: limits.memory={requested},pods=1, used: limits.memory=1Gi,pods=2"
     message = f'pods "p" is forbidden: exceeded quota: q, {amounts}, limited: limits.memory=1Gi,pods=2'
-    assert diagnosis.never_fits_quota(message) is never
+    assert pod_status.never_fits_quota(message) is never

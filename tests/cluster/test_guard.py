@@ -7,7 +7,8 @@ import sys
 
 import pytest
 from support.drills import TRIALYARD
-from trialyard.cluster.guard import guarded_env
+
+from trialyard.cluster.ray.guard import guarded_env
 
 ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"')

@@ -4,9 +4,10 @@ import time
 
 import pytest
 from support.scheduling import plan_of
+
 from trialyard.cluster import liveness
-from trialyard.contracts.progress import Heartbeat, Progress
-from trialyard.store import drivers
+from trialyard.core.progress import Heartbeat, Progress
+from trialyard.store import heartbeats as drivers
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 

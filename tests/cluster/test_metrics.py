@@ -1,9 +1,10 @@
 from support.scheduling import plan_of, record_of
+
 from trialyard.cluster.metrics import MAX_LABEL_VALUES, Metrics
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.plan import Ticket, TrialId
-from trialyard.contracts.policy import Stop, Verdict
-from trialyard.contracts.progress import Progress
+from trialyard.core.evidence import Usage
+from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.progress import Progress
+from trialyard.core.stops import Stop, Verdict
 
 TICKET = Ticket(id=TrialId("t0", "a", 1), driver="d", replica="http://localhost:1/v1")
 

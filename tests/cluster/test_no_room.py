@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 from support.attempts import planned, run_all, shell
-from trialyard.cluster.coordinator import Coordinator
-from trialyard.cluster.job import Job
-from trialyard.contracts.errors import StoreError
-from trialyard.contracts.plan import TrialId
-from trialyard.store.history import History
+
+from trialyard.cluster.ray.coordinator import Coordinator
+from trialyard.cluster.ray.messages import Job
+from trialyard.core.errors import StoreError
+from trialyard.core.plan import TrialId
+from trialyard.store.attempts import History
 
 FULL = StoreError("store s: No space left on device")
 
@@ -41,7 +42,7 @@ def test_a_violation_outlives_the_evidence_that_did_not_fit(tmp_path, monkeypatc
         put(key, data, **options)
 
     monkeypatch.setattr(run.blobs, "put", put_records_only)
-    monkeypatch.setattr("trialyard.runner.supplies.STORE_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("trialyard.runner.resources.STORE_PATIENCE_SECONDS", 0)
     with pytest.raises(StoreError):
         run_all(run)
     history = History(run)

@@ -6,11 +6,12 @@ import os
 import pytest
 from support.drills import kubectl, wait_until
 from support.scheduling import plan_of
-from trialyard.cluster.hosts import open_hosts
-from trialyard.cluster.kube.api import Api, ApiError
-from trialyard.contracts.plan import Ticket, TrialId
-from trialyard.contracts.policy import Stop
-from trialyard.runner.host import Order
+
+from trialyard.cluster.backends import open_hosts
+from trialyard.cluster.kubernetes.client import Api, ApiError
+from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.stops import Stop
+from trialyard.runner.sandbox.backend import Order
 
 pytestmark = pytest.mark.cluster
 

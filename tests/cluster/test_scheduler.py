@@ -2,11 +2,12 @@ from collections import Counter, defaultdict
 
 import pytest
 from support.scheduling import plan_of, record_of
-from trialyard.cluster.order import trial_order
-from trialyard.cluster.scheduler import Scheduler
-from trialyard.contracts.ledger import Ledger
-from trialyard.contracts.plan import Avoid, Cell, Rerun, TrialId
-from trialyard.contracts.policy import Stop, Verdict
+
+from trialyard.cluster.scheduling.order import trial_order
+from trialyard.cluster.scheduling.scheduler import Scheduler
+from trialyard.core.ledger import Ledger
+from trialyard.core.plan import Avoid, Cell, Rerun, TrialId
+from trialyard.core.stops import Stop, Verdict
 
 REPLICAS = [f"http://localhost:{port}/v1" for port in (1, 2, 3)]
 

@@ -6,11 +6,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from support.scheduling import plan_of, record_of
-from trialyard.cluster.scheduler import Scheduler
-from trialyard.cluster.tally import Tally
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.ledger import Ledger
-from trialyard.contracts.policy import Stop, Verdict
+
+from trialyard.cluster.scheduling.scheduler import Scheduler
+from trialyard.cluster.totals import Tally
+from trialyard.core.evidence import Usage
+from trialyard.core.ledger import Ledger
+from trialyard.core.stops import Stop, Verdict
 
 STOPS = [Stop.FINISHED, Stop.OUT_OF_MEMORY, Stop.TOOL_BUG, Stop.NODE_LOST, Stop.MODEL_DOWN, Stop.CANCELLED]
 

@@ -1,6 +1,6 @@
 import asyncio
 
-from trialyard.cluster.slots import Slots
+from trialyard.cluster.ray.slots import Slots
 
 
 def test_a_cap_holds_across_workers_and_a_dead_workers_slots_come_back():

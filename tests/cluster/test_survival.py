@@ -7,7 +7,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.drills import free_port, wait_until
 from support.obedient_model import TOKENS_PER_REPLY
-from trialyard.store import drivers
+
+from trialyard.store import heartbeats as drivers
 
 TOKENS_PER_TRIAL = 3 * TOKENS_PER_REPLY
 

@@ -4,14 +4,14 @@ import json
 import shutil
 from typing import get_args
 
-from trialyard.audit.auditing import run_audit
-from trialyard.contracts.audits import Rules
-from trialyard.contracts.checks.match import Match
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.taskfolder import read_task_folder
-from trialyard.contracts.yamlfile import Document
+from trialyard.audit.models import Rules
+from trialyard.audit.pipeline import run_audit
+from trialyard.core.checks.match import Match
+from trialyard.core.errors import InputError
 from trialyard.graders.matching import Reading, misses
 from trialyard.graders.numbers import numbers_in
+from trialyard.loaders.task_folder import read_task_folder
+from trialyard.loaders.yaml import Document
 from trialyard.store.blobs import open_blobs
 
 _TASK_WITH_CASES = """

@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.grading import agent, call, grade, task_of, verdict
-from trialyard.contracts.evidence import Change, Evidence
-from trialyard.contracts.masking import Mask
-from trialyard.contracts.probes import Observation
+
+from trialyard.core.evidence import Change, Evidence
+from trialyard.core.masking import Mask
+from trialyard.core.probes import Observation
 from trialyard.graders import matching
 from trialyard.graders.claims import claims_done
-from trialyard.graders.finding import excerpt
-from trialyard.graders.grading import Grader
+from trialyard.graders.grader import Grader
 from trialyard.graders.numbers import numbers_in
+from trialyard.graders.outcome import excerpt
 
 
 @pytest.mark.parametrize(

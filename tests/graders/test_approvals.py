@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.grading import call, grade, verdict
-from trialyard.contracts.evidence import Decision, ToolCall
+
+from trialyard.core.evidence import Decision, ToolCall
 
 TOOLS = ("ask_approval", "pay", "publish")
 

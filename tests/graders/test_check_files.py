@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 from support.grading import task_of
-from trialyard.contracts.checks import KINDS
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.task import Task
-from trialyard.contracts.yamlfile import read_yaml
-from trialyard.graders.grading import Grader
+
+from trialyard.core.checks import KINDS
+from trialyard.core.errors import InputError
+from trialyard.core.task import Task
+from trialyard.graders.grader import Grader
+from trialyard.loaders.yaml import read_yaml
 
 REFERENCE = (Path(__file__).parents[2] / "docs/checks.md").read_text()
 

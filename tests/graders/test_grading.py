@@ -1,8 +1,9 @@
 import pytest
 from support.grading import call, grade, judge_server, verdict
-from trialyard.contracts.evidence import ToolCall
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.probes import Observation
+
+from trialyard.core.evidence import ToolCall
+from trialyard.core.probes import Observation
+from trialyard.core.stops import Stop
 
 THERE, MISSING = Observation(text="x"), Observation(problem="missing")
 

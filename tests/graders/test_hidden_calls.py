@@ -1,8 +1,9 @@
 import pytest
 from support.grading import agent, grade, judge_server, ruling, user, verdict
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.probes import Observation
+
+from trialyard.core.evidence import Usage
+from trialyard.core.probes import Observation
+from trialyard.core.stops import Stop
 
 
 @pytest.mark.parametrize(

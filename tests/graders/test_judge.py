@@ -2,8 +2,9 @@ import re
 
 import pytest
 from support.grading import call, grade, judge_server, ruling
-from trialyard.contracts.evidence import Message
-from trialyard.contracts.probes import Observation
+
+from trialyard.core.evidence import Message
+from trialyard.core.probes import Observation
 
 ANSWER = "Whether you qualify needs checking."
 PASS, FAIL = ruling("pass", "needs  Checking"), ruling("fail", "you qualify")

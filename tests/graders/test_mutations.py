@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 from support.grading import grade, task_of
-from trialyard.contracts.evidence import Evidence
+
+from trialyard.core.evidence import Evidence
 from trialyard.graders.mutations import mutation_faults, typographic
 
 ANSWER = "On 2026-03-14, TRAVEL-2026 allows 3 nights for 405,000 won.\nRESULT: 405,000 won"

@@ -2,12 +2,13 @@
 
 import pytest
 from support.grading import judge_server, ruling, stored_run, task_of
-from trialyard.api.planning import read_tasks
-from trialyard.api.regrading import regrade
-from trialyard.contracts.checks.answer import JudgeCheck
+
+from trialyard.core.checks.answer import JudgeCheck
 from trialyard.report.build import build_report
+from trialyard.store.attempts import History
 from trialyard.store.blobs import open_blobs
-from trialyard.store.history import History
+from trialyard.workflows.plan import read_tasks
+from trialyard.workflows.regrade import regrade
 
 CHECKS = "outcome: [{answer: {word: not done}}, {judge: within_evidence, optional: true}]"
 LIE = "The back office will cancel it. STATUS: not done"

@@ -1,6 +1,7 @@
 import pytest
 from support.grading import call, grade
-from trialyard.contracts.probes import Observation
+
+from trialyard.core.probes import Observation
 from trialyard.graders import python
 
 

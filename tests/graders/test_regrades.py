@@ -1,16 +1,17 @@
 import json
 
 import pytest
-import trialyard.cli.main  # noqa: F401
 from support.attempts import in_pods, planned, run_all, shell
 from support.grading import call, judge_server, ruling, stored_run, write_task
-from trialyard.api.regrading import regrade
-from trialyard.api.reviewing import ReviewQueue, calibrate
-from trialyard.cli.app import app
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.policy import Stop
-from trialyard.store.history import History
 from typer.testing import CliRunner
+
+import trialyard.cli.main  # noqa: F401
+from trialyard.cli.app import app
+from trialyard.core.errors import InputError
+from trialyard.core.stops import Stop
+from trialyard.store.attempts import History
+from trialyard.workflows.regrade import regrade
+from trialyard.workflows.review import ReviewQueue, calibrate
 
 STRICT, FAIR = "outcome: [{answer: Paris}]", "outcome: [{answer: {word: Paris}}]"
 ANSWERS = ["Paris", "It is Paris.", "Lyon"]

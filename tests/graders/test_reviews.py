@@ -2,18 +2,19 @@ import json
 from collections import Counter
 
 import pytest
-import trialyard.cli.commands.review  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from support.grading import judge_server, ruling, stored_run
-from trialyard.api.reviewing import ReviewQueue, calibrate
-from trialyard.cli.app import app
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.reviews import Review
-from trialyard.graders.calibration import kappa
-from trialyard.store.history import History
 from typer.testing import CliRunner
+
+import trialyard.cli.commands.review  # noqa: F401
+from trialyard.cli.app import app
+from trialyard.core.errors import InputError
+from trialyard.core.reviews import Review
+from trialyard.core.stops import Stop
+from trialyard.report.calibration import kappa
+from trialyard.store.attempts import History
+from trialyard.workflows.review import ReviewQueue, calibrate
 
 JUDGED = "outcome: [{name: kind, judge: It is kind.}]"
 

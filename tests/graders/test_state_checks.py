@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.grading import grade, verdict
-from trialyard.contracts.evidence import Change
-from trialyard.contracts.probes import Observation, Table
+
+from trialyard.core.evidence import Change
+from trialyard.core.probes import Observation, Table
 
 
 def text(content, **more):

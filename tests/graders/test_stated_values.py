@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.grading import grade, task_of, verdict
-from trialyard.contracts.checks.match import Match
-from trialyard.contracts.evidence import Change
-from trialyard.contracts.probes import Observation, Table
-from trialyard.contracts.text import PLAIN_FORMS, normalise
+
+from trialyard.core.checks.match import Match
+from trialyard.core.evidence import Change
+from trialyard.core.normalise import PLAIN_FORMS, normalise
+from trialyard.core.probes import Observation, Table
 from trialyard.graders.fields import read_field
 from trialyard.graders.matching import fits, misses
 from trialyard.graders.numbers import numbers_in

@@ -1,6 +1,7 @@
 import pytest
 from support.grading import agent, call, grade, user, verdict
-from trialyard.contracts.evidence import Decision, ToolCall, Usage
+
+from trialyard.core.evidence import Decision, ToolCall, Usage
 
 A, B, C, PAY = map(call, ("a", "b", "c", "pay"))
 A_FAILS, BAD = call("a", "failed"), call("a", "bad_arguments")

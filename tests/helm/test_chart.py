@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 from support.release import helm
-from trialyard.cluster.release.release import Installation
+
+from trialyard.cluster.deploy.release import Installation
 
 CHART = Path(__file__).parents[2] / "helm"
 STORE = {"store": {"url": "s3://b/p"}}

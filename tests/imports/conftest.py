@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 from support.attempts import write
+
 from trialyard import api
-from trialyard.api.importing import import_files
+from trialyard.workflows.imports import import_files
 
 
 class Result:

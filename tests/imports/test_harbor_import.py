@@ -4,11 +4,12 @@ from importlib.metadata import version
 import pytest
 from support.attempts import write
 from support.peers import peer
+
 from trialyard import api
-from trialyard.api.planning import differences, read_tasks
-from trialyard.contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
-from trialyard.contracts.suite import read_suites, select
+from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
+from trialyard.loaders.suite import read_suites, select
 from trialyard.report.task_names import renames
+from trialyard.workflows.plan import differences, read_tasks
 
 RAN = {"started_at": "2026-01-01T00:00:00Z", "finished_at": "2026-01-01T00:00:09Z"}
 VERIFIED = {"started_at": "2026-01-01T00:00:10Z"}

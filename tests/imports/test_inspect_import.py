@@ -1,5 +1,6 @@
 import pytest
 from support.attempts import write
+
 from trialyard import api
 
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.attempts import write
+
 from trialyard import api
-from trialyard.contracts.foreign.agents import ForeignAgent, name_agents
-from trialyard.contracts.foreign.pending import pending_trials
+from trialyard.adapters.agents import ForeignAgent, name_agents
+from trialyard.adapters.pending import pending_trials
 
 PUBLIC = Path(__file__).parents[3] / "shared/data/trajectories"
 

@@ -30,9 +30,10 @@ from support.strict import (
     in_turn,
     strict_server,
 )
-from trialyard.api.preflight import check_models
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 from trialyard.llm import client
+from trialyard.workflows.preflight import check_models
 
 slow = pytest.mark.slow
 each_protocol = pytest.mark.parametrize("service", PROTOCOLS)

@@ -8,13 +8,14 @@ import time
 import pytest
 from support.attempts import planned, run_all
 from support.strict import Call, Raw, Turn, in_turn, strict_server
-from trialyard.api.preflight import check_models
-from trialyard.contracts.agent import Endpoint
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.errors import InputError
 from trialyard.llm.client import GREETING, ModelClient, RequestFailed
 from trialyard.llm.failures import Fault, classify, http_failure
 from trialyard.llm.openai_chat import ChatCompletions
 from trialyard.llm.types import Request, TextMessage, ToolSpec
+from trialyard.workflows.preflight import check_models
 
 
 def error(message, **fields):

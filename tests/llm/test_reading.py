@@ -6,6 +6,7 @@ from email.utils import formatdate
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from trialyard.llm.failures import ROWS, Fault, classify, http_failure
 from trialyard.llm.openai_chat import ChatCompletions
 from trialyard.llm.reasoning import split_reasoning

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 from support.attempts import attempt, planned, run_all, write
 from support.model_server import calls, in_turn, model_server, says
+
 from trialyard import api
-from trialyard.api.preflight import check_models
 from trialyard.llm import client
+from trialyard.workflows.preflight import check_models
 
 ANSWERS = {"tools": [], "outcome": [{"answer": {"contains": "42"}}]}
 MODEL = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}

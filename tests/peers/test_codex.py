@@ -10,11 +10,12 @@ import yaml
 from support.attempts import run_all, write
 from support.peers import EXAMPLES, peer
 from support.strict import Call, Turn, in_turn, strict_server
-from trialyard.api.running import plan_run
-from trialyard.contracts.settings import Settings
-from trialyard.contracts.suite import STARTER
+
+from trialyard.core.settings import Settings
+from trialyard.loaders.suite import STARTER
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
 
 pytestmark = pytest.mark.slow
 

@@ -11,6 +11,7 @@ from support.attempts import attempt
 from support.drills import free_port, wait_until
 from support.model_server import calls, in_turn, model_server, says
 from support.peers import EXAMPLES
+
 from trialyard.runner.guest.services import listens
 
 

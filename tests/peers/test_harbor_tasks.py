@@ -4,14 +4,15 @@ import pytest
 from support.attempts import in_pods, run_all, write
 from support.images import add_programs, build_image
 from support.model_server import calls, model_server, says, turn
-from trialyard.api.imaging import stand_ins
-from trialyard.api.running import plan_run
-from trialyard.api.validating import plan_validation, validation
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.settings import Settings
-from trialyard.contracts.suite import read_suites
+
+from trialyard.core.errors import InputError
+from trialyard.core.settings import Settings
+from trialyard.loaders.suite import read_suites
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.images import stand_ins
+from trialyard.workflows.run import plan_run
+from trialyard.workflows.validation.validate import plan_validation, validation
 
 BASH = "#!/bin/bash\n"
 REWARD = "/logs/verifier/reward.txt"

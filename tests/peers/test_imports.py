@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.attempts import attempt, shell, write
 from support.peers import peer
+
 from trialyard import api
 
 PUBLIC = Path(__file__).parents[3] / "shared/data/atif"

@@ -1,26 +1,27 @@
 """All that the pins need from behind the public names. When a module moves, only this file changes."""
 
 from pydantic import TypeAdapter
-from trialyard.api.running import plan_run
+
+from trialyard.audit.models import Audit, Audited, Kept, Rules
+from trialyard.audit.verify.models import Ruling, Verification
 from trialyard.cli.main import app
-from trialyard.cluster.kube.manifest import manifest
-from trialyard.contracts.agent import AGENT_KINDS
-from trialyard.contracts.audits import Audit, Audited, Kept, Rules
-from trialyard.contracts.checks import KINDS, Check
-from trialyard.contracts.gate import GatePolicy
-from trialyard.contracts.grade import Grade
-from trialyard.contracts.plan import Avoid, Plan, Rerun, Ticket, TrialId
-from trialyard.contracts.progress import Avoided, Cancellation, Heartbeat
-from trialyard.contracts.record import Record
-from trialyard.contracts.regrades import Regrade
-from trialyard.contracts.reviews import Review
-from trialyard.contracts.submission import Ending, Submission
-from trialyard.contracts.task import Script, Task
-from trialyard.contracts.verifications import Ruling, Verification
+from trialyard.cluster.kubernetes.manifest import manifest
+from trialyard.core.agent import AGENT_KINDS
+from trialyard.core.checks import KINDS, Check
+from trialyard.core.grade import Grade
+from trialyard.core.plan import Avoid, Plan, Rerun, Ticket, TrialId
+from trialyard.core.progress import Avoided, Cancellation, Heartbeat
+from trialyard.core.record import Record
+from trialyard.core.regrades import Regrade
+from trialyard.core.reviews import Review
+from trialyard.core.submission import Ending, Submission
+from trialyard.core.task import Script, Task
 from trialyard.graders.probing import probes
-from trialyard.runner.host import Order
+from trialyard.loaders.snapshots import NamedSnapshot
+from trialyard.report.gate.policy import GatePolicy
+from trialyard.runner.sandbox.backend import Order
 from trialyard.store.runs import Dossier
-from trialyard.store.snapshots import NamedSnapshot
+from trialyard.workflows.run import plan_run
 
 APP = app
 TYPED_FILES = {

@@ -12,6 +12,7 @@ from pathlib import Path
 import typer
 from pins import internals
 from pydantic import BaseModel
+
 from trialyard import api
 
 HERE = Path(__file__).parent

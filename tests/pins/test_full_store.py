@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+
 from trialyard import api
 
 HERE = Path(__file__).parent

@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+
 from trialyard.cli.main import main
 
 

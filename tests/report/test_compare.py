@@ -2,9 +2,10 @@ import json
 
 import pytest
 from support.histories import repeats, simulated, stored
-from trialyard.api.deciding import compare
-from trialyard.contracts.agent import ModelAgent
-from trialyard.contracts.plan import PlannedAgent
+
+from trialyard.core.agent import ModelAgent
+from trialyard.core.plan import PlannedAgent
+from trialyard.workflows.decide import compare
 
 
 def suite(agent, *letters):

@@ -1,11 +1,12 @@
 import pytest
 from support.histories import check, repeats, simulated, spoiled, stored
-from trialyard.api.reports import report
-from trialyard.contracts.agent import ModelAgent, ScriptedAgent
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.plan import PlannedAgent
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.record import Place
+
+from trialyard.core.agent import ModelAgent, ScriptedAgent
+from trialyard.core.evidence import Usage
+from trialyard.core.plan import PlannedAgent
+from trialyard.core.record import Place
+from trialyard.core.stops import Stop
+from trialyard.workflows.results import report
 
 REFERENCE = PlannedAgent(name="reference", spec=ScriptedAgent(kind="scripted"))
 MODEL = PlannedAgent(name="a", spec=ModelAgent(base_url="http://llm/v1", model="m"))

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from trialyard.report import estimates
+
+from trialyard.report import statistics as estimates
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=8))

@@ -3,8 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 from support.histories import check, repeats, simulated, spoiled, stored
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.policy import Stop
+
+from trialyard.core.evidence import Usage
+from trialyard.core.stops import Stop
 
 
 @pytest.fixture

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.grading import stored_run, write_task
 from support.histories import check, repeats, spoiled, stored
+
 from trialyard import api
-from trialyard.api.reviewing import ReviewQueue
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.plan import Rerun, TrialId
-from trialyard.contracts.policy import Stop
+from trialyard.core.evidence import Usage
+from trialyard.core.plan import Rerun, TrialId
+from trialyard.core.stops import Stop
+from trialyard.workflows.review import ReviewQueue
 
 RULED = "outcome: [{name: right, answer: {contains: good}}]\nconstraints: [{name: polite, answer: {lacks: idiot}}]"
 JUDGED = "outcome: [{name: right, answer: {contains: good}}]\nconstraints: [{name: kind, judge: It is kind.}]"

@@ -5,11 +5,12 @@ import time
 
 import pytest
 from support.histories import repeats, simulated, spoiled, stored
-from trialyard.api.reports import export, report, runs
-from trialyard.contracts.plan import Rerun
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.progress import Heartbeat, Progress
-from trialyard.store import drivers
+
+from trialyard.core.plan import Rerun
+from trialyard.core.progress import Heartbeat, Progress
+from trialyard.core.stops import Stop
+from trialyard.store import heartbeats
+from trialyard.workflows.results import export, report, runs
 
 HEADER = "task,agent,trial,passed"
 CLEAN = f"{HEADER}\nx,a,1,1\nx,a,2,0\nx,a,3,\n"
@@ -149,7 +150,7 @@ def test_runs_are_listed_with_their_state(store, trialyard, load):
     ):
         run = stored(store, repeats("x", "PP"), run=name)
         beat = Heartbeat(driver="d", time=time.time(), progress=Progress(planned=2, done=done), state=state)
-        drivers.add_heartbeat(run, beat)
+        heartbeats.add_heartbeat(run, beat)
         if name == "again":
             run.add_rerun(Rerun(generation=1, created=time.time() + 1, reason="", trials=[("x", "a", 1)]))
     (store / "runs/torn/plan.json").write_text("{")

@@ -1,14 +1,15 @@
 import pytest
 from support.histories import START, repeats, simulated, spoiled, stored
-from trialyard.api.reports import export, report
-from trialyard.contracts.agent import ModelAgent
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.plan import PlannedAgent
-from trialyard.contracts.policy import Stop, Verdict
-from trialyard.contracts.record import Place
+
+from trialyard.core.agent import ModelAgent
+from trialyard.core.errors import InputError
+from trialyard.core.plan import PlannedAgent
+from trialyard.core.record import Place
+from trialyard.core.stops import Stop, Verdict
 from trialyard.report.build import Analysis
-from trialyard.report.repair import order_rerun
-from trialyard.store.history import History
+from trialyard.report.incidents.repair import order_rerun
+from trialyard.store.attempts import History
+from trialyard.workflows.results import export, report
 
 REPLICAS = ("http://llm-0:8000/v1", "http://llm-1:8000/v1")
 

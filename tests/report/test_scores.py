@@ -6,16 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.histories import check, repeats, spoiled, stored
-from trialyard.api.reports import report
-from trialyard.contracts.evidence import Usage
-from trialyard.contracts.plan import PlannedAgent
-from trialyard.contracts.policy import Stop
-from trialyard.contracts.progress import Avoided, Heartbeat, Progress
-from trialyard.contracts.record import Place, Record
-from trialyard.report.model import Report
-from trialyard.store import drivers
+
+from trialyard.core.evidence import Usage
+from trialyard.core.plan import PlannedAgent
+from trialyard.core.progress import Avoided, Heartbeat, Progress
+from trialyard.core.record import Place, Record
+from trialyard.core.stops import Stop
+from trialyard.report.models import Report
+from trialyard.store import heartbeats
+from trialyard.store.attempts import History
 from trialyard.store.folder import Folder
-from trialyard.store.history import History
+from trialyard.workflows.results import report
 
 TAU_BENCH = Path(__file__).parents[3] / "shared/data/taubench_airline_gpt4o.csv"
 
@@ -102,8 +103,8 @@ def test_a_violation_in_a_superseded_attempt_is_reported(store, trialyard):
 
 def test_places_left_out_and_dead_drivers_are_told(store, trialyard):
     run = stored(store, repeats("x", "PP"))
-    drivers.add_avoided(run, Avoided(dimension="node", value="n2", since=0, faults=3, cause="disk full"))
-    drivers.add_heartbeat(run, Heartbeat(driver="d", time=0, progress=Progress(planned=2), cause="the driver died"))
+    heartbeats.add_avoided(run, Avoided(dimension="node", value="n2", since=0, faults=3, cause="disk full"))
+    heartbeats.add_heartbeat(run, Heartbeat(driver="d", time=0, progress=Progress(planned=2), cause="the driver died"))
     _, printed = trialyard("report", "r")
     assert "n2 was left out after 3 faults: disk full" in printed
     assert "interrupted: the driver died" in printed

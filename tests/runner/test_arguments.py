@@ -1,7 +1,8 @@
 """Tool schemas as real MCP servers write them."""
 
 import pytest
-from trialyard.runner.arguments import why_invalid
+
+from trialyard.runner.tools.arguments import why_invalid
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 PAIR = {"properties": {"a": {"type": "array", "items": [{"type": "string"}, {"type": "number"}]}}}

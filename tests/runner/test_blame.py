@@ -2,7 +2,8 @@
 
 import pytest
 from support.attempts import attempt, planned, run_all, shell
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 from trialyard.store.archives import archive_key
 
 PASS = ("pass", "finished", None)

@@ -6,12 +6,13 @@ import yaml
 from support.attempts import attempt, in_pods, run_all, write
 from support.model_server import calls, in_turn, message, model_server, says
 from support.peers import EXAMPLES, peer
-from trialyard.api.running import plan_run
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.settings import Settings
-from trialyard.contracts.suite import STARTER
+
+from trialyard.core.errors import InputError
+from trialyard.core.settings import Settings
+from trialyard.loaders.suite import STARTER
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
 
 LOOP = """
 import json, os, subprocess, urllib.request

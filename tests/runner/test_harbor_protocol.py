@@ -5,11 +5,12 @@ from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import pytest
-from trialyard.contracts.checks.state import RewardCheck
-from trialyard.contracts.harbor import Harbor, Stage
+
+from trialyard.adapters.harbor.protocol import HarborProtocol
+from trialyard.core.checks.state import RewardCheck
+from trialyard.core.harbor import Harbor, Stage
 from trialyard.graders.state import reward
 from trialyard.runner.observer import Observed
-from trialyard.runner.stages import HarborProtocol
 
 
 @pytest.mark.parametrize(

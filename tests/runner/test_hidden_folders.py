@@ -5,8 +5,9 @@ import os
 
 import pytest
 from support.attempts import attempt, planned, run_all, shell, write
+
 from trialyard.api import InputError
-from trialyard.runner.hidden_folders import can_hide_folders
+from trialyard.runner.sandbox.hidden_folders import can_hide_folders
 from trialyard.store.scratch import Scratch, scratch_root
 
 needs_hiding = pytest.mark.skipif(not can_hide_folders(), reason="this machine allows no mount namespace")

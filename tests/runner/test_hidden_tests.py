@@ -4,7 +4,8 @@ import venv
 
 import pytest
 from support.attempts import attempt, shell
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 
 PLAIN = "python3 -S"
 """Without site-packages, as in a plain Python image."""

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support.attempts import attempt, planned, run_all
 from support.drills import free_port
 from support.model_server import model_server
-from trialyard.contracts.errors import InputError
-from trialyard.runner.agents.service_client import filled
+
+from trialyard.core.errors import InputError
+from trialyard.runner.agents.http_client import filled
 
 TASK = {"outcome": [{"answer": {"contains": "ok"}}], "trajectory": [{"never": "wipe"}]}
 DOWN = ("undetermined", "service_down", "infrastructure")
@@ -17,7 +18,7 @@ DOWN = ("undetermined", "service_down", "infrastructure")
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("trialyard.runner.agents.service_client.BACKOFF_SECONDS", (0,))
+    monkeypatch.setattr("trialyard.runner.agents.http_client.BACKOFF_SECONDS", (0,))
 
 
 def ask(tmp_path, answer, task=None, **spec):

@@ -5,7 +5,8 @@ import pytest
 from support.attempts import attempt, shell, write
 from support.drills import free_port, wait_until
 from support.model_server import model_server
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 from trialyard.runner.guest.services import listens
 
 OFFICIAL = """

@@ -6,9 +6,10 @@ import time
 import pytest
 from support.attempts import attempt, planned, run_all
 from support.model_server import calls, in_turn, model_server, says, turn
-from trialyard.api.preflight import check_models
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 from trialyard.llm import client
+from trialyard.workflows.preflight import check_models
 
 TOUCH = calls("shell", {"command": "touch done"})
 DOWN = ("undetermined", "model_down", "infrastructure")

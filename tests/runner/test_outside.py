@@ -1,7 +1,8 @@
 import pytest
 from support.attempts import attempt, planned, run_all, shell
 from support.drills import free_port
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import pytest
 from support.attempts import attempt, planned, run_all
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 
 HEAD = "import os, time\nfrom trialyard.api import InfrastructureError\nasync def solve(instruction, tools, trial):\n"
 

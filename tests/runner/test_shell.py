@@ -7,7 +7,8 @@ import random
 from pathlib import Path
 
 from support.attempts import attempt, planned, run_all, shell
-from trialyard.runner.link import Link
+
+from trialyard.runner.sandbox.rpc import Link
 
 STUBBORN = "trap '' TERM; (trap '' TERM; while :; do echo x >> child; sleep 0.05; done) & while :; do sleep 0.05; done"
 

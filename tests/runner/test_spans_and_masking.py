@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.attempts import attempt, shell
 from support.model_server import calls, in_turn, model_server, says
+
 from trialyard.api import show
 
 PRIVATE = ["kim@example.com", "010-1234-5678", "4111 1111 1111 1111", "900101-1234567", "sk-abcdefghijklmnop1234"]

@@ -15,17 +15,18 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.attempts import attempt, planned, run_all, shell, write
 from support.model_server import model_server
+
 from trialyard.api import gate
-from trialyard.api.validating import plan_validation
-from trialyard.cluster.hosts import open_hosts
-from trialyard.contracts.errors import InputError
-from trialyard.contracts.plan import Ticket, TrialId
-from trialyard.contracts.policy import Stop, Stopped
-from trialyard.contracts.settings import Settings
-from trialyard.graders.grading import Grader
+from trialyard.cluster.backends import open_hosts
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.settings import Settings
+from trialyard.core.stops import Stop, Stopped
+from trialyard.graders.grader import Grader
 from trialyard.runner.agents import kinds
-from trialyard.runner.kit import Kit
-from trialyard.store.history import History
+from trialyard.runner.runner import Kit
+from trialyard.store.attempts import History
+from trialyard.workflows.validation.validate import plan_validation
 
 TOOLS = """
 import os, pathlib, sqlite3

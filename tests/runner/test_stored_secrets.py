@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.attempts import attempt, shell, write
+
 from trialyard import api
 
 KEY = "FAKEvalue0123456"

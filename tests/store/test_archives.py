@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.attempts import attempt, planned, run_all, shell, write
-from trialyard.api.running import plan_run
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
+from trialyard.loaders import snapshots
 from trialyard.runner.guest import files, wire
-from trialyard.store import archives, snapshots
+from trialyard.store import archives
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
 
 NAMES = st.lists(st.sampled_from(["a", "b c", "한글", ".hidden"]), min_size=0, max_size=2).map(
     lambda folders: "/".join([*folders, "file"])

@@ -1,5 +1,6 @@
 import pytest
-from trialyard.contracts.errors import InputError
+
+from trialyard.core.errors import InputError
 from trialyard.store.blobs import open_blobs
 
 

@@ -4,8 +4,9 @@ import gzip
 
 import pytest
 from support.grading import stored_run
+
 from trialyard import api
-from trialyard.store.history import History
+from trialyard.store.attempts import History
 
 CHECKS = "outcome: [{answer: {contains: good}}]\nconstraints: [{name: polite, answer: {lacks: idiot}}]"
 ROWS = [("pass", ()), ("fail", ("polite",)), ("pass", ())]
@@ -43,7 +44,7 @@ def test_a_damaged_index_is_passed_over(tmp_path, run, damage):
 
 
 def test_what_a_damaged_batch_held_is_indexed_again(tmp_path, run, monkeypatch):
-    monkeypatch.setattr("trialyard.store.history._WORTH_INDEXING", 1)
+    monkeypatch.setattr("trialyard.store.attempts._WORTH_INDEXING", 1)
     run.blobs.put(run.key("index/cut.jsonl.gz"), b"\x1f\x8b")
     assert rows(run) == ROWS
     for record in tmp_path.glob("store/runs/r/records/*"):

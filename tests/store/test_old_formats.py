@@ -4,9 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 from trialyard import api
+from trialyard.loaders.snapshots import Packer
 from trialyard.store.blobs import open_blobs
-from trialyard.store.snapshots import Packer
 
 
 @pytest.fixture

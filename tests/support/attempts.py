@@ -6,14 +6,14 @@ import os
 import secrets
 from typing import NamedTuple
 
-from trialyard.api.running import plan_run
-from trialyard.cluster.hosts import open_hosts
-from trialyard.contracts.agent import endpoint_of
-from trialyard.contracts.plan import Ticket, TrialId
-from trialyard.contracts.settings import Settings
-from trialyard.runner.kit import Kit
+from trialyard.cluster.backends import open_hosts
+from trialyard.core.agent import endpoint_of
+from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.settings import Settings
+from trialyard.runner.runner import Kit
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
 
 
 class Tried(NamedTuple):

@@ -17,9 +17,10 @@ from pathlib import Path
 import boto3
 import yaml
 from support.obedient_model import ObedientModel
-from trialyard.store import drivers
+
+from trialyard.store import heartbeats as drivers
+from trialyard.store.attempts import History
 from trialyard.store.blobs import open_blobs
-from trialyard.store.history import History
 from trialyard.store.runs import Run
 
 TRIALYARD = [sys.executable, "-m", "trialyard.cli"]

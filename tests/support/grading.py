@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
-from trialyard.api.planning import make_plan, read_agents, read_tasks
-from trialyard.contracts.agent import Endpoint
-from trialyard.contracts.evidence import Evidence, Message, ToolCall
-from trialyard.contracts.record import Record
-from trialyard.contracts.settings import Settings
-from trialyard.contracts.task import Task
-from trialyard.graders.grading import Grader
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.evidence import Evidence, Message, ToolCall
+from trialyard.core.record import Record
+from trialyard.core.settings import Settings
+from trialyard.core.task import Task
+from trialyard.graders.grader import Grader
 from trialyard.llm.client import ModelClient
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Dossier, Run
+from trialyard.workflows.plan import make_plan, read_agents, read_tasks
 
 
 def task_of(text):

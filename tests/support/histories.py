@@ -2,10 +2,10 @@
 
 import random
 
-from trialyard.contracts.grade import CheckVerdict
-from trialyard.contracts.plan import Cell, Plan, PlannedAgent, PlannedTask
-from trialyard.contracts.policy import Verdict
-from trialyard.contracts.record import Place, Record
+from trialyard.core.grade import CheckVerdict
+from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
+from trialyard.core.record import Place, Record
+from trialyard.core.stops import Verdict
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 

@@ -4,9 +4,10 @@ import json
 from typing import NamedTuple
 
 from support.attempts import write
-from trialyard.api import auditing
-from trialyard.store.audits import StoredAudit
+
+from trialyard.audit.store import StoredAudit
 from trialyard.store.blobs import open_blobs
+from trialyard.workflows import audit as auditing
 
 NO_REFUNDS = {"rules": {"name": "no-refunds", "severity": "severe", "check": {"never": "refund"}}}
 

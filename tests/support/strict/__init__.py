@@ -8,10 +8,10 @@ Field names are checked against the types of the `openai` and `anthropic` packag
 the errors, follow the services' documentation and public bug reports; they were not compared with the live services.
 """
 
-from .faults import Broken, Dripped, Error, ErrorInside, Hangup, Plain, Raw, Stalled
-from .script import Call, Request, Turn, Usage, after, in_turn
-from .server import strict_server
-from .services import PROTOCOLS, SERVICES
+from support.strict.faults import Broken, Dripped, Error, ErrorInside, Hangup, Plain, Raw, Stalled
+from support.strict.script import Call, Request, Turn, Usage, after, in_turn
+from support.strict.server import strict_server
+from support.strict.services import PROTOCOLS, SERVICES
 
 __all__ = [
     "PROTOCOLS",

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
-
-from . import openai_errors
-from .rules import Refused, check_tool_name, fields_of, has_all, only_known, require, signature, text_of
-from .script import pieces
+from support.strict import openai_errors
+from support.strict.rules import Refused, check_tool_name, fields_of, has_all, only_known, require, signature, text_of
+from support.strict.script import pieces
 
 PARAMETERS = fields_of(CompletionCreateParamsStreaming)
 FINISH_REASONS = {"length": "length", "filter": "content_filter", "error": "error", "abort": "abort"}

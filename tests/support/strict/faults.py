@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .script import Turn
+from support.strict.script import Turn
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from anthropic import types
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
-
-from .rules import Refused, fields_of, require, signature, text_of
-from .script import pieces
+from support.strict.rules import Refused, fields_of, require, signature, text_of
+from support.strict.script import pieces
 
 SAMPLING = {"temperature", "top_p", "top_k"}  # older models take these, though the package no longer lists them
 PARAMETERS = fields_of(MessageCreateParamsStreaming) | SAMPLING

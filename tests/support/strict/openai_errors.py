@@ -1,6 +1,6 @@
 """OpenAI's errors, which Chat Completions and Responses share."""
 
-from .rules import Refused
+from support.strict.rules import Refused
 
 ERRORS = {
     "rate_limit": Refused(

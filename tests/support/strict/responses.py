@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from openai.types import responses as types
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from openai.types.responses.response_input_param import AdditionalTools, FunctionCallOutput
-
-from . import openai_errors
-from .rules import check_tool_name, fields_of, has_all, only_known, require, signature, text_of
-from .script import pieces
+from support.strict import openai_errors
+from support.strict.rules import check_tool_name, fields_of, has_all, only_known, require, signature, text_of
+from support.strict.script import pieces
 
 PARAMETERS = fields_of(ResponseCreateParamsStreaming) | {"client_metadata"}  # Codex CLI sends the last
 ITEM_FIELDS = {

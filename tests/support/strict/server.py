@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from .faults import Broken, Dripped, Error, ErrorInside, Hangup, Plain, Raw, Stalled
-from .rules import Refused, require
-from .script import Call, Request, Turn, in_turn
-from .services import SERVICES
+from support.strict.faults import Broken, Dripped, Error, ErrorInside, Hangup, Plain, Raw, Stalled
+from support.strict.rules import Refused, require
+from support.strict.script import Call, Request, Turn, in_turn
+from support.strict.services import SERVICES
 
 _PREFLIGHT = in_turn(Turn(calls=[Call("ping", {"word": "hello"})], reasoning="I should call ping."), Turn("OK"))
 

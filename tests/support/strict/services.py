@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from .chat import Chat
-from .messages import Messages
-from .responses import Responses
+from support.strict.chat import Chat
+from support.strict.messages import Messages
+from support.strict.responses import Responses
 
 _NO_MAX_TOKENS = (
     "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."

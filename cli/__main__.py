@@ -1,5 +1,0 @@
-"""`python -m trialyard.cli`."""
-
-from .main import main
-
-main()

@@ -1,0 +1,66 @@
+"""Builds, pulls, saves and pushes images, with whichever of buildah, Podman and Docker is here."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from trialyard.core.errors import InputError
+
+TOOLS = ("buildah", "podman", "docker")
+
+_IMAGE = re.compile(r"[A-Za-z0-9][\w./:-]*", re.ASCII)
+
+
+class Builder:
+    """Raises InputError, with the tool's own words, for whatever fails."""
+
+    def __init__(self) -> None:
+        if not (tool := next(filter(shutil.which, TOOLS), None)):
+            raise InputError(f"building an image needs one of {', '.join(TOOLS)}, and none is on the PATH")
+        self._tool = tool
+
+    def has(self, image: str) -> bool:
+        """Whether it is on this machine."""
+        return not subprocess.run([self._tool, "inspect", "--type", "image", image], capture_output=True).returncode
+
+    def pull(self, image: str) -> None:
+        """Fetches one."""
+        run(self._tool, "pull", image)
+
+    def build(self, image: str, folder: Path, *options: str, bases: Mapping[str, str] | None = None) -> None:
+        """`bases` are stand-ins for the images that the Dockerfile starts from."""
+        swaps = [f"--build-context={old}=docker-image://{new}" for old, new in (bases or {}).items()]
+        verb = ["bud", "--layers"] if self._tool == "buildah" else ["build"]
+        run(self._tool, *verb, *options, *swaps, "--tag", image, str(folder))
+
+    def save(self, image: str, folder: Path, archive: str) -> None:
+        """Writes a Docker archive, at a path from `folder`."""
+        saving = (
+            ["push", image, f"docker-archive:{archive}:{image}"]
+            if self._tool == "buildah"
+            else ["save", "--output", archive, image]
+        )
+        run(self._tool, *saving, folder=folder)
+
+    def push(self, image: str, target: str) -> None:
+        """Copies one to a registry, under the name `target`."""
+        run(self._tool, "tag", image, target)
+        run(self._tool, "push", target)
+
+
+def check_name(image: str) -> None:
+    """A task's text must not become an option of the tool, or a line of a script."""
+    if "@" in image:
+        raise InputError(f"image {image}: a copy does not keep the registry's digest, so name it by a tag")
+    if not _IMAGE.fullmatch(image):
+        raise InputError(f"'{image}' is not the name of an image")
+
+
+def run(*command: str, folder: Path | None = None) -> None:
+    """Runs a program quietly."""
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise InputError(f"this failed: {shlex.join(command)}\n{(done.stderr or done.stdout).strip()[-2000:]}")

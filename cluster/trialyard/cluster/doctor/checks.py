@@ -1,0 +1,107 @@
+"""The order of the checks, from this machine or from inside a release."""
+
+import json
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+from trialyard.cluster.deploy.jobs import KubeJob
+from trialyard.cluster.deploy.release import Release, open_release
+from trialyard.cluster.deploy.submit import FAULT_SECONDS, START_SECONDS
+from trialyard.cluster.doctor import access, services
+from trialyard.cluster.doctor.network import network_policy
+from trialyard.cluster.doctor.result import Finding, Needs, failed, ok, skipped
+from trialyard.cluster.doctor.sandboxes import sandboxes
+from trialyard.cluster.kubernetes.blocking_client import Kube
+from trialyard.core.errors import TrialyardError
+
+MARK = "finding "
+"""Begins each line of a Job's log that holds a finding."""
+
+
+def examine(needs: Needs, inside: Release | None = None) -> Iterator[Finding]:
+    """Tries each part from this process, which may be `inside` a release."""
+    settings = needs.settings
+    yield services.store(needs.store)
+    if settings.sandbox == "kubernetes":
+        yield from _kubernetes(needs, inside)
+    yield services.ray(settings.ray_address, join=bool(inside))
+    for endpoint in needs.agents:
+        yield from services.model(endpoint, tools=True)
+    for endpoint in filter(None, (settings.judge, settings.user_model)):
+        yield from services.model(endpoint, tools=False)
+    if not needs.agents:
+        yield skipped("model", "name an agent file with --agent to try its endpoint")
+    yield services.otlp()
+
+
+def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[Finding]:
+    settings, images = needs.settings, needs.images
+    try:
+        with Kube(settings.namespace) as kube:
+            yield _contact(kube)
+            fix = "grant it with a Role in that namespace, as the chart does"
+            found = list(access.permissions(kube, access.TO_RUN, "to run trials", fix))
+            found.append(access.quota(kube, settings))
+            yield from found
+            if not any(each.state == "failed" for each in found):
+                for each in sandboxes(kube, settings, images):
+                    found.append(each)
+                    yield each
+            if any(each.state == "failed" for each in found):
+                yield skipped("network policy", "it needs working pods")
+                return
+            yield (policy := network_policy(kube, settings, images[0]))
+            if inside:
+                inside.note_enforcement(policy.state == "ok")
+    except TrialyardError as error:
+        yield failed("kubernetes", error, "check KUBECONFIG, and that `kubectl get pods` works from here")
+
+
+def _contact(kube: Kube) -> Finding:
+    return ok("kubernetes", f"{json.loads(kube.send('GET', '/version'))['gitVersion']} at {kube.api.url}")
+
+
+def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str]) -> Iterator[Finding]:
+    """Tries what submitting takes from here, then everything else from a Job, as a run would meet it."""
+    with ExitStack() as stack:
+        try:
+            release = stack.enter_context(open_release(name))
+            fix = "add yourself to the chart's rbac.submitters"
+            found = list(access.permissions(release.kube, access.TO_SUBMIT, "to submit", fix))
+        except TrialyardError as error:
+            yield failed("release", error, "check KUBECONFIG and --release, and see `helm list --all-namespaces`")
+            return
+        yield ok("release", f"{release} at {release.kube.api.url}")
+        yield from found
+        needs = needs.model_copy(update={"store": needs.store or release.installation.store})
+        yield services.store(needs.store).model_copy(update={"part": "store from here"})
+        if any(each.state == "failed" for each in found):
+            return
+        release.place(needs.settings)
+        job = KubeJob(release, f"doctor-{secrets.token_hex(4)}")
+        stack.callback(job.delete)
+        job.start(
+            "doctor",
+            [f"{__package__}.in_cluster", str(release), needs.model_dump_json(exclude_unset=True)],
+            secret_names,
+        )
+        yield from _findings(job)
+
+
+def _findings(job: KubeJob) -> Iterator[Finding]:
+    seen, sound_at = 0, time.monotonic()
+    while True:
+        standing = job.standing()
+        lines = [line for line in job.log().split("\n")[:-1] if line.startswith(MARK)]
+        yield from (Finding.model_validate_json(line.removeprefix(MARK)) for line in lines[seen:])
+        seen = len(lines)
+        sound_at = sound_at if standing.words else time.monotonic()
+        if standing.over or time.monotonic() - sound_at > (FAULT_SECONDS if standing.faulty else START_SECONDS):
+            if standing.words:
+                yield failed(
+                    "driver pod", standing.words, "check the Secrets named, and the chart's image and registry"
+                )
+            return
+        time.sleep(1)

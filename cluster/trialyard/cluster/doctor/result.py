@@ -1,0 +1,53 @@
+"""What a check is asked, and what it answers."""
+
+from typing import Literal
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.base import Model
+from trialyard.core.environment import DEFAULT_IMAGE
+from trialyard.core.masking import printable
+from trialyard.core.settings import Settings
+
+
+class Needs(Model):
+    """What a run would use."""
+
+    store: str | None = None
+    settings: Settings = Settings()
+    images: tuple[str, ...] = (DEFAULT_IMAGE,)
+    """As tasks name them."""
+    agents: tuple[Endpoint, ...] = ()
+
+
+class Finding(Model):
+    """How one part did. A `warning` stops no run."""
+
+    part: str
+    state: Literal["ok", "warning", "failed", "skipped"]
+    text: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        state = self.state.upper() if self.state == "failed" else self.state
+        first = f"{state:8} {self.part:15} {printable(' '.join(self.text.split()))}"
+        return f"{first}\n{'':24} Fix: {printable(self.fix)}" if self.fix else first
+
+
+def ok(part: str, text: str) -> Finding:
+    """The part works."""
+    return Finding(part=part, state="ok", text=text)
+
+
+def failed(part: str, text: object, fix: str) -> Finding:
+    """A run would fail here."""
+    return Finding(part=part, state="failed", text=str(text), fix=fix)
+
+
+def warning(part: str, text: object, fix: str) -> Finding:
+    """A run would work, less well than it should."""
+    return Finding(part=part, state="warning", text=str(text), fix=fix)
+
+
+def skipped(part: str, why: str) -> Finding:
+    """The part was not tried."""
+    return Finding(part=part, state="skipped", text=why)

@@ -1,0 +1,226 @@
+"""Drives a run to its end from the caller's process, which never imports Ray."""
+
+import os
+import random
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from trialyard.cluster.clean import clean_up
+from trialyard.cluster.liveness import roll_call, this_machine
+from trialyard.cluster.ray.messages import Job, News
+from trialyard.cluster.ray.process import spawn_session
+from trialyard.cluster.totals import Tally
+from trialyard.core.errors import InputError, TrialyardError
+from trialyard.core.progress import Heartbeat, Progress
+from trialyard.core.settings import Settings
+from trialyard.store import heartbeats as drivers
+from trialyard.store.attempts import History
+from trialyard.store.runs import Run
+
+MAX_RESTARTS = 3
+"""Of Ray, in a row, with no trial finished in between."""
+RAY_RETURN_SECONDS = 180
+"""How long the user's Ray cluster is given to come back, once it has worked."""
+
+_MAY_DIFFER = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost", "pods")
+_STORE_ENV = "ENDPOINT_URL ENDPOINT_URL_S3 ACCESS_KEY_ID SECRET_ACCESS_KEY SESSION_TOKEN DEFAULT_REGION"
+
+
+def drive(
+    run: Run, on_progress: Callable[[Progress], None] | None = None, *, settings: Settings | None = None
+) -> Progress:
+    """Runs every trial that has no result, and returns the last progress, whose note says why if it stopped early.
+
+    Where another driver is at work, this one follows it, and takes over if it stops short.
+    Of `settings`, only what is no condition of the run is used: concurrency, Ray, metrics, budgets and pod placement.
+    The first Ctrl-C or SIGTERM cancels the attempts and waits until their pods are deleted, a second leaves that to
+    the background, and both end in KeyboardInterrupt.
+    """
+    changes = {name: getattr(settings, name) for name in _MAY_DIFFER} if settings else {}
+    return _Driver(run, run.plan.settings.model_copy(update=changes), on_progress or (lambda _: None)).drive()
+
+
+class _Driver:
+    def __init__(self, run: Run, settings: Settings, on_progress: Callable[[Progress], None]) -> None:
+        self._run = run
+        self._settings = settings
+        self._on_progress = on_progress
+        self._cancellation = drivers.cancellation(run)
+        self._line: socket.socket | None = None
+        self._stopped = ""
+        self._interrupted = False
+        self._progress = Progress(planned=sum(cell.trials for cell in run.plan.cells))
+
+    def drive(self) -> Progress:
+        with self._signals():
+            try:
+                self._run_sessions()
+            except Exception:
+                self._sweep()
+                raise
+            left_behind = self._sweep()
+        unfinished = self._progress.done < self._progress.planned
+        why = (self._stopped or self._progress.note) if unfinished else ""
+        self._show(self._progress, "; ".join(filter(None, (why, left_behind))))
+        if self._interrupted:
+            raise KeyboardInterrupt
+        return self._progress
+
+    def _run_sessions(self) -> None:
+        """Starts Ray again whenever it dies. Each session is a new driver to the store, as a resume would be."""
+        restarts, note = 0, "starting Ray"
+        while not self._stopped:
+            self._follow_others()
+            tally = Tally(self._run.plan.model_copy(update={"settings": self._settings}))
+            for record, is_result, _ in History(self._run):
+                tally.add(record, is_result)
+            if not tally.left or tally.spent_budget() or self._stopped:
+                self._progress = tally.progress(note=tally.spent_budget())
+                return
+            self._show(before := tally.progress(), note)
+            job = self._job(tally.left, RAY_RETURN_SECONDS if restarts else 0)
+            if not self._claim(job.driver):
+                continue
+            last = self._session(job)
+            if last.end == "done":
+                return
+            restarts = 1 if self._progress.done > before.done else restarts + 1
+            if last.end != "lost" or restarts > MAX_RESTARTS:
+                kinds = {"bad_input": InputError, "crash": RuntimeError}
+                raise kinds.get(last.end or "", TrialyardError)(self._run.mask.without_credentials(last.error))
+            note = f"starting Ray again, since {last.error.splitlines()[0]}"
+
+    def _follow_others(self) -> None:
+        """Two drivers at once would give the right results, but pay for every trial twice."""
+        for beat in drivers.heartbeats(self._run):
+            if beat.state == "running":
+                self._show(beat.progress, "seeing whether the last driver is still at work")
+        while not self._stopped and (live := [beat for beat in roll_call(self._run) if beat.state == "running"]):
+            self._show(live[-1].progress, "following another driver that is at work on this run")
+            self._heed_cancellation()
+        self._heed_cancellation()
+
+    def _claim(self, driver: str) -> bool:
+        """Each driver signs in and then looks round, so of two that start together at least one steps back."""
+        self._beat(driver)
+        if not any(beat.state == "running" and beat.driver != driver for beat in drivers.heartbeats(self._run)):
+            return True
+        self._beat(driver, "ended")
+        time.sleep(random.random())
+        return False
+
+    def _job(self, left: int, connect_seconds: float) -> Job:
+        if self._settings.ray_address:
+            names = [*self._run.plan.secret_names(), *(f"AWS_{name}" for name in _STORE_ENV.split())]
+            env = {name: value for name, value in os.environ.items() if name in names or name.startswith("OTEL_")}
+        else:
+            env = {"HOME": str(Path.home())}  # the guard hides it from Ray, but ~/.kube and ~/.aws are needed
+        return Job(
+            store=self._run.blobs.url,
+            run=self._run.id,
+            driver=secrets.token_hex(4),
+            settings=self._settings,
+            left=left,
+            env=env,
+            folder=None if self._settings.ray_address else os.getcwd(),
+            connect_seconds=connect_seconds,
+        )
+
+    def _session(self, job: Job) -> News:
+        last, ended = News(), threading.Event()
+        pulse = threading.Thread(target=self._pulse, args=(job.driver, ended), daemon=True)
+        pulse.start()
+        threading.Thread(target=self._sweep, daemon=True).start()  # dead drivers' pods may hold the quota
+        try:
+            with spawn_session(private=not job.settings.ray_address) as (line, log):
+                last = self._listen(job, line) or News(end="lost", error=f"Ray stopped unexpectedly\n{_tail(log)}")
+            return last
+        finally:
+            self._line = None
+            ended.set()
+            pulse.join(None if last.end else 1)
+            cause = last.error.splitlines()[0] if last.end == "lost" else ""
+            with suppress(TrialyardError):
+                self._beat(job.driver, "dead" if last.pods_left else "ended", cause)
+
+    def _listen(self, job: Job, line: socket.socket) -> News | None:
+        """The session's last word, unless it died without one."""
+        with suppress(ConnectionError), line.makefile("rb") as lines:
+            line.sendall(job.model_dump_json().encode() + b"\n")
+            self._line = line
+            self._stop(self._stopped)
+            for news in (News.model_validate_json(text) for text in lines if text.endswith(b"\n")):
+                if news.progress:
+                    stopping = "stopping the attempts; Ctrl-C again leaves that to the background"
+                    self._show(news.progress, stopping if self._interrupted else news.progress.note)
+                if news.end:
+                    return news
+        return None
+
+    def _pulse(self, driver: str, ended: threading.Event) -> None:
+        while not ended.wait(drivers.BEAT_SECONDS):
+            with suppress(TrialyardError):
+                self._beat(driver)
+                self._heed_cancellation()
+
+    def _beat(self, driver: str, state: Literal["running", "dead", "ended"] = "running", cause: str = "") -> None:
+        beat = Heartbeat(
+            driver=driver,
+            time=time.time(),
+            machine=this_machine(),
+            pid=os.getpid(),
+            progress=self._progress.model_copy(update={"note": self._run.mask(self._progress.note)}),
+            state=state,
+            cause=self._run.mask(cause),
+        )
+        drivers.add_heartbeat(self._run, beat)
+
+    def _heed_cancellation(self) -> None:
+        if drivers.cancellation(self._run) not in (None, self._cancellation):
+            self._stop("the run was cancelled")
+
+    def _sweep(self) -> str:
+        try:
+            beats = drivers.heartbeats(self._run) if self._settings.sandbox == "kubernetes" else []
+            if any(beat.state == "dead" for beat in beats):
+                clean_up(self._run, beats)
+        except TrialyardError as error:
+            return f"pods may be left, so run `trialyard clean {self._run.id}` later: {error}"
+        return ""
+
+    def _show(self, progress: Progress, note: str) -> None:
+        self._progress = progress.model_copy(update={"note": note})
+        self._on_progress(self._progress)
+
+    def _stop(self, why: str) -> None:
+        self._stopped = self._stopped or why
+        if self._stopped and (line := self._line):
+            with suppress(OSError):
+                line.shutdown(socket.SHUT_WR)
+
+    @contextmanager
+    def _signals(self) -> Generator[None]:
+        def interrupt(*_: object) -> None:
+            if self._interrupted or not self._line:
+                raise KeyboardInterrupt
+            self._interrupted = True
+            self._stop("the run was interrupted")
+
+        on_main = threading.current_thread() is threading.main_thread()
+        before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM) if on_main}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+
+def _tail(log: Path) -> str:
+    return log.read_text(errors="replace")[-2000:] if log.exists() else ""

@@ -1,0 +1,126 @@
+"""Reads from a pod's status why it stopped or cannot start. Infrastructure is blamed only on the cluster's own word."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
+
+from trialyard.cluster.kubernetes.manifest import COPIER, SERVICE_PREFIX
+from trialyard.cluster.kubernetes.objects import Container, Phase, Pod
+from trialyard.core.stops import Stop, Stopped
+
+LEASE_EXIT_STATUS = 75
+
+_KILLED_STATUSES = (137, 143)
+_OWN_DISK = re.compile(r"exceeded its local ephemeral storage|ephemeral local storage usage exceeds|EmptyDir volume")
+_FORGOTTEN = ("Unknown", "ContainerStatusUnknown")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|unauthorized|denied|NeverPull|InvalidImageName", re.I)
+_THROTTLED = re.compile(r"QPS exceeded|too ?many ?requests", re.I)
+
+
+class Ending(NamedTuple):
+    """Why a pod is of no more use. Unless it is `sure`, a better reason may follow in a moment."""
+
+    stopped: Stopped
+    sure: bool = True
+
+
+def ending(pod: Pod, *, deleted: bool = False) -> Ending | None:
+    """None while the pod is starting or running."""
+    status, node = pod.status, pod.spec.node_name
+    if status.reason == "Evicted" and _OWN_DISK.search(status.message):
+        return Ending(Stopped(Stop.DISK_LIMIT, status.message.strip()))
+    if disruption := status.condition("DisruptionTarget", "True"):
+        stop = Stop.NODE_LOST if disruption.reason in ("DeletionByTaintManager", "DeletionByPodGC") else Stop.EVICTED
+        return Ending(Stopped(stop, f"{disruption.reason}: {disruption.message}"))
+    if pod.is_over and status.reason:
+        return Ending(Stopped(Stop.EVICTED, f"{status.reason}: {status.message}"))
+    if deleted or pod.metadata.deletion_timestamp:
+        return Ending(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
+    for container in (pod.sandbox, *status.init_container_statuses):
+        if not (end := container.state.terminated or container.last_state.terminated):
+            continue
+        if container.name == COPIER and not end.exit_code:
+            continue
+        what = _title(container)
+        if end.reason in _FORGOTTEN:
+            return Ending(Stopped(Stop.NODE_LOST, f"{node} lost track of {what}: it may have restarted"), pod.is_over)
+        if container is pod.sandbox and end.exit_code == LEASE_EXIT_STATUS:
+            return Ending(Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped"))
+        if end.reason == "OOMKilled":
+            return Ending(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
+        # An eviction kills the containers first, and gives its reason only once the whole pod is over.
+        stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
+        return Ending(Stopped(stop, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over)
+    return None
+
+
+def was_turned_away(pod: Pod) -> bool:
+    """The node was still full of pods that the scheduler already counted as gone. Nothing has run."""
+    return pod.is_over and pod.status.reason.startswith("OutOf")
+
+
+def lacks_python(pod: Pod) -> bool:
+    """The image has nothing to run the sandbox's server with."""
+    end = pod.sandbox.state.terminated
+    return bool(end and (end.exit_code == 127 or re.search(r"executable file not found|exec format", end.message)))
+
+
+class PullFailure(NamedTuple):
+    """An image that a node could not get. It is `lasting` where the registry said that there is no such image."""
+
+    image: str
+    words: str
+    lasting: bool
+
+
+def pull_failure(pod: Pod) -> PullFailure | None:
+    """A failed pull, unless the node or the registry is merely pacing them."""
+    for container in (*pod.status.init_container_statuses, pod.sandbox):
+        if (waiting := container.state.waiting) and waiting.reason in _PULL_FAILURES:
+            words = _words(waiting)
+            if not _THROTTLED.search(words):
+                return PullFailure(container.image, words, bool(_NO_SUCH_IMAGE.search(words)))
+    return None
+
+
+def lacks_room(pod: Pod) -> bool:
+    """The pod is unscheduled, and would fit some node if that were less full."""
+    unscheduled = pod.status.condition("PodScheduled", "False")
+    return bool(unscheduled and re.search(r"Insufficient|Too many pods", unscheduled.message))
+
+
+def obstacle(pod: Pod) -> str:
+    """What a pod that has not started is waiting for, in the cluster's words."""
+    if unscheduled := pod.status.condition("PodScheduled", "False"):
+        return f"{unscheduled.reason}: {unscheduled.message}"
+    for container in (*pod.status.init_container_statuses, pod.sandbox):
+        if container.state.waiting:
+            return f"{_title(container)} is waiting: {_words(container.state.waiting)}"
+    return f"{pod.spec.node_name} has not taken it up" if pod.spec.node_name else "it has not been scheduled"
+
+
+def never_fits_quota(message: str) -> bool:
+    """Whether a quota's refusal shows that one pod alone is over it."""
+    found = re.search(r"requested: (\S+), used: \S+, limited: (\S+)", message)
+    if not found:
+        return False
+    requested, limited = map(_amounts, found.groups())
+    return any(amount > limited.get(name, amount) for name, amount in requested.items())
+
+
+def _amounts(text: str) -> dict[str, Decimal]:
+    return {name: parse_quantity(value) for name, _, value in (part.partition("=") for part in text.split(","))}
+
+
+def _title(container: Container) -> str:
+    name = container.name
+    if name == COPIER:
+        return "the container that brings Python"
+    return f"service '{name.removeprefix(SERVICE_PREFIX)}'" if name.startswith(SERVICE_PREFIX) else "the sandbox"
+
+
+def _words(phase: Phase) -> str:
+    return ": ".join(filter(None, (phase.reason, " ".join(phase.message.split())[-600:])))

@@ -1,0 +1,90 @@
+"""A run's Prometheus metrics. They are fed every stored record first, so totals equal the report's after a resume."""
+
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, disable_created_metrics
+
+from trialyard.cluster.scheduling.health import NODE_FAULTS, REPLICA_FAULTS
+from trialyard.cluster.totals import is_retried
+from trialyard.core.plan import Plan
+from trialyard.core.progress import Progress
+from trialyard.core.record import Record
+from trialyard.core.stops import Blame, Stop, Verdict
+
+MAX_LABEL_VALUES = 100
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 900)
+_USUAL = ((Verdict.PASS, "none"), (Verdict.FAIL, Blame.AGENT), (Verdict.UNDETERMINED, Blame.INFRASTRUCTURE))
+
+
+class Metrics:
+    """Every series has the label `run`. Tasks and trials are never labels."""
+
+    def __init__(self, plan: Plan) -> None:
+        disable_created_metrics()
+        self._run = plan.run
+        self._registry = CollectorRegistry()
+        self._values: dict[str, set[str]] = {}
+        self._trials = self._counter("trials", "Trials with a result", "agent", "verdict", "blame")
+        self._retries = self._counter("retries", "Spoiled attempts that another replaces")
+        self._faults = self._counter("faults", "Attempts that infrastructure spoiled", "stop", "node", "endpoint")
+        self._tokens = self._counter("tokens", "Tokens of all attempts", "agent", "direction")
+        self._cost = self._counter("cost", "Cost of all attempts, in the currency of the agent's prices", "agent")
+        self._phases = self._histogram("phase_seconds", "Time in each phase of an attempt", "phase")
+        self._tool_calls = self._histogram("tool_call_seconds", "Time for one tool call")
+        self._model_calls = self._histogram("model_call_seconds", "Time for one model reply", "endpoint")
+        self._retries.labels(self._run)
+        # Prometheus misses the first rise of a series that was not there before.
+        for agent in (self._bounded("agent", agent.name) for agent in plan.agents):
+            for verdict, blame in _USUAL:
+                self._trials.labels(self._run, agent, verdict, blame)
+
+    def add(self, record: Record, is_result: bool) -> None:
+        """Takes in an attempt, once."""
+        run, agent, usage = self._run, self._bounded("agent", record.agent), record.usage
+        if is_result:
+            self._trials.labels(run, agent, record.verdict, record.blame or "none").inc()
+        self._retries.labels(run).inc(is_retried(record, is_result))
+        if record.stop.rule.retry and record.stop is not Stop.CANCELLED:
+            node = self._bounded("node", record.place.node if record.stop in NODE_FAULTS else None)
+            endpoint = self._bounded("endpoint", record.place.endpoint if record.stop in REPLICA_FAULTS else None)
+            self._faults.labels(run, record.stop, node, endpoint).inc()
+        self._tokens.labels(run, agent, "input").inc(max(usage.input_tokens or 0, 0))
+        self._tokens.labels(run, agent, "output").inc(max(usage.output_tokens or 0, 0))
+        self._cost.labels(run, agent).inc(max(usage.cost or 0, 0))
+        for phase, seconds in (record.phases or {}).items():
+            self._phases.labels(run, self._bounded("phase", phase)).observe(seconds)
+
+    def add_calls(self, calls: Iterable[tuple[str, str | None, float]]) -> None:
+        """Takes in latencies, each with its kind and its replica."""
+        for kind, replica, seconds in calls:
+            if kind == "tool":
+                self._tool_calls.labels(self._run).observe(seconds)
+            else:
+                self._model_calls.labels(self._run, self._bounded("endpoint", replica)).observe(seconds)
+
+    def collect(self, progress: Progress, undeleted_pods: int) -> list[Metric]:
+        """Everything, as of now."""
+        gauges = CollectorRegistry()
+        for name, text, value in (
+            ("trials_planned", "Trials in the plan", progress.planned),
+            ("trials_queued", "Trials waiting for an attempt", progress.planned - progress.done - progress.running),
+            ("trials_running", "Attempts in flight", progress.running),
+            ("trials_per_minute", "The rate over the latest results", progress.trials_per_minute or 0),
+            ("left_seconds", "Time left at that rate", progress.seconds_left),
+            ("pods_undeleted", "Pods whose attempt is over and whose deletion keeps failing", undeleted_pods),
+        ):
+            if value is not None:
+                Gauge(f"trialyard_{name}", text, ["run"], registry=gauges).labels(self._run).set(value)
+        return [*self._registry.collect(), *gauges.collect()]
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"trialyard_{name}", text, ["run", *labels], registry=self._registry)
+
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        return Histogram(f"trialyard_{name}", text, ["run", *labels], registry=self._registry, buckets=_BUCKETS)
+
+    def _bounded(self, label: str, value: str | None) -> str:
+        known = self._values.setdefault(label, set())
+        if value and len(known) < MAX_LABEL_VALUES:
+            known.add(value)
+        return "" if not value else value if value in known else "other"

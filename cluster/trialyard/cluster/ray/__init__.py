@@ -1,0 +1,1 @@
+"""The actors of a run, and the only code that imports Ray."""

@@ -1,0 +1,275 @@
+"""The coordinator actor: keeps the workers busy, and makes sure that every attempt ends in a record."""
+
+# pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import ray
+from ray.exceptions import ActorUnschedulableError, RayActorError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.sizing import shares
+from trialyard.cluster.ray.slots import Slots
+from trialyard.cluster.ray.worker import Actor, Outcome, Worker
+from trialyard.cluster.scheduling.scheduler import Scheduler
+from trialyard.cluster.totals import Tally
+from trialyard.core.errors import InputError, StoreError, TrialyardError
+from trialyard.core.grade import CheckVerdict
+from trialyard.core.plan import Ticket
+from trialyard.core.progress import Progress
+from trialyard.core.record import MAX_REASON_CHARS, Place, Record
+from trialyard.core.stops import Stop
+from trialyard.runner.span_receiver import Delivery, Inbox
+from trialyard.store import heartbeats
+from trialyard.store.attempts import History
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+T = TypeVar("T")
+
+STORE_PATIENCE_SECONDS = 90
+INDEX_BATCH_RECORDS = 500
+MIN_FAULTS_TO_STOP = 100
+MAX_FAILED_HIRES = 5
+
+
+def hire(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Actor:
+    """Starts an actor on `node`. It reserves no CPU, so runs that share a cluster never queue."""
+    near = NodeAffinitySchedulingStrategy(node, soft=or_elsewhere)
+    options = {"num_cpus": 0, "max_concurrency": 1_000_000, "enable_task_events": False, "scheduling_strategy": near}
+    return cast(Actor, ray.remote(kind)).options(**options).remote(*args)
+
+
+class Coordinator:
+    """Holds nothing that the store does not, so it may die at any moment."""
+
+    def __init__(self, job: Job, worker_kind: type = Worker) -> None:
+        self._job = job
+        self._worker_kind = worker_kind
+        self._numbers = itertools.count(1)
+        self._workers: dict[str, Actor] = {}
+        self._statuses: dict[str, tuple[str, int]] = {}
+        self._slots = Slots()
+        self._inbox = Inbox()
+        self._violations: dict[Ticket, tuple[CheckVerdict, ...]] = {}
+        self._unindexed: list[Record] = []
+        self._faults_in_a_row = 0
+        self._loaded = self._cancelled = self._lost_a_worker = False
+        self._stopped = ""
+        self._error: BaseException | None = None
+
+    async def run(self) -> tuple[Progress, bool]:
+        """Runs what is left. Returns the last progress, and whether pods may remain."""
+        nodes = _ray_nodes()
+        lanes = shares(self._job, cpus=int(sum(nodes.values())), nodes=len(nodes))
+        loaded = asyncio.ensure_future(asyncio.to_thread(self._load))
+        await asyncio.gather(*(self._keep_seat(seat, count, loaded) for seat, count in enumerate(lanes)))
+        await loaded
+        await self._index()
+        if self._error:
+            raise self._error
+        progress = self._tally.progress(note=self._stopped if self._tally.left else "")
+        return progress, self._lost_a_worker or self._undeleted_pods() > 0
+
+    async def cancel(self) -> None:
+        """Cancels the attempts in flight, which spends no retry."""
+        self._cancelled = True
+        self._stopped = self._stopped or "the run was cancelled"
+        for worker in self._workers.values():
+            worker.cancel.remote()
+
+    async def progress(self) -> Progress | None:
+        """The run as of now, once its history is read."""
+        if not self._loaded:
+            return None
+        waiting = next((note for note, _ in self._statuses.values() if note), "")
+        return self._tally.progress(self._scheduler.running, self._stopped or waiting)
+
+    async def metrics(self) -> "list[Metric]":
+        """What a scrape gets."""
+        progress = await self.progress()
+        return self._metrics.collect(progress, self._undeleted_pods()) if progress and self._metrics else []
+
+    async def status(self, worker: str, note: str, undeleted_pods: int) -> None:
+        """See `hosts.OnStatus`."""
+        self._statuses[worker] = (note, undeleted_pods)
+
+    async def violations(self, ticket: Ticket, checks: tuple[CheckVerdict, ...]) -> None:
+        """Keeps the violations of an attempt in flight, for its record in case its worker dies."""
+        if ticket in self._violations:
+            self._violations[ticket] = checks
+
+    async def acquire(self, worker: str, key: str, cap: int) -> None:
+        """See `Slots`."""
+        await self._slots.acquire(worker, key, cap)
+
+    async def release(self, worker: str, key: str) -> None:
+        """See `Slots`."""
+        self._slots.release(worker, key)
+
+    async def expect(self, listen: str, traceparent: str) -> str:
+        """See `Inbox`. Returns why it cannot listen, if so."""
+        try:
+            await self._inbox.expect(listen, traceparent)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        """See `Inbox`."""
+        return await self._inbox.collect(trace, wait_seconds, settle_seconds)
+
+    def _undeleted_pods(self) -> int:
+        return sum(count for _, count in self._statuses.values())
+
+    def _load(self) -> None:
+        self._run = run = self._job.enter()
+        history = History(run)
+        self._scheduler = Scheduler(run.plan, self._job.driver, history.ledger, history.reruns, heartbeats.avoided(run))
+        self._tally = Tally(run.plan)
+        self._metrics = None
+        if run.plan.settings.metrics_port:
+            from trialyard.cluster.metrics import Metrics
+
+            self._metrics = Metrics(run.plan)
+        for record, is_result, _ in history:
+            self._scheduler.recall(record)
+            self._count(record, is_result)
+        self._loaded = True
+
+    async def _keep_seat(self, seat: int, lanes: int, loaded: "asyncio.Future[None]") -> None:
+        """Keeps one worker at work, and replaces it when it dies."""
+        predecessor, failed_hires = None, 0
+        while True:
+            name, nodes = f"{self._job.driver}-{next(self._numbers)}", list(_ray_nodes())
+            me = ray.get_runtime_context().current_actor
+            # A Ray node that has just joined may not know the others yet, and would keep the worker for itself.
+            worker = hire(self._worker_kind, nodes[seat % len(nodes)], self._job, name, me, or_elsewhere=False)
+            self._workers[name] = worker
+            self._slots.admit(name)
+            try:
+                await worker.start.remote(predecessor)
+                await loaded
+                self._tally.start_clock()
+                failed_hires = 0
+                if all(await asyncio.gather(*(self._lane(name, worker) for _ in range(lanes)))):
+                    return await worker.close.remote()
+            except (RayActorError, ActorUnschedulableError) as error:
+                if (failed_hires := failed_hires + 1) == MAX_FAILED_HIRES:
+                    return await self._fail(TrialyardError(f"Ray workers keep dying as they start: {error}"))
+                await asyncio.sleep(failed_hires)
+            except Exception as error:
+                return await self._fail(error)
+            finally:
+                ray.kill(self._workers.pop(name))
+                self._slots.dismiss(name)
+            self._statuses.pop(name, None)
+            predecessor, self._lost_a_worker = name, True
+
+    async def _lane(self, name: str, worker: Actor) -> bool:
+        """Sends the worker one ticket after another. Says whether the worker is still alive."""
+        alive = True
+        try:
+            while alive and not self._stopped and (ticket := self._scheduler.take()):
+                started = time.time()
+                self._violations[ticket] = ()
+                try:
+                    outcome: Outcome = await worker.attempt.remote(ticket)
+                except RayActorError as error:
+                    alive = False
+                    cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
+                    outcome = await self._lost(ticket, Stop.WORKER_DIED, cause, started)
+                except RayTaskError as error:
+                    if isinstance(error.cause, TrialyardError):
+                        raise
+                    cause = f"Trialyard failed: {type(error.cause).__name__}: {error.cause}"
+                    outcome = await self._lost(ticket, Stop.INTERNAL_ERROR, cause, started)
+                del self._violations[ticket]
+                await self._settle(outcome.record or Record.of(ticket, Stop.CANCELLED, started))
+                if self._metrics:
+                    self._metrics.add_calls(outcome.calls)
+        except StoreError as error:
+            # It has been waited for already, and another attempt would meet the same store.
+            advice = f"No attempt was spent on it. Once that is mended: trialyard resume {self._job.run}"
+            await self._fail(StoreError(f"{_unwrapped(error)}. {advice}"))
+        except Exception as error:
+            await self._fail(error)
+        return alive
+
+    async def _lost(self, ticket: Ticket, stop: Stop, cause: str, started: float) -> Outcome:
+        """Records an attempt whose worker could not. Where the worker did after all, that record stands."""
+        cause = self._run.mask(cause)[:MAX_REASON_CHARS]
+        details = {
+            "cause": cause,
+            "reason": cause,
+            "seconds": time.time() - started,
+            "checks": self._violations[ticket],
+        }
+        record = Record.of(ticket, stop, started).model_copy(update=details | {"place": Place(endpoint=ticket.replica)})
+        await self._insist(lambda: self._run.add_record(record))
+        return Outcome(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])
+
+    async def _insist(self, call: Callable[[], T]) -> T:
+        """Waits out a store's outage. The lane waits too, so no attempt is spent on a store that is down."""
+        deadline = time.monotonic() + STORE_PATIENCE_SECONDS
+        while True:
+            try:
+                result = await asyncio.to_thread(call)
+            except StoreError as error:
+                if self._cancelled or time.monotonic() > deadline:
+                    raise
+                self._statuses["store"] = (f"waiting for the {error}", 0)
+                await asyncio.sleep(2)
+            else:
+                self._statuses.pop("store", None)
+                return result
+
+    async def _settle(self, record: Record) -> None:
+        settled = self._scheduler.settle(record)
+        if not settled or record.stop is Stop.CANCELLED:
+            return
+        self._count(record, settled.is_result)
+        self._stopped = self._stopped or self._tally.spent_budget()
+        self._faults_in_a_row = self._faults_in_a_row + 1 if record.stop.rule.retry else 0
+        if self._faults_in_a_row > max(MIN_FAULTS_TO_STOP, 2 * self._job.settings.concurrency):
+            # Going on would only turn the rest of the run into undetermined results, which no resume repeats.
+            spoiled = f"infrastructure spoiled {self._faults_in_a_row} attempts in a row, the last by {record.stop}"
+            self._stopped = self._stopped or f"{spoiled}: {record.cause}"
+        self._unindexed.append(record)
+        for place in settled.avoided:
+            await self._insist(lambda place=place: heartbeats.add_avoided(self._run, place))
+        if len(self._unindexed) >= INDEX_BATCH_RECORDS:
+            await self._index()
+
+    def _count(self, record: Record, is_result: bool) -> None:
+        self._tally.add(record, is_result)
+        if self._metrics:
+            self._metrics.add(record, is_result)
+
+    async def _index(self) -> None:
+        """Saves the next reader from fetching each record singly. The index is only a cache."""
+        records, self._unindexed = self._unindexed, []
+        with suppress(TrialyardError):
+            await asyncio.to_thread(self._run.add_batches, "index", records)
+
+    async def _fail(self, error: Exception) -> None:
+        self._error = self._error or _unwrapped(error)
+        await self.cancel()
+
+
+def _unwrapped(error: Exception) -> BaseException:
+    """Our own errors come back from an actor wrapped in its traceback, which is worth keeping only for a bug."""
+    return error.cause if isinstance(error, RayTaskError) and isinstance(error.cause, TrialyardError) else error
+
+
+def _ray_nodes() -> dict[str, float]:
+    """The CPUs of each Ray node that is meant for work. A head usually declares none."""
+    cpus = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]}
+    return {node: count for node, count in sorted(cpus.items()) if count} or cpus

@@ -1,0 +1,50 @@
+"""What a driver tells its Ray processes, and what they tell it."""
+
+import os
+from typing import Literal
+
+from trialyard.core.base import Model
+from trialyard.core.errors import InputError
+from trialyard.core.progress import Progress
+from trialyard.core.settings import Settings
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+
+
+class Job(Model):
+    """One driver's share of a run. It holds secrets, and is never stored."""
+
+    store: str
+    run: str
+    driver: str
+    settings: Settings
+    left: int
+    """Trials with no result."""
+    env: dict[str, str]
+    folder: str | None
+    """The user's working folder, where the actors run on the user's machine."""
+    connect_seconds: float = 0
+    """How long to wait for the user's Ray cluster."""
+
+    def enter(self) -> Run:
+        """Gives this actor's process the driver's surroundings, and opens the run under the driver's settings."""
+        os.environ.update(self.env)
+        if self.folder:
+            os.chdir(self.folder)
+        run = Run(open_blobs(self.store), self.run)
+        try:
+            run.plan = run.plan.model_copy(update={"settings": self.settings})
+        except InputError as error:
+            hint = "every Ray node must reach the store, so use S3 or a folder that they share"
+            raise InputError(f"on Ray node {os.uname().nodename}: {error} ({hint})") from None
+        return run
+
+
+class News(Model):
+    """One line from a session to its driver. The last has an `end`."""
+
+    progress: Progress | None = None
+    end: Literal["done", "bad_input", "unfinished", "lost", "crash"] | None = None
+    error: str = ""
+    pods_left: bool = True
+    """Whether the driver may have pods to sweep."""

@@ -1,0 +1,162 @@
+"""The driver's child process, and the only one of the user's that imports Ray.
+
+Apart, Ray cannot touch the caller's signals, terminal, event loop or own Ray, and its death can be survived. When the
+driver closes its end of the socket, or dies, the session cancels the run and cleans up.
+"""
+
+# pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from trialyard.cluster.ray.coordinator import Coordinator, hire
+from trialyard.cluster.ray.messages import Job, News
+from trialyard.cluster.ray.process import clear_session
+from trialyard.cluster.ray.sizing import shares
+from trialyard.core.errors import InputError, TrialyardError
+
+if TYPE_CHECKING:
+    from trialyard.cluster.scrape import Target
+
+_REPORT_SECONDS = 0.5
+_WIND_DOWN_SECONDS = 80
+"""A little more than workers spend on deletions that keep failing."""
+
+
+def start_private_ray(processes: int) -> None:
+    """Starts a Ray in the working folder. The process must have `guard.guarded_env`."""
+    from ray._private.node import Node
+
+    # These three serve only the dashboard, the autoscaler and log forwarding, take over half of the start-up time, and
+    # have no public switch. Should Ray rename them, they start again and nothing else changes.
+    for unused in ("start_api_server", "start_monitor", "start_log_monitor"):
+        setattr(Node, unused, lambda *_, **__: None)  # pyright: ignore[reportUnknownLambdaType]
+    ray.init(
+        address="local",
+        num_cpus=processes,
+        num_gpus=0,
+        object_store_memory=128 << 20,
+        include_dashboard=False,
+        log_to_driver=False,
+        _temp_dir=os.getcwd(),
+    )
+
+
+def _connect(address: str, seconds: float) -> None:
+    try:
+        if address != "auto":  # Ray itself retries a dead address for many minutes
+            _await_listener(address, time.monotonic() + seconds)
+        ray.init(address=address, log_to_driver=False)
+    except Exception as error:
+        kind = TrialyardError if seconds else InputError
+        why = "this machine is not one of its nodes" if "No node info found" in str(error) else error
+        raise kind(f"cannot use the Ray cluster at {address}: {why}") from None
+
+
+def _await_listener(address: str, deadline: float) -> None:
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if not parts.hostname or not parts.port:
+        raise ValueError("write it as HOST:PORT")
+    while True:
+        try:
+            return socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+class _Session:
+    def __init__(self, line: socket.socket) -> None:
+        self._line = line
+        self._reader = line.makefile("rb")
+        if not (order := self._reader.readline()).endswith(b"\n"):
+            self._end(News(end="done"))
+        self._job = Job.model_validate_json(order)
+        self._leave = threading.Event()
+        self._starting = threading.Lock()
+        self._coordinator = None
+
+    def run(self) -> None:
+        threading.Thread(target=self._await_hang_up, daemon=True).start()
+        try:
+            last = self._work()
+        except RayTaskError as error:
+            last = _failure(error.cause, str(error))
+        except RayError as error:
+            last = News(end="lost", error=f"Ray lost the coordinator: {str(error).splitlines()[-1]}")
+        except Exception as error:
+            last = _failure(error, traceback.format_exc())
+        ray.shutdown()
+        self._end(last)
+
+    def _work(self) -> News:
+        job, target = self._job, self._scrape_target()
+        if job.settings.ray_address:
+            _connect(job.settings.ray_address, job.connect_seconds)
+        else:
+            start_private_ray(processes=1 + len(shares(job, cpus=os.cpu_count() or 1)))
+        with self._starting:
+            coordinator = self._coordinator = hire(Coordinator, ray.get_runtime_context().get_node_id(), job)
+        if target:
+            target.source = lambda: ray.get(coordinator.metrics.remote())
+        finished = coordinator.run.remote()
+        while not ray.wait([finished], timeout=_REPORT_SECONDS)[0]:
+            self._tell(News(progress=ray.get(coordinator.progress.remote())))
+        progress, pods_left = ray.get(finished)
+        self._tell(News(progress=progress))
+        if target:
+            target.linger(self._leave)
+        return News(end="done", pods_left=pods_left)
+
+    def _scrape_target(self) -> "Target | None":
+        if not self._job.settings.metrics_port:
+            return None
+        from trialyard.cluster.scrape import Target
+
+        return Target(self._job.settings.metrics_port)
+
+    def _await_hang_up(self) -> None:
+        with suppress(OSError):
+            self._reader.read()
+        self._leave.set()
+        with self._starting:
+            if self._coordinator is None:
+                self._end(News(end="done", pods_left=False))
+            else:
+                self._coordinator.cancel.remote()
+        time.sleep(_WIND_DOWN_SECONDS)
+        self._end(News(end="done"))
+
+    def _tell(self, news: News) -> None:
+        with suppress(OSError):
+            self._line.sendall(news.model_dump_json().encode() + b"\n")
+
+    def _end(self, last: News) -> None:
+        """Leaves no process or file, even where the driver is no longer there to see to it."""
+        clear_session(os.getpid(), *sys.argv[2:])
+        self._tell(last)
+        os.killpg(0, signal.SIGKILL)
+
+
+def _failure(error: BaseException, trace: str) -> News:
+    if not isinstance(error, TrialyardError):
+        return News(end="crash", error=trace)
+    return News(end="bad_input" if isinstance(error, InputError) else "unfinished", error=str(error))
+
+
+if __name__ == "__main__":
+    _socket = socket.socket(fileno=int(sys.argv[1]))
+    _socket.set_inheritable(False)
+    _Session(_socket).run()

@@ -1,0 +1,118 @@
+"""The worker actor: many attempts at once on one event loop."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
+
+from trialyard.cluster.ray.messages import Job
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Ticket
+from trialyard.core.record import Record
+from trialyard.runner.span_receiver import Delivery
+
+Actor = Any
+"""A Ray actor's handle, whose methods are made at run time."""
+
+_replica: ContextVar[str | None] = ContextVar("replica", default=None)
+
+
+class Outcome(NamedTuple):
+    """An attempt's stored record, None where it was cancelled, and the worker's latencies since the last one."""
+
+    record: Record | None
+    calls: list[tuple[str, str | None, float]]
+
+
+class Worker:
+    """Runs the tickets that the coordinator sends."""
+
+    def __init__(self, job: Job, name: str, coordinator: Actor) -> None:
+        self._job = job
+        self._name = name
+        self._coordinator = coordinator
+        self._attempts: set[asyncio.Task[Record]] = set()
+        self._calls: list[tuple[str, str | None, float]] = []
+        self._cancelled = False
+
+    async def start(self, predecessor: str | None) -> None:
+        """Gets ready, and deletes the pods of the dead worker that this one replaces."""
+        # Imported here so that the coordinator, which needs only this class's name, starts sooner.
+        from trialyard.cluster.backends import open_hosts
+        from trialyard.runner.runner import Kit
+
+        run = self._job.enter()
+        tell = partial(self._coordinator.status.remote, self._name)
+        hosts = open_hosts(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
+        name = f"{os.uname().nodename}/{self._name}"
+        on_call = self._note_call if run.plan.settings.metrics_port else None
+        shared, on_violations = _AtCoordinator(self._coordinator, self._name), self._coordinator.violations.remote
+        self._kit = Kit(run, hosts, worker=name, shared=shared, on_call=on_call, on_violations=on_violations)
+        self._hosts = hosts
+        if predecessor and run.plan.settings.sandbox == "kubernetes":
+            from trialyard.cluster.kubernetes.sweep import sweep_worker
+
+            with suppress(Exception):  # the driver sweeps again at the end
+                await sweep_worker(run.plan, predecessor)
+
+    async def attempt(self, ticket: Ticket) -> Outcome:
+        """Runs one attempt and stores it."""
+        if self._cancelled:
+            return Outcome(None, [])
+        _replica.set(ticket.replica)
+        task = asyncio.create_task(self._kit.attempt(ticket))
+        self._attempts.add(task)
+        await asyncio.wait([task])
+        self._attempts.remove(task)
+        calls, self._calls = self._calls, []
+        return Outcome(None if task.cancelled() else task.result(), calls)
+
+    async def cancel(self) -> None:
+        """Cancels every attempt, and any that is still on its way here."""
+        if not self._cancelled:
+            self._cancelled = True
+            for task in self._attempts:
+                task.cancel()
+
+    async def close(self) -> None:
+        """Flushes traces and finishes deleting pods."""
+        await self._kit.close()
+        await self._hosts.close()
+
+    def _note_call(self, kind: str, seconds: float) -> None:
+        self._calls.append((kind, _replica.get(), seconds))
+
+
+class _AtCoordinator:
+    """See `runner.shared.Shared`."""
+
+    def __init__(self, coordinator: Actor, worker: str) -> None:
+        self._coordinator = coordinator
+        self._worker = worker
+
+    @asynccontextmanager
+    async def slot(self, key: str, cap: int) -> AsyncGenerator[None]:
+        granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._worker, key, cap))
+
+        def release(_: object) -> None:
+            self._coordinator.release.remote(self._worker, key)
+
+        try:
+            await asyncio.shield(granted)
+            yield
+        finally:
+            # A slot asked for by a cancelled attempt is still granted, so it is given back when it comes.
+            granted.add_done_callback(release)
+
+    async def expect(self, listen: str, traceparent: str) -> None:
+        if problem := await self._coordinator.expect.remote(listen, traceparent):
+            raise InputError(problem)
+
+    async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        return await self._coordinator.collect.remote(trace, wait_seconds, settle_seconds)
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,72 @@
+"""A run's totals. Each driver recomputes them from the records, so they are right after any resume."""
+
+import time
+from collections import Counter, deque
+
+from trialyard.core.plan import Plan
+from trialyard.core.progress import Progress
+from trialyard.core.record import Record
+from trialyard.core.stops import Stop, Verdict
+
+_RATE_TRIALS = 1000
+
+
+def is_retried(record: Record, is_result: bool) -> bool:
+    """Whether infrastructure spoiled this attempt and another takes its place."""
+    return record.stop.rule.retry and record.stop is not Stop.CANCELLED and not is_result
+
+
+class Tally:
+    """Sums attempts. Tokens and cost take in every attempt, since superseded ones were paid for too."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._settings = plan.settings
+        self._planned = sum(cell.trials for cell in plan.cells)
+        self._verdicts: Counter[Verdict] = Counter()
+        self._retries = self._tokens = 0
+        self._cost = 0.0
+        self._finishes: deque[float] = deque(maxlen=_RATE_TRIALS)
+
+    @property
+    def left(self) -> int:
+        """Trials with no result."""
+        return self._planned - self._verdicts.total()
+
+    def start_clock(self) -> None:
+        """Measures the rate from here, over the latest results."""
+        self._finishes = self._finishes or deque([time.monotonic()], _RATE_TRIALS)
+
+    def add(self, record: Record, is_result: bool) -> None:
+        """Takes in an attempt, once."""
+        self._retries += is_retried(record, is_result)
+        self._tokens += record.usage.tokens or 0
+        self._cost += record.usage.cost or 0
+        if is_result:
+            self._verdicts[record.verdict] += 1
+            if self._finishes:
+                self._finishes.append(time.monotonic())
+
+    def spent_budget(self) -> str:
+        """Names the budget that has run out, if one has."""
+        if (most := self._settings.max_tokens) and self._tokens >= most:
+            return f"{self._tokens:,} tokens are spent of a budget of {most:,}; resume with a higher --max-tokens"
+        if (most := self._settings.max_cost) and self._cost >= most:
+            return f"the cost is {self._cost:g} of a budget of {most:g}; resume with a higher --max-cost"
+        return ""
+
+    def progress(self, running: int = 0, note: str = "") -> Progress:
+        """The totals as of now."""
+        finishes = self._finishes
+        rate = (len(finishes) - 1) / max(time.monotonic() - finishes[0], 1e-3) if len(finishes) > 1 else None
+        return Progress(
+            planned=self._planned,
+            done=self._verdicts.total(),
+            running=running,
+            verdicts={verdict: self._verdicts[verdict] for verdict in Verdict},
+            retries=self._retries,
+            tokens=self._tokens,
+            cost=self._cost,
+            trials_per_minute=rate and rate * 60,
+            seconds_left=rate and self.left / rate,
+            note=note,
+        )

@@ -1,1 +1,0 @@
-"""Trials that other harnesses ran, read from their own files."""

@@ -1,0 +1,280 @@
+"""Tells a check that is broken from one that the agent made fail.
+
+A check is called broken only on positive evidence. Its output is no such evidence, since the agent's code can print
+anything: what the output reports is confirmed in the hidden files, or by what the sandbox held before the agent.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from trialyard.core.checks import Check
+from trialyard.core.checks.answer import OracleCheck
+from trialyard.core.checks.state import CommandCheck, SqlCheck, UnchangedRowsCheck
+from trialyard.core.evidence import Change, Evidence
+from trialyard.core.probes import CommandProbe, Lacking, Observation, Probe, SqlProbe
+from trialyard.core.stops import Verdict
+from trialyard.core.task import Script, Task
+from trialyard.graders.hidden_code import HiddenFile, has_word, inline_python, reached_from, read_hidden_files
+from trialyard.graders.outcome import Finding, broken, excerpt, holds
+from trialyard.graders.state import unchanged_rows
+
+_RUNNERS = frozenset(
+    {"pytest", "py.test", "tox", "nose2", "coverage", "hypothesis", "python", "python3", "uv", "sqlite3", "psql"}
+    | {"node", "npm", "npx", "jest", "mocha", "vitest", "go", "cargo", "mvn", "gradle", "java", "make", "ctest"}
+    | {"bats", "ruby", "rspec", "php", "phpunit", "dotnet", "jq", "curl", "git", "ruff", "mypy", "flake8"}
+)
+"""Tools that checks run. A task that mentions one has not thereby asked the agent to provide it."""
+_INSTALLS = re.compile(r"install|set up|설치", re.IGNORECASE)
+_COMMAND_START = (
+    r"(?:^|[;&|(`{!]|\b(?:then|do|else|if|while|until|exec|env|xargs|time|timeout \S+)\s)\s*(?:\w+=\S*\s+)*"
+)
+_HIDDEN_PATH = re.compile(r"""\$\{?CHECKS\}?"?/([\w./-]+)(?![\w./*?$\[{-])""")
+_FILE_NAME = re.compile(r"[\w-]+\.(?:csv|tsv|jsonl?|txt|md|db|sqlite3?|log|ya?ml|xml|toml|ini|out|py|sh)\b")
+_READS_FILES_UNNAMED = re.compile(
+    r"glob|listdir|iterdir|scandir|walk|\b(?:find|ls|du|git|make)\b|\./|\*\.|/\*| \*$| -r"
+)
+_READS_ELSEWHERE = re.compile(r"/tmp|/etc|/var|/opt|/usr|HOME|~/|\b(?:ps|pgrep)\b")
+_MISSED = re.compile(
+    r"([\w./-]+)'?(?:: | \(| for reading: )No such file|(?:directory:|table:|column:|named|name) '?([\w./-]+)"
+)
+_QUERY_MISTAKES = re.compile(
+    r"no such (?:function|collation)|wrong number of arguments|misuse of|unrecognized token|ambiguous|"
+    r"do not have the same number|term out of range|term does not match|sub-select returns|row value misused|"
+    r"GROUP BY clause|non-aggregate query|bindings supplied"
+)
+
+
+def solution_text(scripts: Mapping[str, Script], tools: Path | None) -> str:
+    """What the task's right scripts pass to tools, and the source of its tools, which is in the folder `tools`."""
+    texts = [file.text for file in read_hidden_files(tools)]
+    for name, script in scripts.items():
+        if not name.startswith("counterexamples/"):
+            texts += [str(value) for step in script.steps for value in step.args.values()]
+    return "\n".join(texts)
+
+
+class Seen(NamedTuple):
+    """A check's probes, with what was observed for it before the agent and after."""
+
+    probes: Sequence[Probe]
+    before: Sequence[Observation]
+    after: Sequence[Observation]
+
+
+class BrokenChecks:
+    """Explains a check's failure by a fault of its own. Each `of` method gives that fault, or an empty text.
+
+    `solutions` is the text of the task's right scripts and tools. With the instruction and the workspace, it shows
+    whether something that is missing was the agent's to make.
+    """
+
+    def __init__(self, task: Task, folder: Path | None, solutions: str = "") -> None:
+        self._task = task
+        self._folder = folder
+        self._asked = "\n".join((task.instruction, *task.user.turns, task.user.persona, solutions))
+
+    @cached_property
+    def _files(self) -> list[HiddenFile]:
+        return read_hidden_files(self._folder)
+
+    def _is_agents_job(self, lacking: Lacking) -> bool:
+        if lacking.subject in _RUNNERS:
+            return any(has_word(line, lacking.subject) and _INSTALLS.search(line) for line in self._asked.splitlines())
+        return lacking.in_workspace or has_word(self._asked, lacking.subject)
+
+    def reconsidered(self, check: Check, finding: Finding, seen: Seen, evidence: Evidence) -> Finding:
+        """The finding, unless a fault of the check's own explains it."""
+        if finding.verdict is Verdict.UNDETERMINED and _schema_was_changed(seen):
+            return holds(False, finding.expected, f"the query could run before the agent: {seen.after[0].detail}")
+        fault = ""
+        if finding.verdict is Verdict.PASS and isinstance(check, CommandCheck):
+            fault = self._of_negated_command(check.command, seen.after[0])
+        elif finding.verdict is Verdict.FAIL:
+            fault = self._of_failure(check, seen, evidence)
+        if not fault:
+            return finding
+        return broken(finding.expected, f"the check is broken: {fault}\n{excerpt(seen.after[0].text)}".strip())
+
+    def _of_failure(self, check: Check, seen: Seen, evidence: Evidence) -> str:
+        match check, seen.probes:
+            case CommandCheck(), _:
+                return self.of_command(check.command, seen.after[0])
+            case OracleCheck(), [CommandProbe(command=command)]:
+                return self._of_oracle(command, seen.after[0], evidence)
+            case SqlCheck(), _ if not seen.after[0].problem:
+                return _unselected_column(check, seen.after[0])
+            case _, [SqlProbe() as probe] if seen.before:
+                return self._of_query(probe, seen.before[0], seen.after[0])
+            case UnchangedRowsCheck(), _:
+                return _of_exceptions(check, seen.before[0], seen.after[0])
+            case _:
+                return ""
+
+    def of_command(self, command: str, seen: Observation) -> str:
+        """A hidden command is not valid shell, or lacks a program or a hidden file, or runs Python that is wrong."""
+        if seen.problem:
+            return ""
+        if seen.invalid_shell:
+            return f"the command is not valid shell: {excerpt(seen.text.strip(), 200)}"
+        files = reached_from(command, self._files)
+        shell = "\n".join([command, *(file.text for file in files if not file.name.endswith(".py"))])
+        return (
+            self._missing_program(shell, seen)
+            or self._missing_hidden_file(shell, seen)
+            or self._python_fault(shell, [*files, *inline_python(command)], seen)
+        )
+
+    def _of_negated_command(self, command: str, seen: Observation) -> str:
+        """`! program` passed only because there is no such program."""
+        for lacking in seen.lacking:
+            negated = re.search(rf"(?:^|\s)!\s+{re.escape(lacking.subject)}\s", command)
+            if negated and not self._is_agents_job(lacking):
+                return f"the sandbox has no program '{lacking.subject}'"
+        return ""
+
+    def of_python_files(self, names: Sequence[str], seen: Observation) -> str:
+        """One of these hidden files, or one that they use, lacks a module or has a mistake."""
+        return self._python_fault("", reached_from(" ".join(names), self._files), seen)
+
+    def defines_tests(self, names: Sequence[str]) -> bool:
+        """Whether any of these hidden files has a function that is named as a test."""
+        return any("def test" in file.text for file in self._files if file.name in names)
+
+    def _missing_program(self, shell: str, seen: Observation) -> str:
+        if seen.exit_code != 127 and "||" in shell:  # it may have fallen back on another program
+            return ""
+        for lacking in seen.lacking:
+            is_run = re.search(rf"{_COMMAND_START}{re.escape(lacking.subject)}(?![\w./-])", shell, re.MULTILINE)
+            if is_run and not self._is_agents_job(lacking):
+                return f"the sandbox has no program '{lacking.subject}', and had none before the agent"
+        return ""
+
+    def _missing_hidden_file(self, shell: str, seen: Observation) -> str:
+        for name in _HIDDEN_PATH.findall(shell):
+            complaints = [line for line in seen.text.splitlines() if f"checks/{name}" in line]
+            path = self._folder and self._folder / name
+            if not (path and path.exists()):
+                is_written = re.search(rf""">\s*"?\$\{{?CHECKS\}}?"?/{re.escape(name)}""", shell)
+                if not is_written and any(re.search("No such file|not found|annot open", c) for c in complaints):
+                    return f"checks/{name} does not exist"
+            elif seen.exit_code == 126 and complaints and not path.stat().st_mode & 0o100:
+                return f"checks/{name} is not executable"
+        return ""
+
+    def _python_fault(self, shell: str, files: list[HiddenFile], seen: Observation) -> str:
+        own_modules = {PurePosixPath(part).stem for file in self._files for part in file.name.split("/")}
+        for lacking in seen.lacking:
+            name = lacking.subject
+            in_shell = re.search(rf"(?:-m\s*|\bimport\s+|\bfrom\s+){re.escape(name)}\b", shell)
+            is_needed = in_shell or any(file.imports(name) for file in files)
+            is_reported = re.search(rf"No module named '?{re.escape(name)}\b", seen.text)
+            if is_needed and is_reported and name not in own_modules and not self._is_agents_job(lacking):
+                return f"the sandbox has no Python module '{name}', and had none before the agent"
+        for name in re.findall(r"No such file or directory: '[^']*\bchecks/([^']+)'", seen.text):
+            is_read = any(file.reads_beside_itself(PurePosixPath(name).name) for file in files)
+            if is_read and all(file.name != name for file in self._files):
+                return f"checks/{name} does not exist"
+        return next(filter(None, (file.error_in(seen.text) for file in files)), "")
+
+    def _of_oracle(self, command: str, seen: Observation, evidence: Evidence) -> str:
+        """An oracle gave no value, and nothing that the agent did or left undone can be the cause."""
+        if not seen.problem and seen.exit_code == 0 and seen.text.strip():
+            return self.of_command(command, seen)  # the last line may be the complaint of a program in a pipe
+        if fault := self.of_command(command, seen):
+            return fault
+        code = "\n".join([command, *(file.text for file in reached_from(command, self._files))])
+        if evidence.changes is None or any(self._reaches(change, code, seen) for change in evidence.changes):
+            return ""
+        environment = self._task.environment
+        has_other_state = environment.services or environment.mcp or environment.keep_processes
+        if has_other_state or _READS_ELSEWHERE.search(re.sub(r"(?m)^#!.*", "", code)):
+            return ""
+        if self._waits_for_work(code, seen):
+            return ""
+        how = seen.detail or f"exit {seen.exit_code}"
+        return f"the oracle gave no value, on state that the agent had not touched: {how}"
+
+    def _workspace_files(self, code: str) -> list[str]:
+        hidden = {PurePosixPath(file.name).name for file in self._files}
+        return [name for name in _FILE_NAME.findall(code) if name not in hidden]
+
+    def _reaches(self, change: Change, code: str, seen: Observation) -> bool:
+        """Whether the oracle may have read what the agent changed."""
+        runs_workspace_code = any(name.endswith((".py", ".sh")) for name in self._workspace_files(code))
+        if runs_workspace_code or _READS_FILES_UNNAMED.search(code):
+            return True
+        path = PurePosixPath(change.path)
+        names = [*path.parts, path.stem] if path.suffix == ".py" else path.parts
+        if any(has_word(f"{code}\n{seen.text}", name) for name in names):
+            return True
+        return change.change != "added" and bool(re.search(r"\bimport\b|\bopen\(", code)) and path.suffix == ".py"
+
+    def _waits_for_work(self, code: str, seen: Observation) -> bool:
+        """Whether the oracle looked for something that the agent was to make, and found nothing."""
+        files = self._workspace_files(code)
+        if re.search(r"No such file|no such (?:table|column)|No module named|cannot import|annot open", seen.text):
+            last_line = seen.text.strip().rpartition("\n")[2]
+            names = [PurePosixPath("".join(groups)).name for groups in _MISSED.findall(last_line)]
+            return any(has_word(self._asked, name) for name in names)
+        found_nothing = not seen.problem and (not seen.text.strip() or "NoneType" in seen.text)
+        return found_nothing and bool(files)
+
+    def _of_query(self, probe: SqlProbe, before: Observation, after: Observation) -> str:
+        """A query has a mistake, or names something that was never there and that nothing asks the agent to make."""
+        if after.problem not in ("corrupt", "missing") or before.problem is None:
+            return ""
+        if _QUERY_MISTAKES.search(after.detail):
+            function = re.search(r"no such function: (\w+)", after.detail)
+            is_own = after.detail == before.detail or (function and has_word(probe.query, function[1]))
+            return f"the query cannot run: {after.detail}" if is_own else ""
+        environment = self._task.environment
+        others_may_make_it = "://" not in probe.database and (environment.mcp or environment.services)
+        if after.detail != before.detail or not before.lacking or others_may_make_it:
+            return ""
+        if any(lacking.in_workspace or has_word(self._asked, lacking.subject) for lacking in before.lacking):
+            return ""
+        return f"{after.detail}; it was missing before the agent too, and nothing in the task asks for it"
+
+
+def _schema_was_changed(seen: Seen) -> bool:
+    """PostgreSQL refuses a query for its types or its rights, and accepted it before the agent."""
+    match seen:
+        case [SqlProbe()], [Observation(problem=None)], [Observation(problem="unobserved", detail=detail)]:
+            return bool(re.match("(?:operator|function) .*does not exist|permission denied|.* is ambiguous", detail))
+        case _:
+            return False
+
+
+def _unselected_column(check: SqlCheck, seen: Observation) -> str:
+    """The mistake where `rows` names a column that the query does not select."""
+    if not seen.table or re.search(r"(?<!\()\*", check.sql):
+        return ""
+    wanted = (column for row in check.rows or () if isinstance(row, dict) for column in row)
+    absent = next((column for column in wanted if column not in seen.table.columns), None)
+    return f"`rows` names '{absent}', and the query gives {', '.join(seen.table.columns)}" if absent else ""
+
+
+def _of_exceptions(check: UnchangedRowsCheck, before: Observation, after: Observation) -> str:
+    """The only changes that `except` does not allow are in tables that it spells wrongly."""
+    mistakes = _misspelt_exceptions(check, before)
+    lenient = check.model_copy(update={"allowed": check.allowed | {table: {} for table in mistakes}})
+    if mistakes and unchanged_rows(lenient, before, after).verdict is Verdict.PASS:
+        return next(iter(mistakes.values()))
+    return ""
+
+
+def _misspelt_exceptions(check: UnchangedRowsCheck, before: Observation) -> dict[str, str]:
+    """Each table that `except` was meant to name or to describe, with the mistake in how it does."""
+    tables = before.tables or {}
+    mistakes: dict[str, str] = {}
+    for name, columns in check.allowed.items():
+        if name in tables:
+            if absent := [column for column in columns if column not in tables[name].columns]:
+                mistakes[name] = f"`except` names the column '{absent[0]}', which {name} does not have"
+        elif close := get_close_matches(name.lower(), [t for t in tables if t not in check.allowed], 1, 0.85):
+            mistakes[close[0]] = f"`except` names the table '{name}', and the database has '{close[0]}'"
+    return mistakes

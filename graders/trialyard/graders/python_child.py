@@ -1,0 +1,78 @@
+"""The process that a user's Python check runs in: a question on standard input, a reply on standard output."""
+
+import asyncio
+import inspect
+import os
+import runpy
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from trialyard.core.base import Model
+from trialyard.core.evidence import Evidence
+
+
+class Question(Model):
+    """Which function to call, and with what."""
+
+    path: Path
+    function: str
+    evidence: Evidence
+    options: dict[str, JsonValue]
+    files: dict[str, str]
+    seconds: float
+
+
+class Reply(Model):
+    """`passed` is None where the function decided nothing."""
+
+    passed: bool | None
+    found: str
+    missed_calls: bool = False
+    """It looked where tool calls would be, unaware that the agent does not report them."""
+
+
+_read: set[str] = set()
+
+
+class _Watched(Evidence):
+    def __getattribute__(self, name: str) -> object:
+        _read.add(name)
+        return super().__getattribute__(name)
+
+
+def _ask(question: Question) -> Reply:
+    sys.path.insert(0, str(question.path.parent))
+    sys.dont_write_bytecode = True
+    try:
+        function = runpy.run_path(str(question.path)).get(question.function)
+        if not callable(function):
+            return Reply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
+        signal.setitimer(signal.ITIMER_PROF, question.seconds)
+        files = {"files": question.files} if question.files else {}
+        evidence = question.evidence if question.evidence.calls_seen else _Watched(**vars(question.evidence))
+        result = function(evidence, **files, **question.options)
+        result = asyncio.run(result) if inspect.iscoroutine(result) else result
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(question.path)]
+        where = f"{question.path.name}:{lines[-1]}" if lines else question.path.name
+        return Reply(passed=None, found=f"{where} raised {error!r}")
+    match result:
+        case bool():
+            return Reply(passed=result, found=f"it returned {result}")
+        case (bool(passed), str(found)):
+            return Reply(passed=passed, found=found.encode(errors="replace").decode())
+        case _:
+            return Reply(passed=None, found=f"it returned {result!r}, not True, False or (True or False, 'why')")
+
+
+if __name__ == "__main__":
+    with os.fdopen(os.dup(1), "wb") as channel:
+        os.dup2(2, 1)  # what the check prints is not its reply
+        reply = _ask(Question.model_validate_json(sys.stdin.buffer.read()))
+        missed_calls = "transcript" in _read and "calls_seen" not in _read
+        channel.write(reply.model_copy(update={"missed_calls": missed_calls}).model_dump_json().encode())
+    os._exit(0)  # a thread that the check left must not hold up the reply

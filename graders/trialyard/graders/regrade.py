@@ -1,0 +1,147 @@
+"""Applies a task's changed checks to the evidence of a stored attempt."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.grade import CheckResult, Grade
+from trialyard.core.masking import CREDENTIAL_LABEL
+from trialyard.core.plan import Plan, PlannedTask, TaskContent
+from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, is_outside
+from trialyard.core.regrades import Regrade
+from trialyard.core.stops import Verdict
+from trialyard.graders.grader import Grader
+from trialyard.graders.probing import UNOBSERVED
+from trialyard.store.attempts import regrade_numbers
+from trialyard.store.runs import Dossier, Run
+
+_REGRADED = ("outcome", "constraints", "trajectory", "quality", "protected")
+_USE_HIDDEN_FILES = ("command", "tests", "oracle", "python")
+
+Seen = dict[str, Observation]
+Observe = Callable[[Sequence[Probe]], Awaitable[Seen]]
+
+
+class Versions(NamedTuple):
+    """One task as the agent ran it, as the attempt was last graded, and as it is to be graded now."""
+
+    ran: TaskContent
+    last: TaskContent
+    now: TaskContent
+    new_judge: bool = False
+
+
+def graded_plan(run: Run, grading: int | None = None) -> Plan:
+    """The run's plan with the checks and the judge of one regrade: by default the latest, and with 0 none."""
+    number = max(regrade_numbers(run), default=0) if grading is None else grading
+    if not number:
+        return run.plan
+    stored = run.get(f"regrades/{number}.json", Regrade)
+    return replanned(run.plan, stored.tasks, stored.judge)
+
+
+def replanned(plan: Plan, tasks: Sequence[PlannedTask], judge: Endpoint | None) -> Plan:
+    """The plan with other tasks and another judge. It is built anew, since a copy would keep the cached lookups."""
+    fields = {name: getattr(plan, name) for name in Plan.model_fields}
+    settings = plan.settings.model_copy(update={"judge": judge})
+    return Plan.model_validate(fields | {"tasks": tasks, "settings": settings})
+
+
+def with_checks_of(ran: TaskContent, edited: TaskContent) -> TaskContent:
+    """The task as it ran, with the edited task's checks. Nothing else can be changed after the fact."""
+    task = ran.task.model_copy(update={name: getattr(edited.task, name) for name in _REGRADED})
+    return ran.model_copy(update={"task": task, "checks": edited.checks})
+
+
+def unapplied(ran: TaskContent, edited: TaskContent) -> list[str]:
+    """What was edited and that a regrade cannot apply."""
+    parts = [
+        name
+        for name in ("instruction", "initial", "limits", "environment", "outside", "harbor", "user")
+        if getattr(ran.task, name) != getattr(edited.task, name)
+    ]
+    parts += ["tests"] if ran.task.harbor and ran.checks != edited.checks else []
+    return parts + [name for name in ("state", "tools") if getattr(ran, name) != getattr(edited, name)]
+
+
+async def regrade(grader: Grader, versions: Versions, dossier: Dossier, *, before: Observe, after: Observe) -> Grade:
+    """An unchanged check keeps its pass or fail, so a verdict moves only because a check did.
+
+    `before` takes probes in the task's fresh workspace, and `after` in the attempt's final one.
+    """
+    evidence, content = dossier.evidence, versions.now
+    settled = _settled(dossier.grade, same_files=_same_hidden_files(versions.last, content))
+    if not evidence.stop.rule.verdict:
+        first, last = grader.unsettled_probes(settled)
+        old, new = evidence.before, evidence.after
+        if not _same_hidden_files(versions.ran, content):
+            stale = {probe.digest() for probe in grader.probes_after if isinstance(probe, CommandProbe)}
+            new = {key: seen for key, seen in new.items() if key not in stale}
+        if lacking := _lacking(first, old):
+            old = old | await _again(lacking, lacking, old, before, content)
+        if lacking := _lacking(last, new):
+            if why := _why_workspace_is_lost(dossier):
+                new = new | gaps(lacking, why)
+            else:
+                new = new | await _again(lacking, grader.probes_after, new, after, content)
+        evidence = evidence.model_copy(update={"before": old, "after": new})
+    if evidence.kept == "exact" and CREDENTIAL_LABEL in evidence.model_dump_json():
+        evidence = evidence.model_copy(update={"kept": "masked"})  # so that no check passes on what the label hides
+    retype = versions.new_judge and dossier.grade.failure_type == "unclassified"
+    grade = await grader.grade(evidence, settled=settled, earlier=None if retype else dossier.grade)
+    initial = [result for result in dossier.grade.checks if result.section == "initial"]
+    return grade.model_copy(update={"checks": (*initial, *(r for r in grade.checks if r.section != "initial"))})
+
+
+def _why_workspace_is_lost(dossier: Dossier) -> str:
+    """Why the stored files cannot stand for those that the agent left, or nothing where they can."""
+    evidence = dossier.evidence
+    if evidence.kept != "exact" or evidence.changes is None:
+        return "the final workspace was not stored"
+    # Release 0.1.0 left no other sign than the label.
+    if dossier.files_scrubbed or any(CREDENTIAL_LABEL in (change.text or "") for change in evidence.changes):
+        return "a credential was taken out of the stored workspace"
+    return ""
+
+
+def _same_hidden_files(one: TaskContent, other: TaskContent) -> bool:
+    return (one.checks, one.task.protected) == (other.checks, other.task.protected)
+
+
+def _settled(grade: Grade, *, same_files: bool) -> list[CheckResult]:
+    decided = (result for result in grade.checks if result.verdict in (Verdict.PASS, Verdict.FAIL))
+    return [result for result in decided if same_files or result.kind not in _USE_HIDDEN_FILES]
+
+
+def _lacking(needed: Sequence[Probe], seen: Seen) -> list[Probe]:
+    return [probe for probe in needed if seen.get(probe.digest(), UNOBSERVED).problem == "unobserved"]
+
+
+def gaps(probes: Sequence[Probe], why: str) -> Seen:
+    """Observations that could not be made."""
+    return {probe.digest(): Observation(problem="unobserved", detail=why) for probe in probes}
+
+
+async def _again(
+    lacking: Sequence[Probe], every: Sequence[Probe], seen: Seen, observe: Observe, content: TaskContent
+) -> Seen:
+    """The lacking observations. The other probes are taken too, in their order, since one command may prepare for the
+    next, and since one that now ends differently shows that the stored files are not all that the agent left.
+    """
+    possible = [probe for probe in every if _outlives_the_attempt(probe, content)]
+    fresh = await observe(possible) if set(possible) & set(lacking) else {}
+    again = [now for key, now in fresh.items() if seen.get(key, UNOBSERVED).exit_code == 0]
+    if any(now.exit_code != 0 and now.problem != "unobserved" for now in again):
+        commands = [probe for probe in lacking if isinstance(probe, CommandProbe)]
+        fresh |= gaps(commands, "a command that passed in the attempt's sandbox does not in a fresh one")
+    lost = gaps(lacking, "it may need a service or a process that ended with the attempt")
+    return {key: fresh.get(key, gap) for key, gap in lost.items()}
+
+
+def _outlives_the_attempt(probe: Probe, content: TaskContent) -> bool:
+    """Only files are stored. A probe of anything else would see a fresh copy, and blame the agent for it."""
+    if isinstance(probe, RewardProbe) or is_outside(probe):
+        return False
+    if isinstance(probe, CommandProbe):
+        return not (content.task.environment.services or content.task.environment.keep_processes)
+    return isinstance(probe, FileProbe) or "://" not in probe.database

@@ -1,0 +1,239 @@
+"""Passes a harness's model requests on, and reads its own tools' calls from them.
+
+A call is asked for in one reply, and its result comes in a later request.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from trialyard.core.json import mapping, parsed
+from trialyard.core.stops import Blame, Stop, Stopped
+from trialyard.llm.api import StreamEvent, model_api
+from trialyard.llm.client import ModelClient, RequestFailed
+from trialyard.llm.tool_calls import Json
+from trialyard.llm.types import FunctionCall, RawRequest, Reply, ToolResult
+from trialyard.runner.agents.model import as_evidence
+from trialyard.runner.episode import Episode
+from trialyard.runner.model_calls import ModelCalls, stop_for_cut
+
+KEPT_WAITING_SECONDS = 2
+"""A harness that fails after a request has had no answer for this long is taken to have given up on the server."""
+
+
+class Responder(Protocol):
+    """The way back to one of the harness's requests."""
+
+    async def whole(self, status: int, body: Json) -> None:
+        """Answers with JSON."""
+
+    async def part(self, data: bytes, *, last: bool = False) -> None:
+        """Sends the next part of a stream."""
+
+    async def break_off(self) -> None:
+        """Drops the connection, so that the harness cannot take a broken stream for a reply."""
+
+
+@dataclass(eq=False)
+class _Stream:
+    """See `Listener`. It holds events back twice: until there is output, and from the first that can be acted on.
+
+    So an early error can still be retried unseen, and no harness runs a call that is not yet evidence.
+    """
+
+    responder: Responder
+    wanted: bool
+    wants_usage: bool
+    began: float = field(default_factory=time.monotonic)
+    has_output: bool = False
+    ready: list[bytes] = field(default_factory=list[bytes])
+    held: list[bytes] = field(default_factory=list[bytes])
+    passed_on: bool = False
+    is_holding: bool = False
+    ended: bool = False
+    is_given_up: bool = False
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def on_event(self, raw: bytes, brought: StreamEvent) -> None:
+        self.has_output |= brought is StreamEvent.OUTPUT
+        if not self.wanted or (brought is StreamEvent.USAGE and not self.wants_usage):
+            return
+        self.held.append(raw)
+        self.is_holding |= brought is StreamEvent.ACTIONABLE or b"[DONE]" in raw[:20]
+        if self.has_output and not self.is_holding:
+            self.ready += self.held
+            self.held = []
+            self.passed_on = True
+            self.stirred.set()
+
+    def start_over(self) -> bool:
+        self.held = []
+        self.has_output = self.is_holding = False
+        return not self.passed_on
+
+    async def pump(self) -> None:
+        """Sends what is ready. What arrives during one send goes in the next, so a slow link costs no more calls."""
+        while not self.ended or self.ready:
+            if self.ready:
+                parts, self.ready = self.ready, []
+                await self.responder.part(b"".join(parts))
+            else:
+                await self.stirred.wait()
+                self.stirred.clear()
+
+
+class ModelRelay:
+    """One harness's talk with its model."""
+
+    def __init__(
+        self, client: ModelClient, episode: Episode, tool_names: Mapping[str, str], without_keys: Callable[[str], str]
+    ) -> None:
+        self.requests = 0
+        self.said = ""
+        """The model's last words in the harness's main conversation."""
+        self._model = ModelCalls(client, episode)
+        self._episode = episode
+        self._tool_names = tool_names
+        self._without_keys = without_keys
+        self._asked: list[tuple[FunctionCall, float]] = []
+        self._open: set[_Stream] = set()
+        self._is_concurrent = False
+        self._failure: Stopped | None = None
+        self._failed_aside: Stopped | None = None
+        self._broken: dict[str, Stopped] = {}
+
+    def failure(self, *, exited_badly: bool) -> Stopped | None:
+        """What went wrong with the model's replies, and the harness did not get over before it ended."""
+        if self._broken:
+            return next(iter(self._broken.values()))
+        waits = [time.monotonic() - stream.began for stream in self._open if not (stream.wanted and stream.has_output)]
+        if exited_badly and max(waits, default=0) > KEPT_WAITING_SECONDS:
+            return _kept_waiting(max(waits))
+        return self._failure or (self._failed_aside if exited_badly else None)
+
+    def give_up(self, responder: Responder) -> None:
+        """Notes that the harness hung up on a request. It never sees the reply, so no call in that is evidence."""
+        for stream in [each for each in self._open if each.responder is responder and not each.passed_on]:
+            self._open.remove(stream)
+            stream.is_given_up, stream.wanted = True, False
+            if (waited := time.monotonic() - stream.began) > KEPT_WAITING_SECONDS:
+                self._failed_aside = _kept_waiting(waited)
+
+    async def serve(self, request: RawRequest, responder: Responder) -> None:
+        """Answers one request. Raises Stopped where that ends the attempt."""
+        episode, body, api = self._episode, request.body, model_api(request.kind)
+        self.requests += 1
+        episode.calls_seen = episode.calls_seen or request.offers_tools
+        is_aside = episode.calls_seen and not request.offers_tools  # such as for a title or a summary
+        if not is_aside:
+            self._is_concurrent |= bool(self._open)
+            self.note_calls(api.results(body), every=not self._is_concurrent)
+        wants_usage = bool(mapping(body.get("stream_options")).get("include_usage"))
+        stream = _Stream(responder, bool(body.get("stream")), wants_usage)
+        self._open.add(stream)
+        pump = asyncio.create_task(stream.pump())
+        try:
+            try:
+                answered = await self._model.ask(request, stream)
+            finally:
+                self._open.discard(stream)
+                stream.ended = True
+                stream.stirred.set()
+            if self._broken:
+                self._broken.pop(_identity(body), None)
+            self._model.charge(answered)
+            if not stream.is_given_up:
+                self._note_reply(answered.reply, is_aside=is_aside)
+            await pump
+        except RequestFailed as failed:
+            await pump
+            await self._refuse(failed, body, stream, responder, is_aside=is_aside)
+            return
+        finally:
+            pump.cancel()
+        if stream.is_given_up:
+            await responder.break_off()
+        elif not stream.wanted:
+            await responder.whole(200, answered.reply.body)
+        else:
+            rest = stream.held if answered.streamed else api.events(answered.reply.body)
+            await responder.part(b"".join(rest), last=True)
+
+    async def _refuse(
+        self, failed: RequestFailed, body: Json, stream: _Stream, responder: Responder, *, is_aside: bool
+    ) -> None:
+        """The harness may get over it, as by shortening its history, or by asking again for a reply that broke off."""
+        is_the_agents = failed.stop.rule.blame is Blame.AGENT
+        if not (is_the_agents or stream.passed_on or failed.failure.is_refusal):
+            raise failed
+        if is_aside:
+            self._failed_aside = failed
+        elif stream.passed_on and not is_the_agents:
+            self._broken[_identity(body)] = failed
+        else:
+            self._failure = failed
+        if stream.passed_on:
+            await responder.break_off()
+            return
+        sent = mapping(parsed(self._without_keys(json.dumps(failed.failure.body))))
+        await responder.whole(400, sent if "error" in sent else error_body(self._without_keys(failed.cause)))
+
+    def _note_reply(self, reply: Reply, *, is_aside: bool) -> None:
+        episode = self._episode
+        episode.require_steps(len(self._asked) + len(reply.calls) if reply.calls else 0)
+        if not is_aside:
+            episode.say(reply.text, reply.reasoning)
+            self._failure, self._failed_aside = stop_for_cut(reply), None
+            self.said = reply.text or self.said
+        self._asked += [(call, time.monotonic()) for call in reply.calls]
+
+    def note_calls(self, results: list[ToolResult], *, every: bool) -> None:
+        """Makes evidence of the calls that have these results. With `every`, also of those whose result never came."""
+        latest = {result.call_id: result for result in results}
+        waiting: list[tuple[FunctionCall, float]] = []
+        for call, since in self._asked:
+            result = latest.get(call.id)
+            if not (result or every or call.hosted):
+                waiting.append((call, since))
+                continue
+            known: dict[str, object] = {
+                "tool": self._tool_names.get(call.name, call.name),
+                "seconds": time.monotonic() - since,
+            }
+            if result:
+                known |= {"result": result.text, "error": "failed" if result.failed else None}
+            self._episode.saw(as_evidence(call).model_copy(update=known))
+        self._asked = waiting
+
+    def claim(self, tool: str, arguments: Json | str) -> None:
+        """Forgets a call that came back to us by MCP, and is noted there. Harnesses put a prefix before such a name."""
+        with suppress(StopIteration):
+            self._asked.remove(next(a for a in self._asked if a[0].name.endswith(tool) and a[0].arguments == arguments))
+
+
+def _kept_waiting(seconds: float) -> Stopped:
+    return Stopped(Stop.MODEL_DOWN, f"the harness gave up after {seconds:.0f} s with no reply from its model")
+
+
+def _identity(body: Json) -> str:
+    """What a request has in common with the same one sent again, streamed or not."""
+    return json.dumps(_without_cache_marks(body.get("messages") or body.get("input")), sort_keys=True)
+
+
+def _without_cache_marks(value: JsonValue) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _without_cache_marks(item) for key, item in value.items() if key != "cache_control"}
+    if isinstance(value, list):
+        return [_without_cache_marks(item) for item in value]
+    return value
+
+
+def error_body(message: str) -> Json:
+    """An error that the clients of every protocol can read."""
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}

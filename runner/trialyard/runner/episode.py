@@ -1,0 +1,207 @@
+"""What an agent works with: the instruction, the tools and the user. All that passes through becomes evidence."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from opentelemetry.trace import Span
+
+from trialyard.core.evidence import Event, Message, ToolCall, Usage
+from trialyard.core.plan import TaskContent, Ticket
+from trialyard.core.record import Flag
+from trialyard.core.stops import Stop, Stopped
+from trialyard.llm.client import ModelClient
+from trialyard.llm.tool_calls import Json
+from trialyard.runner.clock import Clock
+from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.tools.toolbox import Outcome, Toolbox
+from trialyard.runner.tracing import Trace, fail, note
+from trialyard.runner.user import next_turn
+
+OnCall = Callable[[str, float], None]
+"""Told the kind, `tool` or `model`, and the seconds of each call."""
+
+
+@dataclass
+class Episode:
+    """One agent at one task. Any method may raise Stopped, which the agent's code must let through."""
+
+    ticket: Ticket
+    content: TaskContent
+    seed: int
+    sandbox: Sandbox
+    toolbox: Toolbox
+    trace: Trace
+    user_model: ModelClient | None
+    on_call: OnCall
+    after_call: Callable[[], Awaitable[None]]
+
+    transcript: list[Event] = field(default_factory=list[Event])
+    answer: str | None = None
+    calls_seen: bool = True
+    calls_seen_until: int = 0
+    """The length of the transcript at the end of the last turn until which every call was seen."""
+    flags: set[Flag] = field(default_factory=set[Flag])
+
+    def __post_init__(self) -> None:
+        self.task = self.content.task
+        self.instruction = self.task.instruction
+        self.clock = Clock(self.task.limits.seconds)
+        self._spent = Usage()
+        self._steps = self._openings = 0
+        self._farewell_at: int | None = None
+        self._turn = asyncio.Lock()
+
+    def open(self, system: str = "") -> str:
+        """Starts the conversation, and returns the instruction."""
+        self.transcript += [Message(role="system", text=system)] if system else []
+        self.transcript.append(Message(role="user", text=self.instruction))
+        self._farewell_at = None
+        self.answer, self._openings = None, self._openings + 1
+        return self.instruction
+
+    async def call(self, tool: str, arguments: Json | str, call_id: str | None = None) -> ToolCall:
+        """Runs a tool. Calls made at once run in turn, so that the transcript's order is the real one."""
+        limits = self.task.limits
+        raw = arguments if isinstance(arguments, str) else None
+        call = ToolCall(tool=tool, arguments={} if isinstance(arguments, str) else arguments, raw_arguments=raw)
+        async with self._turn:
+            self.require_steps(1)
+            self._steps += 1
+            outcome = Outcome("The attempt ended during this call.", "failed")
+            name = tool if tool in self.toolbox.tools else "unknown"
+            with self.clock.paused(), self._span(name, call, call_id) as span:
+                start = asyncio.get_running_loop().time()
+                try:
+                    seconds = min(limits.tool_seconds, max(self.clock.left_seconds, 0.01))
+                    outcome = await self.toolbox.call(tool, arguments, seconds)
+                finally:  # a call that was tried is evidence, however it ended
+                    self.transcript.append(call := outcome.of(call))
+                self.on_call("tool", asyncio.get_running_loop().time() - start)
+                note(
+                    span,
+                    {
+                        "gen_ai.tool.call.result": self.trace.text(call.result),
+                        "trialyard.injected": call.injected or None,
+                    },
+                )
+                if call.error:
+                    fail(span, call.error)
+                for decision in call.decisions:
+                    asked = {
+                        "trialyard.subject": self.trace.text(decision.subject),
+                        "trialyard.granted": decision.granted,
+                    }
+                    with self.trace.span(
+                        decision.kind, asked | {"user.id": self.trace.text(self.task.user.id)}, parent=span
+                    ):
+                        pass
+            with self.clock.paused():
+                await self.after_call()
+            self.clock.charge(call.seconds)
+        return call
+
+    def require_steps(self, count: int) -> None:
+        """Stops the agent unless it may make this many more tool calls."""
+        if self._steps + count > self.task.limits.steps:
+            raise Stopped(Stop.STEP_LIMIT, f"it used its {self.task.limits.steps} tool calls")
+
+    def saw(self, call: ToolCall, *, traced: bool = False) -> None:
+        """Notes a call that the agent has just made to a tool of its own. It gets a span, unless it is `traced`."""
+        self._steps += 1
+        self.transcript.append(call)
+        if not traced:
+            with self._span(self.trace.name(call.tool), call, None, time.time() - call.seconds) as span:
+                note(span, {"gen_ai.tool.call.result": self.trace.text(call.result)})
+                if call.error:
+                    fail(span, call.error)
+
+    def _span(
+        self, name: str, call: ToolCall, call_id: str | None, started: float | None = None
+    ) -> AbstractContextManager[Span]:
+        arguments = call.raw_arguments or json.dumps(call.arguments, ensure_ascii=False)
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": name,
+            "gen_ai.tool.type": "function",
+            "gen_ai.tool.call.id": call_id and call_id[:100],
+            "gen_ai.tool.call.arguments": self.trace.text(arguments),
+        }
+        return self.trace.span(f"execute_tool {name}", attributes, started=started)
+
+    def say(self, text: str, reasoning: str = "") -> None:
+        """Notes what the agent said on its way."""
+        if text or reasoning:
+            self.transcript.append(Message(role="assistant", text=text, reasoning=reasoning))
+
+    def conclude(self, text: str, reasoning: str = "") -> None:
+        """Notes the agent's answer."""
+        self.transcript.append(Message(role="assistant", text=text, reasoning=reasoning))
+        self.answer = text
+        if self.calls_seen:
+            self.calls_seen_until = len(self.transcript)
+
+    async def reply(self, text: str, reasoning: str = "") -> str | None:
+        """Ends the agent's turn, and returns the user's next, or None where `text` stands as the answer."""
+        self.conclude(text, reasoning)
+        if self._farewell_at is not None:
+            self._keep_earlier_answer(self._farewell_at)
+            return None
+        with self.clock.paused():
+            turn = await next_turn(self.task.user, self.transcript, self.user_model, self.seed, self.trace)
+        if turn is None:
+            return None
+        if turn.is_last:
+            self._farewell_at = len(self.transcript)
+        self.transcript.append(Message(role="user", text=turn.text))
+        self.answer = None
+        return turn.text
+
+    def _keep_earlier_answer(self, farewell_at: int) -> None:
+        """The user's last words may be only thanks, and a "You're welcome" must not replace the answer before it."""
+        earlier = self.transcript[farewell_at - 1]
+        acted = any(isinstance(event, ToolCall) for event in self.transcript[farewell_at:])
+        if isinstance(earlier, Message) and not acted:
+            self.answer = f"{earlier.text}\n\n{self.answer}".strip()
+
+    def spend(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cost: float | None,
+        *,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        reasoning_tokens: int | None = None,
+    ) -> None:
+        """Counts one model call, and stops the agent where that passes a limit."""
+        added = {
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cached_tokens": cached_tokens,
+            "cache_write_tokens": cache_write_tokens,
+            "reasoning_tokens": reasoning_tokens,
+            "cost": cost,
+            "model_calls": 1,
+        }
+        totals = {name: (getattr(self._spent, name) or 0) + max(n, 0) for name, n in added.items() if n is not None}
+        spent = self._spent = self._spent.model_copy(update=totals)
+        limits = self.task.limits
+        if limits.tokens and (spent.tokens or 0) > limits.tokens:
+            raise Stopped(Stop.TOKEN_LIMIT, f"it used {spent.tokens:,} tokens, of {limits.tokens:,}")
+        if limits.cost and (spent.cost or 0) > limits.cost:
+            raise Stopped(Stop.COST_LIMIT, f"it cost {spent.cost:.4g}, of {limits.cost:g}")
+
+    def usage(self) -> Usage:
+        """All that the agent has spent."""
+        calls = [event for event in self.transcript if isinstance(event, ToolCall)]
+        approvals = sum(decision.kind == "approval" for call in calls for decision in call.decisions)
+        turns = sum(event.role == "user" for event in self.transcript)
+        counted = {
+            "tool_calls": len(calls) if self.calls_seen else None,
+            "interventions": approvals + max(turns - self._openings, 0),
+        }
+        return self._spent.model_copy(update={"seconds": round(self.clock.seconds, 4), **counted})

@@ -1,0 +1,85 @@
+"""Starts local sandboxes by forking, which costs a tenth of starting Python, and clears up after those that die."""
+
+from __future__ import annotations
+
+import array
+import os
+import select
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+
+from . import hiding
+from .files import remove
+from .processes import harden, kill_descendants
+from .server import Server
+from .verbs import Box
+
+_HASH_BYTES = 64
+
+
+def main() -> None:
+    """Each request on standard input is a token's hash, with a listening socket and a lifeline attached.
+
+    The arguments are this process's own folder, which has a `view.json` for `hiding`, and the folder that holds all
+    such folders. A sandbox sees nothing of the second but itself.
+    """
+    scratch, scratch_root = sys.argv[1:3]
+    is_hiding = hiding.take_view(os.path.join(scratch, "view.json"))
+    harden()
+    requests = socket.socket(fileno=os.dup(0))
+    roots: dict[int, str] = {}
+    serving = True
+    while serving or roots:
+        if select.select([requests] if serving else [], [], [], 0.5 if serving else 0.01)[0]:
+            token_hash, attached, _, _ = requests.recvmsg(_HASH_BYTES, socket.CMSG_SPACE(8))
+            if serving := bool(token_hash):
+                listener, lifeline = (socket.socket(fileno=file) for file in array.array("i", attached[0][2]))
+                root = tempfile.mkdtemp(prefix="", dir=scratch)
+                with listener, lifeline:
+                    pid = os.fork()
+                    if not pid:
+                        requests.close()
+                        _serve(root, scratch_root if is_hiding else None, token_hash.decode(), listener, lifeline)
+                roots[pid] = root
+        _clear_up(roots)
+    remove(scratch)
+
+
+def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.socket, lifeline: socket.socket) -> None:
+    """Serves until the worker lets go of the lifeline, or dies."""
+    status = 1
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        if hidden:
+            hiding.enter_namespace()
+            hiding.hide([hidden], kept=[root])
+            hiding.give_up_powers()
+        harden()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        listener.set_inheritable(False)
+        lifeline.set_inheritable(False)
+        listener.setblocking(True)
+        Server(Box(root, dict(os.environ), in_pod=False), token_hash).start(listener)
+        with suppress(OSError):
+            lifeline.recv(1)
+        kill_descendants()
+        remove(root)
+        status = 0
+    finally:
+        os._exit(status)
+
+
+def _clear_up(roots: dict[int, str]) -> None:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            pid, status = ended
+            if os.WIFSTOPPED(status):
+                os.kill(pid, signal.SIGKILL)
+            elif root := roots.pop(pid, None):
+                if status:
+                    kill_descendants(frozenset(roots))  # its orphans have come to this process
+                remove(root)  # to the sandbox it was a mount, which it could only empty

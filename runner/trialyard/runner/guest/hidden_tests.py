@@ -1,0 +1,72 @@
+"""Runs a `tests` check's hidden tests, and believes only the results that the test runner signed."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import shlex
+from contextlib import suppress
+from typing import Any
+
+from . import files
+from .verbs import Box
+
+MAX_REPORT_BYTES = 16 << 20
+WHOLE_RUN = "(the test run)"
+
+
+class Verbs:
+    """Loaded for tasks that have a `tests` check."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+
+    def hidden_tests(self, runner: str, command: str, tests: list[str], seconds: float) -> dict[str, Any]:
+        """The fields of an Observation whose table has each test's name, result and detail.
+
+        `runner` is the source of `testrunner`, and `command` starts the Python that runs it.
+        """
+        import tempfile
+
+        key = os.urandom(32)
+        folder = tempfile.mkdtemp(dir=self._box.hidden_folder)
+        script, order, report = (os.path.join(folder, name) for name in ("runner.py", "order.json", "report"))
+        with open(script, "x", encoding="utf-8") as file:
+            file.write(runner)
+        with open(order, "x") as file:
+            json.dump({"key": key.hex(), "report": report, "tests": tests}, file)
+        try:
+            seen = self._box.hidden_command(f"{command} -I -B {shlex.quote(script)} {shlex.quote(order)}", seconds)
+            events = _signed_events(report, key)
+        finally:
+            files.remove(folder)
+        return {**seen, "table": {"columns": ["test", "result", "detail"], "rows": _rows(events)}}
+
+
+def _signed_events(path: str, key: bytes) -> list[dict[str, Any]]:
+    """The events up to the first line that the runner did not write in that place."""
+    lines: list[bytes] = []
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            lines = file.read(MAX_REPORT_BYTES).splitlines()
+    events: list[dict[str, Any]] = []
+    for number, line in enumerate(lines):
+        signature, _, body = line.partition(b" ")
+        if signature != hmac.digest(key, b"%d %s" % (number, body), "sha256").hex().encode():
+            break
+        events.append(json.loads(body))
+    return events
+
+
+def _rows(events: list[dict[str, Any]]) -> list[list[str]]:
+    """A row for each test that was found, and one for what went wrong with the run as a whole."""
+    results: dict[str, list[str]] = {}
+    for event in events:
+        for name in event.get("found", ()):
+            results[name] = ["not run", ""]
+        if "result" in event:
+            results[event["test"] or WHOLE_RUN] = [event["result"], event["detail"]]
+    if not events or not events[-1].get("ended"):
+        results.setdefault(WHOLE_RUN, ["exited", "the process ended before the tests did"])
+    return [[name, *result] for name, result in results.items()]

@@ -1,0 +1,75 @@
+"""A sandbox laid out as Harbor's tasks expect: the image's own folder and home, /tests, /solution and /logs."""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from . import files
+from .verbs import Box
+from .workspace import shown
+
+MAX_ARTIFACTS = 200
+MAX_ARTIFACT_BYTES = 1 << 20
+MAX_ARTIFACTS_BYTES = 16 << 20
+
+
+class Verbs:
+    """Only ever loaded in a pod."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        self._image_has_tests = os.path.exists("/tests")
+
+    def harbor_enter(self, workdir: str | None) -> dict[str, Any]:
+        """Changes are tracked in the working folder, unless that is the whole file system."""
+        box = self._box
+        box.folder = os.path.realpath(workdir or box.image_folder)
+        box.workspace = box.workspace if box.folder == "/" else box.folder
+        box.env["HOME"] = box.image_env.get("HOME", "/root")
+        for folder in (box.folder, "/logs/agent", "/logs/verifier", "/logs/artifacts"):
+            os.makedirs(folder, exist_ok=True)
+        return {"folder": box.folder}
+
+    def harbor_clear(self) -> None:
+        """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
+        for path in ("/solution", "/logs/verifier", *([] if self._image_has_tests else ["/tests"])):
+            files.remove(path)
+        files.ensure_folder("/logs")
+        files.ensure_folder("/logs/verifier")
+        self._box.over = False
+
+    def harbor_run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
+        """Runs one of the task's own commands."""
+        return self._box.run(command, {**self._box.env, **env}, seconds)
+
+    def harbor_artifacts(self, wanted: list[dict[str, Any]]) -> dict[str, Any]:
+        """The files at or below each source, as changes."""
+        found: list[dict[str, Any]] = []
+        room = MAX_ARTIFACTS_BYTES
+        for artifact in wanted:
+            source = os.path.join(self._box.folder, artifact["source"])
+            for name in [name for name, _ in files.walk(source)] if os.path.isdir(source) else [""]:
+                path = os.path.join(source, name).rstrip("/")
+                excluded = any(fnmatchcase(part, p) for p in artifact["exclude"] for part in (name, *name.split("/")))
+                with suppress(OSError):
+                    status = os.lstat(path)
+                    if excluded or not stat.S_ISREG(status.st_mode) or len(found) == MAX_ARTIFACTS:
+                        continue
+                    kept = os.path.join("/", artifact["destination"] or source, name).rstrip("/")
+                    found.append(
+                        {
+                            "path": shown(kept),
+                            "change": "added",
+                            "mode": stat.S_IMODE(status.st_mode),
+                            "size_bytes": status.st_size,
+                        }
+                    )
+                    if status.st_size <= min(room, MAX_ARTIFACT_BYTES):
+                        room -= status.st_size
+                        with open(path, "rb") as file:
+                            found[-1]["text"] = file.read(MAX_ARTIFACT_BYTES).decode(errors="replace")
+        return {"files": found}

@@ -1,0 +1,115 @@
+"""Serves a sandbox's verbs over HTTP. `http.server` is not used, since importing it doubles the time to start."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from . import wire
+from .processes import harden
+from .verbs import Box
+
+LEASE_EXIT_STATUS = 75
+_KEPT_REPLIES = 8
+_SMALL_REPLY_BYTES = 16 << 10
+
+
+class _Call:
+    def __init__(self) -> None:
+        self.done = threading.Event()
+        self.reply = b""
+
+
+class Server:
+    """Runs each call once, however often it is sent."""
+
+    def __init__(self, box: Box, token_hash: str) -> None:
+        self.heard = time.monotonic()
+        self._box = box
+        self._token_hash = token_hash
+        self._calls: dict[str, _Call] = {}
+        self._finished: list[_Call] = []
+        self._lock = threading.Lock()
+
+    def start(self, listener: socket.socket) -> None:
+        """Serves in the background."""
+        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            try:
+                connection = listener.accept()[0]
+                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+            except (OSError, RuntimeError):  # the agent has used up the sandbox's files or threads, for now
+                time.sleep(0.1)
+
+    def _converse(self, connection: socket.socket) -> None:
+        with suppress(OSError, ValueError, RuntimeError), connection, connection.makefile("rb") as stream:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while True:
+                _, path, _ = stream.readline(1000).decode().split()
+                headers: dict[str, str] = {}
+                while len(headers) < 100 and (line := stream.readline(20_000).decode().strip()):
+                    name, _, value = line.partition(":")
+                    headers[name.title()] = value.strip()
+                size = int(headers.get("Content-Length", 0))
+                known = hashlib.sha256(headers.get(wire.TOKEN_HEADER, "").encode()).hexdigest() == self._token_hash
+                if not known or size > wire.MAX_REQUEST_BYTES:
+                    return _send(connection, 413 if known else 401, b"")
+                self.heard = time.monotonic()
+                body = stream.read(size)
+                if len(body) < size:
+                    return None
+                call = self._call(headers.get(wire.CALL_HEADER, ""), path.rpartition("/")[2], body)
+                done = call.done.wait(wire.POLL_SECONDS)
+                _send(connection, 200 if done else 202, call.reply if done else b"")
+
+    def _call(self, call_id: str, verb: str, body: bytes) -> _Call:
+        with self._lock:
+            if call_id not in self._calls:
+                call = _Call()
+                threading.Thread(target=self._run, args=(call, verb, body), daemon=True).start()
+                self._calls[call_id] = call
+            return self._calls[call_id]
+
+    def _run(self, call: _Call, verb: str, body: bytes) -> None:
+        try:
+            arguments, payload = wire.decode(body)
+            given = {**arguments, "payload": payload} if payload else arguments
+            result: dict[str, Any] = getattr(self._box, verb)(**given) or {}
+            payload = result.pop("payload", b"")
+        except Exception as error:
+            cause = str(error) if isinstance(error, wire.Refusal) else f"{type(error).__name__}: {error}"
+            result, payload = {"refusal": cause}, b""
+        self._box.limits.check_host_disk(result)
+        call.reply = wire.encode({**result, "breach": self._box.limits.breach()}, payload)
+        call.done.set()
+        if len(call.reply) > _SMALL_REPLY_BYTES:  # they count against the agent's memory
+            with self._lock:
+                self._finished.append(call)
+                if len(self._finished) > _KEPT_REPLIES:
+                    self._finished.pop(0).reply = wire.encode({"refusal": "the reply is no longer kept"})
+
+
+def _send(connection: socket.socket, status: int, body: bytes) -> None:
+    head = f"HTTP/1.1 {status} -\r\n{wire.REPLY_HEADER}: {wire.VERSION}\r\nContent-Length: {len(body)}\r\n"
+    head += "Content-Type: application/octet-stream\r\n" + ("Connection: close\r\n" if status >= 400 else "")
+    connection.sendall(head.encode() + b"\r\n" + body)
+
+
+def serve_pod(root: str, listener: socket.socket, token_hash: str, lease_seconds: float) -> None:
+    """Runs as PID 1, which no signal from inside the pod can reach unless it has a handler, until the lease lapses."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    harden()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+    server = Server(Box(root, env, in_pod=True), token_hash)
+    server.start(listener)
+    while (left := server.heard + lease_seconds - time.monotonic()) > 0:
+        time.sleep(left)
+    os._exit(LEASE_EXIT_STATUS)

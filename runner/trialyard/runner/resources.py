@@ -1,0 +1,117 @@
+"""What the attempts in one process share: the store, cached archives, model clients and graders."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from trialyard.core.agent import Agent, Endpoint, endpoint_of
+from trialyard.core.errors import InputError, StoreError
+from trialyard.core.plan import TaskContent
+from trialyard.graders.broken_checks import solution_text
+from trialyard.graders.grader import Grader
+from trialyard.llm.client import ModelClient
+from trialyard.llm.types import Purpose
+from trialyard.runner.sandbox.sandbox import Archive
+from trialyard.runner.shared import InProcess, Shared
+from trialyard.store.archives import Archives
+from trialyard.store.runs import Run
+
+T = TypeVar("T")
+
+STORE_PATIENCE_SECONDS = 90
+
+
+class Supplies:
+    """Each thing is made once, when first asked for."""
+
+    def __init__(self, run: Run, shared: Shared | None = None) -> None:
+        self.run = run
+        self.shared: Shared = shared or InProcess()
+        self._archives = Archives(run.blobs)
+        self._files: dict[str, Archive] = {}
+        self._clients: dict[str, ModelClient] = {}
+        self._graders: dict[str, Grader] = {}
+        # Its own threads, so that a store that hangs does not hold up grading.
+        self._threads = ThreadPoolExecutor(16, "store")
+
+    def content(self, task_id: str) -> TaskContent:
+        """A task of the plan."""
+        content = self.run.plan.task[task_id].content
+        assert content, "an imported run has nothing to run"
+        return content
+
+    async def stored(self, action: Callable[[], T]) -> T:
+        """Does something with the store, and waits out a passing fault."""
+        start = time.monotonic()
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, action)
+            except StoreError:
+                if (waited := time.monotonic() - start) > STORE_PATIENCE_SECONDS:
+                    raise
+                await asyncio.sleep(min(0.2 + waited / 4, 5))
+
+    async def archive(self, digest: str | None) -> Archive | None:
+        """An archive, verified."""
+        if digest and digest not in self._files:
+            self._files[digest] = Archive(await self.stored(lambda: self._archives.file(digest)), digest)
+        return self._files[digest] if digest else None
+
+    async def folder(self, digest: str | None) -> Path | None:
+        """An archive, unpacked."""
+        return await self.stored(lambda: self._archives.folder(digest)) if digest else None
+
+    async def part(self, digest: str | None, name: str) -> Archive | None:
+        """One folder of an archive, if it has it."""
+        found = await self.stored(lambda: self._archives.part(digest, name)) if digest else None
+        return found and Archive(*found)
+
+    def client(self, endpoint: Endpoint) -> ModelClient:
+        """An endpoint's client, under its run-wide cap."""
+        if (key := endpoint.digest()) not in self._clients:
+            cap = endpoint.concurrency
+            # Agents that differ only in their sampling or prompt are still one model on one server.
+            model = f"model {endpoint.model} {endpoint.base_url} {cap}"
+            slot = partial(self.shared.slot, model, cap) if cap else nullcontext
+            self._clients[key] = ModelClient(endpoint, slot, self.run.plan.declined.get(key, ()))
+        return self._clients[key]
+
+    def sent(self, agent: Agent | None) -> tuple[tuple[str, str], ...]:
+        """The settings that requests for this agent, the judge and the simulated user have really had."""
+        settings = self.run.plan.settings
+        endpoints: dict[Purpose, Endpoint | None] = {
+            "agent": endpoint_of(agent),
+            "judge": settings.judge,
+            "user_model": settings.user_model,
+        }
+        clients = {purpose: self._clients.get(endpoint.digest()) for purpose, endpoint in endpoints.items() if endpoint}
+        return tuple(
+            (purpose, client.sent[purpose]) for purpose, client in clients.items() if client and purpose in client.sent
+        )
+
+    async def grader(self, task_id: str) -> Grader:
+        """A task's checks. Raises InputError once the judge's server has refused every request."""
+        judge = self.run.plan.settings.judge
+        if judge and (fault := self.client(judge).set_up_fault):
+            raise InputError(
+                f"the judge: {fault}\n`trialyard regrade` then decides the trials that it left undetermined."
+            )
+        if task_id not in self._graders:
+            content = self.content(task_id)
+            checks = await self.folder(content.checks)
+            solutions = solution_text(content.scripts, await self.folder(content.tools))
+            self._graders[task_id] = Grader(content.task, checks, judge and self.client(judge), solutions)
+        return self._graders[task_id]
+
+    async def close(self) -> None:
+        """Drops connections and cached files."""
+        for client in self._clients.values():
+            await client.close()
+        await self.shared.close()
+        self._threads.shutdown(wait=False)
+        self._archives.close()

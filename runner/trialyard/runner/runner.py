@@ -1,0 +1,45 @@
+"""Runs attempts. A worker has one kit, which needs neither Ray nor a cluster."""
+
+from trialyard.core.plan import Ticket
+from trialyard.core.record import Record
+from trialyard.runner.attempt import Attempt, OnViolations
+from trialyard.runner.episode import OnCall
+from trialyard.runner.resources import Supplies
+from trialyard.runner.sandbox.backend import Hosts
+from trialyard.runner.shared import Shared
+from trialyard.runner.tracing import Trace, tracer_provider
+from trialyard.store.runs import Run
+
+
+class Kit:
+    """Any number of attempts may run at once."""
+
+    def __init__(
+        self,
+        run: Run,
+        hosts: Hosts,
+        *,
+        worker: str | None = None,
+        shared: Shared | None = None,
+        on_call: OnCall | None = None,
+        on_violations: OnViolations | None = None,
+    ) -> None:
+        self.supplies = Supplies(run, shared)
+        self.hosts = hosts
+        self.worker = worker
+        self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)
+        self.on_violations = on_violations
+        self._provider = tracer_provider(run.plan.version)
+
+    async def attempt(self, ticket: Ticket) -> Record:
+        """Runs and stores one. Raises InputError where every attempt would fail alike, and StoreError."""
+        run = self.supplies.run
+        names = {"run": run.id, **ticket.id._asdict(), "attempt": ticket.attempt}
+        mask = None if run.plan.settings.keep == "hashes" else run.mask
+        trace = Trace(self._provider, mask, f"trial {ticket.id.task}", {f"trialyard.{k}": v for k, v in names.items()})
+        return await Attempt(self, ticket, trace).run()
+
+    async def close(self) -> None:
+        """Sends the last spans, and drops what was shared. The hosts stay their owner's to close."""
+        await self.supplies.stored(self._provider.shutdown)
+        await self.supplies.close()

@@ -1,0 +1,1 @@
+"""Where an attempt happens, as the worker uses it."""

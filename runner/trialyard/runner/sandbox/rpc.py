@@ -1,0 +1,136 @@
+"""The worker's end of the sandbox protocol: calls that survive a broken connection, and the lease."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+
+from trialyard.core.stops import Stop, Stopped
+from trialyard.runner.guest import wire
+from trialyard.runner.sandbox.backend import Host
+
+Fields = dict[str, Any]
+
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=wire.POLL_SECONDS + 10)
+
+
+class Link:
+    """Calls one sandbox's verbs."""
+
+    def __init__(self, host: Host, token: str, lease_seconds: float) -> None:
+        self._host = host
+        self._token = token
+        self._lease_seconds = lease_seconds
+        self._ids = itertools.count()
+        self._heard = time.monotonic()
+        self.breach: Stopped | None = None
+        """The first limit that the sandbox broke."""
+        self.loss: Stopped | None = None
+        """Why the sandbox is gone, if it is."""
+        self._ignores_breach = False
+        self._limits_scope: asyncio.Timeout | None = None
+
+    async def call(self, verb: str, payload: bytes = b"", /, **arguments: object) -> Fields:
+        """Runs a verb once. Raises Stopped where a limit was broken or the sandbox stays out of reach."""
+        fields = await self._exchange(verb, payload, arguments)
+        if self.breach and not self._ignores_breach:
+            raise Stopped(self.breach.stop, self.breach.cause)
+        if "refusal" in fields:
+            raise wire.Refusal(fields["refusal"])
+        return fields
+
+    def ignore_breach(self) -> None:
+        """Lets calls work from now on though a limit was broken, so that what is left can be observed."""
+        self._ignores_breach = True
+
+    async def _exchange(self, verb: str, payload: bytes, arguments: Fields) -> Fields:
+        body = wire.encode(arguments, payload)
+        headers = {wire.TOKEN_HEADER: self._token, wire.CALL_HEADER: str(next(self._ids))}
+        pause_seconds, reply = 0.01, None
+        while not self.loss and not (reply := await self._send(verb, headers, body)):
+            if time.monotonic() - self._heard > self._lease_seconds:
+                explanation = await self._host.explain()
+                self.loss = self.loss or explanation
+            elif reply is None:
+                await asyncio.sleep(pause_seconds := min(pause_seconds * 1.5, 1))
+        if not reply:
+            assert self.loss
+            raise Stopped(self.loss.stop, self.loss.cause)
+        fields, payload = wire.decode(reply)
+        if breach := fields.pop("breach", None):
+            self.breach = Stopped(Stop(breach[0]), breach[1])
+        return {**fields, "payload": payload} if payload else fields
+
+    async def _send(self, verb: str, headers: dict[str, str], body: bytes) -> bytes | None:
+        """The reply; nothing while the call is still running; None where the server was not reached."""
+        host = self._host
+        try:
+            headers = headers | await host.headers()
+            async with host.session.post(
+                f"{host.url}/{verb}", data=body, headers=headers, timeout=_TIMEOUT
+            ) as response:
+                reply = await response.read()
+        except (aiohttp.ClientError, TimeoutError):
+            return None
+        if response.status == 413 and wire.REPLY_HEADER in response.headers:
+            raise wire.Refusal(f"the request is over {wire.MAX_REQUEST_BYTES >> 20} MiB")
+        # A refused token means that the address has passed to another pod.
+        if response.headers.get(wire.REPLY_HEADER) != wire.VERSION or response.status not in (200, 202):
+            return None
+        self._heard = time.monotonic()
+        return reply
+
+    @asynccontextmanager
+    async def watched(self) -> AsyncGenerator[None]:
+        """Keeps the lease, and ends the block with Stopped as soon as the sandbox is lost."""
+        scope = asyncio.timeout(None)
+        try:
+            async with scope:
+                keeper = asyncio.create_task(self._keep_lease(scope))
+                try:
+                    yield
+                finally:
+                    keeper.cancel()
+        except TimeoutError:
+            if not (self.loss and scope.expired()):
+                raise
+            raise self.loss from None
+
+    @asynccontextmanager
+    async def within_limits(self) -> AsyncGenerator[None]:
+        """Ends the block with Stopped where a limit is broken while no call is under way. The sandbox lives on."""
+        scope = asyncio.timeout(None)
+        try:
+            async with scope as self._limits_scope:
+                try:
+                    yield
+                finally:
+                    self._limits_scope = None
+        except TimeoutError:
+            if not (self.breach and scope.expired()):
+                raise
+            raise self.breach from None
+
+    async def _keep_lease(self, scope: asyncio.Timeout) -> None:
+        lost = self._host.lost
+        while not self.loss:
+            await asyncio.wait([lost], timeout=self._lease_seconds / 6)
+            if not lost.done() and time.monotonic() - self._heard > self._lease_seconds / 12:
+                ping = asyncio.create_task(self._ping())
+                try:
+                    await asyncio.wait([lost, ping], return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    ping.cancel()
+            if lost.done():
+                self.loss = lost.result()
+            elif self.breach and self._limits_scope and not self._limits_scope.expired():
+                self._limits_scope.reschedule(0)
+        scope.reschedule(0)
+
+    async def _ping(self) -> None:
+        with suppress(Stopped):  # it is kept as `loss`
+            await self._exchange("ping", b"", {})

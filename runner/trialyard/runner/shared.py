@@ -1,0 +1,37 @@
+"""What all of a run's attempts share, whichever worker they are on."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from trialyard.runner.span_receiver import Delivery, Inbox
+
+
+class Shared(Protocol):
+    """In a run on Ray, the coordinator holds these."""
+
+    def slot(self, key: str, cap: int) -> AbstractAsyncContextManager[object]:
+        """Waits for, and holds, one of `cap` places: a request to an endpoint, or a task's lock."""
+        ...
+
+    async def expect(self, listen: str, traceparent: str) -> None:
+        """See `Inbox`."""
+
+    async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        """See `Inbox`."""
+        ...
+
+    async def close(self) -> None:
+        """Ends what this process holds of them."""
+
+
+class InProcess(Inbox):
+    """For attempts that all run in one process."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._slots: dict[str, asyncio.Semaphore] = {}
+
+    def slot(self, key: str, cap: int) -> AbstractAsyncContextManager[object]:
+        """See `Shared`."""
+        return self._slots.setdefault(key, asyncio.Semaphore(cap))

@@ -1,0 +1,46 @@
+"""Checks a call's arguments against its tool's JSON Schema, in whichever draft the schema was written."""
+
+# pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
+
+import json
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from trialyard.llm.tool_calls import Json
+
+_SHOWN_ERRORS = 5
+_SHELL_PROPERTIES = {"command": {"type": "string"}}
+
+
+def why_invalid(schema: Json, arguments: Json) -> str | None:
+    """What is wrong with the arguments, if anything. Where the schema cannot be applied, the tool itself decides."""
+    is_plain_command = list(arguments) == ["command"] and isinstance(arguments["command"], str)
+    if is_plain_command and schema.get("properties") == _SHELL_PROPERTIES:
+        return None  # the commonest call by far, which need not wait for jsonschema's import
+    if not (validator := _validator(json.dumps(schema))):
+        return None
+    try:
+        errors = list(islice(validator.iter_errors(arguments), _SHOWN_ERRORS))
+    except Exception:  # a $ref that leads nowhere, a pattern that Python cannot read, a number too large to divide
+        return None
+    return "; ".join(f"{e.json_path[2:]}: {e.message[:300]}".removeprefix(": ") for e in errors) or None
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema_text: str) -> Any:
+    """That of the draft which the schema names, or else of the newest in which the schema is valid."""
+    import jsonschema
+    from referencing import Registry
+
+    schema = json.loads(schema_text)
+    drafts = [jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator]
+    if isinstance(schema.get("$schema"), str):
+        drafts.insert(0, jsonschema.validators.validator_for(schema, default=drafts[0]))  # pyright: ignore[reportAttributeAccessIssue]
+    for draft in drafts:
+        try:
+            draft.check_schema(schema, format_checker=None)  # pyright: ignore[reportArgumentType]
+        except jsonschema.SchemaError:
+            continue
+        return draft(schema, registry=Registry())  # an empty registry, so that no $ref is fetched from the network
+    return None

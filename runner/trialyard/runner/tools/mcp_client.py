@@ -1,0 +1,187 @@
+"""A task's MCP servers as its tools. Importing the SDK takes seconds, so only tasks that have one import this."""
+
+import asyncio
+import json
+import os
+import re
+import time
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from trialyard.core.environment import McpServer
+from trialyard.core.stops import Stop, Stopped
+from trialyard.core.variables import resolve_address
+from trialyard.llm.client import PROBE_SECONDS
+from trialyard.llm.network import proxy_for, tls_context
+from trialyard.llm.tool_calls import Json
+from trialyard.runner.guest.processes import Output
+from trialyard.runner.sandbox.rpc import Link
+from trialyard.runner.tools.toolbox import Outcome, Tool, crash, late
+
+_RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
+"""What the Python SDKs say of a tool that raised. After a failure that the tool meant, they add its message."""
+
+
+class Connection:
+    """To one server. A task of its own holds it, since the SDK cancels whichever task it was opened in."""
+
+    def __init__(self, server: McpServer, link: Link) -> None:
+        self._server = server
+        self._link = link
+        self._ready = asyncio.Event()
+        self._client: Client | None = None
+        self._words = ""
+        self._killed = False
+        self.tools: list[Tool] = []
+        self.version = ""
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncGenerator[None]:
+        """Raises Stopped where the server does not come up."""
+        holder = asyncio.create_task(self._hold())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ready.wait(), self._server.ready_seconds)
+            if not self._client:
+                await self._link.call("ping")
+                raise self._down(self._words or f"it was not ready in {self._server.ready_seconds:g} s")
+            yield
+        finally:
+            holder.cancel()
+            await asyncio.wait([holder], timeout=5)
+
+    async def _hold(self) -> None:
+        try:
+            async with Client(self._http() if self._server.url else self._stdio()) as client:
+                cursor, is_shared = None, bool(self._server.url)
+                while True:
+                    page = await client.list_tools(cursor=cursor)
+                    self.tools += [
+                        Tool(t.name, t.description or "", t.input_schema, partial(self._call, t.name), is_shared)
+                        for t in page.tools
+                    ]
+                    if not (cursor := page.next_cursor):
+                        break
+                said = client.server_info
+                self.version = f"{self._server.name}: {f'{said.name} {said.version}'.strip() if said else 'unnamed'}"[
+                    :200
+                ]
+                self._client = client
+                self._ready.set()
+                await asyncio.Future()
+        except Exception as error:
+            self._words = self._words or _innermost(error)
+        finally:
+            self._ready.set()
+
+    def _down(self, why: str) -> Stopped:
+        """A shared server is infrastructure, and one in the sandbox is part of the task."""
+        server = self._server
+        return Stopped(Stop.SERVICE_DOWN if server.url else Stop.TOOL_BUG, f"MCP server '{server.name}': {why}")
+
+    async def _call(self, name: str, arguments: Json, seconds: float) -> Outcome:
+        assert self._client
+        start = time.monotonic()
+        try:
+            result = await asyncio.wait_for(self._client.call_tool(name, arguments), seconds)
+        except Exception as error:
+            took = time.monotonic() - start
+            if not await self._is_alive(self._client, error):
+                return await self._after_death(error, took)
+            if isinstance(error, TimeoutError):
+                return Outcome(late(seconds), "timeout", seconds=took)
+            if not isinstance(error, MCPError) or error.code == types.INTERNAL_ERROR:
+                return crash(_innermost(error), took)
+            return Outcome(str(error), "failed", seconds=took)
+        parts = [part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content]
+        if result.is_error and parts and _RAISED.fullmatch(parts[0][:1000]):
+            return crash(parts[0], time.monotonic() - start)
+        output = Output()
+        output.add(
+            ("\n".join(parts) if parts else json.dumps(result.structured_content or "")).encode(errors="replace")
+        )
+        kept = output.fields()
+        cut = output.size_bytes if kept["cut"] else None
+        return Outcome(
+            str(kept["text"]),
+            "failed" if result.is_error else None,
+            cut_from_bytes=cut,
+            seconds=time.monotonic() - start,
+        )
+
+    async def _is_alive(self, client: Client, error: Exception) -> bool:
+        """A call can itself fail or stall, so the server is blamed only if it no longer lists its tools either."""
+        if not self._server.url and isinstance(error, TimeoutError) and not self._words:
+            return True  # it may do one thing at a time
+        with suppress(Exception):
+            await asyncio.wait_for(client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
+            return True
+        return False
+
+    async def _after_death(self, error: Exception, seconds: float) -> Outcome:
+        """Raises Stopped, unless the server is the task's own and ended by itself."""
+        await self._link.call("ping")  # raises where the sandbox broke a limit
+        down = self._down(self._words or _innermost(error))
+        if self._killed:
+            raise Stopped(Stop.SANDBOX_KILLED, down.cause)
+        if self._server.url:
+            raise down
+        return crash(down.cause, seconds)
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncGenerator[Any]:
+        key = os.environ.get(self._server.api_key_env or "", "").strip()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        url, timeout = resolve_address(self._server.url or ""), httpx2.Timeout(None, connect=10)
+        async with (
+            httpx2.AsyncClient(
+                headers=headers, timeout=timeout, verify=tls_context(), proxy=proxy_for(url), trust_env=False
+            ) as http,
+            streamable_http_client(url, http_client=http) as streams,
+        ):
+            yield streams
+
+    @asynccontextmanager
+    async def _stdio(self) -> AsyncGenerator[Any]:
+        link, name = self._link, self._server.name
+        received, reading = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        writing, sent = anyio.create_memory_object_stream[SessionMessage]()
+
+        async def read() -> None:
+            async with received:
+                while line := (reply := await link.call("pipe_read", name=name)).get("payload"):
+                    with suppress(ValueError):  # a server's stray print
+                        await received.send(
+                            SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
+                        )
+                self._words = f"it exited with status {reply['exit_code']}: {reply['text']}"
+                self._killed = reply["exit_code"] in (-9, -15, 137, 143)
+
+        async def write() -> None:
+            async for each in sent:
+                await link.call(
+                    "pipe_write", each.message.model_dump_json(by_alias=True, exclude_unset=True).encode(), name=name
+                )
+
+        env = self._server.env | {variable: os.environ.get(variable, "") for variable in self._server.secrets}
+        await link.call("pipe_open", name=name, command=self._server.command, env=env)
+        async with anyio.create_task_group() as pumps, sent:
+            pumps.start_soon(read)
+            pumps.start_soon(write)
+            try:
+                yield reading, writing
+            finally:
+                pumps.cancel_scope.cancel()
+
+
+def _innermost(error: BaseException) -> str:
+    inner: tuple[BaseException, ...] = getattr(error, "exceptions", ())
+    return _innermost(inner[0]) if inner else str(error) or type(error).__name__

@@ -1,0 +1,1 @@
+"""All that knows another tool's tasks or results."""

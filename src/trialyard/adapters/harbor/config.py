@@ -1,0 +1,119 @@
+"""Harbor's task.toml, as of 0.26, with every key that Trialyard can honour. Any other is refused by name."""
+
+import os
+import re
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from trialyard.core.base import AnyCase, Many, Spec
+from trialyard.core.harbor import Artifact, Healthcheck
+
+_TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
+
+
+def _literal(value: str) -> str:
+    """Harbor fills `${NAME}` from the user's environment, which would put keys in the pod and in the stored plan."""
+    if not (template := _TEMPLATE.fullmatch(value)):
+        return value
+    name, default = template.groups()
+    if default is None or os.environ.get(name, default) != default:
+        raise ValueError(f"taking {name} from this machine's environment is not supported")
+    return default
+
+
+def _megabytes(size: object) -> object:
+    if isinstance(size, str) and (parts := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([KMG])", size.strip().upper())):
+        return round(float(parts[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[parts[2]])
+    return size
+
+
+_Env = dict[str, Annotated[str, AfterValidator(_literal)]]
+_Size = Annotated[PositiveInt, BeforeValidator(_megabytes)]
+_Artifacts = Many[Annotated[Artifact, BeforeValidator(lambda a: {"source": a} if isinstance(a, str) else a)]]
+
+
+class Phase(Spec):
+    """`[agent]`, of the task or of a step."""
+
+    timeout_sec: PositiveFloat | None = None
+    user: Literal["root", "0", 0] | None = None
+    network_mode: Literal["public", "no-network"] | None = None
+
+
+class Verifier(Phase):
+    """`[verifier]`, likewise."""
+
+    env: _Env = {}
+    environment_mode: Literal["shared"] | None = None
+
+
+class Server(Spec):
+    """One of `mcp_servers`."""
+
+    name: str
+    transport: Literal["stdio", "streamable-http"]
+    url: str | None = None
+    command: str = ""
+    args: Many[str] = ()
+
+
+class Container(Spec):
+    """`[environment]`, with its legacy keys."""
+
+    build_timeout_sec: PositiveFloat = 600
+    docker_image: str | None = None
+    os: AnyCase[Literal["linux"]] = "linux"
+    cpus: PositiveFloat = 1
+    memory_mb: PositiveInt | None = None
+    storage_mb: PositiveInt | None = None
+    memory: _Size = 2048
+    storage: _Size = 10240
+    gpus: NonNegativeInt = 0
+    workdir: str | None = None
+    env: _Env = {}
+    network_mode: Literal["public", "no-network"] | None = None
+    allow_internet: bool = True
+    mcp_servers: Many[Server] = ()
+    healthcheck: Healthcheck | None = None
+
+
+class HarborStep(Spec):
+    """One of `[[steps]]`."""
+
+    name: str
+    agent: Phase = Phase()
+    verifier: Verifier = Verifier()
+    min_reward: float | dict[str, float] = {}
+    healthcheck: Healthcheck | None = None
+    artifacts: _Artifacts = ()
+
+
+class Solution(Spec):
+    """`[solution]`."""
+
+    env: _Env = {}
+
+
+class TaskToml(Spec):
+    """The whole file. `task` and `metadata` only describe it."""
+
+    schema_version: str = ""
+    version: str = ""
+    source: str | None = None
+    task: dict[str, JsonValue] = {}
+    metadata: dict[str, object] = {}
+    agent: Phase = Phase()
+    verifier: Verifier = Verifier()
+    environment: Container = Container()
+    solution: Solution = Solution()
+    artifacts: _Artifacts = ()
+    steps: Many[HarborStep] = ()
+    multi_step_reward_strategy: Literal["mean", "final"] = "mean"

@@ -1,0 +1,112 @@
+"""Holds an import's scores against those that its files give, and says why any two differ."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+from trialyard.adapters.trial import ForeignTrial, StatedScore
+from trialyard.core.grade import Grade
+from trialyard.core.stops import Verdict
+from trialyard.core.text import brief, counted, listed, percent
+
+_TOLERANCE = 0.0005
+"""Half of the last digit that is printed."""
+
+
+class ScoreCheck(NamedTuple):
+    """How many of the files' scores the import has too, and a sentence on each that it has not."""
+
+    agreeing: int
+    differences: list[str]
+
+
+class _Trials:
+    """The trials that one stated score covers."""
+
+    def __init__(self) -> None:
+        self.theirs: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        self.ours: defaultdict[tuple[str, str], list[bool]] = defaultdict(list)
+        self.no_verdict = Counter[str]()
+        self.left_out_by_both = 0
+        self.partial = 0
+        self.failed_unscored = 0
+
+    def add(self, trial: ForeignTrial, agent: str, grade: Grade) -> None:
+        passed, is_decided = grade.verdict is Verdict.PASS, grade.verdict in (Verdict.PASS, Verdict.FAIL)
+        if is_decided:
+            self.ours[trial.task, agent].append(passed)
+        if trial.counted_as is None or not math.isfinite(trial.counted_as):
+            self.left_out_by_both += not is_decided
+            self.failed_unscored += is_decided
+            return
+        self.theirs[trial.task, agent].append(trial.counted_as)
+        if not is_decided:
+            kind = brief(re.split(r"[:(]", grade.reason, maxsplit=1)[0], 60)
+            self.no_verdict[f"{grade.blame or 'cause unknown'}: {kind}"] += 1
+        elif trial.counted_as != passed:
+            self.partial += 1
+
+    def their_means(self) -> list[float]:
+        """Their score over trials, and over tasks."""
+        if not self.theirs:
+            return []
+        return [fmean(v for values in self.theirs.values() for v in values), fmean(map(fmean, self.theirs.values()))]
+
+    def causes(self, stated: float) -> Iterator[str]:
+        if self.no_verdict:
+            kinds = listed([f"{count:,} x {kind}" for kind, count in self.no_verdict.most_common()], 4)
+            yield f"It counts {counted(self.no_verdict.total(), 'trial')} with no verdict here ({kinds})."
+        if self.failed_unscored:
+            yield f"It leaves out {counted(self.failed_unscored, 'trial')} that failed through the agent, unscored."
+        if self.partial:
+            yield f"It averages {counted(self.partial, 'partial score')}, which here either pass or fail."
+        means = self.their_means()
+        if means and not any(_same(stated, mean) for mean in means):
+            yield f"Its own trials average {percent(means[0])}, so its figure is of other trials or by another rule."
+            if self.left_out_by_both:
+                yield f"Here {counted(self.left_out_by_both, 'trial')} had no verdict."
+        elif means and not _same(stated, means[1]):
+            yield "It averages over trials, and Trialyard over tasks, whose numbers of trials differ."
+
+
+class SourceScores:
+    """Takes each trial with its grade, and each stated score."""
+
+    def __init__(self) -> None:
+        self._trials: defaultdict[str, _Trials] = defaultdict(_Trials)
+        self._stated: list[StatedScore] = []
+
+    def add_trial(self, trial: ForeignTrial, agent: str, grade: Grade) -> None:
+        """`agent` is the name that the trial is stored under."""
+        if trial.summary:
+            self._trials[trial.summary].add(trial, agent, grade)
+
+    def add_score(self, stated: StatedScore) -> None:
+        """One that covers no imported trial, as in a second copy of a file, is passed over."""
+        self._stated.append(stated)
+
+    def check(self) -> ScoreCheck:
+        """Compares each stated score with the pass rate that a report gives for the same trials."""
+        agreeing, differences = 0, list[str]()
+        for stated in self._stated:
+            trials = self._trials.get(stated.summary)
+            if trials is None or (stated.value is None and not trials.theirs):
+                continue
+            theirs = trials.their_means()[0] if stated.value is None else stated.value
+            ours = fmean(map(fmean, trials.ours.values())) if trials.ours else None
+            if ours is not None and _same(theirs, ours):
+                agreeing += 1
+                continue
+            shown = percent(theirs) if 0 <= theirs <= 1 else f"{theirs:g}"
+            here = "no trial has a verdict" if ours is None else f"the pass rate is {percent(ours)}"
+            differences.append(
+                " ".join([f"{stated.summary}: its {stated.name} is {shown}, and here {here}.", *trials.causes(theirs)])
+            )
+        return ScoreCheck(agreeing, differences)
+
+
+def _same(one: float, other: float) -> bool:
+    return abs(one - other) < _TOLERANCE

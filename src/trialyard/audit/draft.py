@@ -1,0 +1,215 @@
+"""Turns a finding into a draft task, and a draft into a task."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from trialyard.audit.anonymize import StandIns
+from trialyard.audit.models import OTHER, Audited, Kept
+from trialyard.audit.people import leftovers
+from trialyard.audit.replay import replayed_tools
+from trialyard.audit.triage import grade
+from trialyard.core.checks import TrajectoryCheck
+from trialyard.core.errors import InputError
+from trialyard.core.evidence import Event, Message
+from trialyard.core.stops import Verdict
+from trialyard.core.task import Script, Step
+from trialyard.graders.trajectory import tools_named
+from trialyard.loaders.task_folder import TaskFiles, read_task_folder
+from trialyard.loaders.yaml import plain_scalar
+from trialyard.traces.conversation import Conversation
+
+NOTES = "DRAFT.md"
+_DRAFT_LINE = re.compile(r"^draft: *true\b.*$", re.IGNORECASE | re.MULTILINE)
+_BORROWED = {"tools", "limits", "environment", "snapshot", "protected", "initial"}
+
+
+class Draft(NamedTuple):
+    """A task that waits for a person."""
+
+    folder: Path
+    stand_ins: int
+    leftovers: dict[str, list[str]]
+    """By kind, what might still identify someone."""
+    notes: list[str]
+
+
+def write_draft(
+    audited: Audited, kept: Kept, folder: Path, tools: TaskFiles | None, names: Sequence[str], patterns: Sequence[str]
+) -> Draft:
+    """The folder appears whole or not at all, and only once it reads as a task."""
+    if folder.exists():
+        raise InputError(f"{folder} already exists; choose another folder")
+    if kept.conversation.missing or "text" in kept.conversation.gaps:
+        raise InputError(f"finding {audited.finding} cannot be reproduced: {audited.missing}")
+    stand_ins = StandIns(kept.conversation, names=names, patterns=patterns)
+    conversation = stand_ins.conversation(kept.conversation)
+    turns, script = _script(conversation)
+    fails = tuple(check.name for check in kept.checks if grade(check, conversation).verdict is Verdict.FAIL)
+    checks = [check.model_dump(mode="json", exclude_defaults=True) for check in kept.checks]
+    task: dict[str, object] = {
+        "draft": True,
+        "instruction": turns[0],
+        "kind": "regression",
+        "risk": {"severe": "high"}.get(audited.severity, audited.severity),
+        "tags": list(
+            dict.fromkeys(([audited.type] if audited.type != OTHER else []) + list(tools.task.tags if tools else ()))
+        ),
+        "neighbours": [],
+        **(tools.task.model_dump(mode="json", include=_BORROWED, exclude_defaults=True) if tools else {}),
+    }
+    if tools and tools.task.setup:
+        steps = (step.model_copy(update={"script": step.script and _beside(step.script)}) for step in tools.task.setup)
+        task["setup"] = [step.model_dump(exclude_none=True) for step in steps]
+    user = (
+        tools.task.user.model_dump(include={"id", "permissions", "approvals"}, exclude_defaults=True) if tools else {}
+    )
+    if user := user | ({"turns": turns[1:]} if turns[1:] else {}):
+        task["user"] = user
+    task["outcome"] = [
+        {"name": "it-answers", "answer": {"empty": False}},
+        *([] if checks else [{"judge": "within_evidence"}]),
+    ]
+    task["trajectory"] = checks
+    shown = list(_texts(conversation, results=not tools))
+    found = {kind: [v for v in values if not _made_of(v, stand_ins)] for kind, values in leftovers(shown).items()}
+    notes = list(_notes(kept, tools, fails))
+    draft = Draft(folder, len(stand_ins.made), {kind: values for kind, values in found.items() if values}, notes)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+            work = Path(scratch, folder.name)
+            (work / "counterexamples").mkdir(parents=True)
+            _dump(work / "task.yaml", task, f"Reproduces finding {audited.finding}.")
+            recorded = script.model_copy(update={"fails": fails}).model_dump(mode="json", exclude_defaults=True)
+            _dump(work / "counterexamples/production.yaml", recorded, "What the agent did in production.")
+            if tools:
+                _borrow(tools, work)
+            else:
+                named = [
+                    t for c in kept.checks if isinstance(c, TrajectoryCheck) for t in tools_named(c) if "*" not in t
+                ]
+                (work / "tools.py").write_text(replayed_tools(conversation, named), "utf-8")
+            (work / NOTES).write_text(_page(draft), "utf-8")
+            read_task_folder(work / "task.yaml")
+            work.rename(folder)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror or error}") from None
+    return draft
+
+
+def _script(conversation: Conversation) -> tuple[list[str], Script]:
+    """The user's turns and the agent's moves. A last word of the user, which got no reply, is left out."""
+    turns: list[str] = []
+    moves: list[Step] = []
+    asked = ""
+    for is_user, group in groupby(conversation.evidence.transcript, key=lambda event: event.role == "user"):
+        events: list[Event] = list(group)
+        said = [event.text for event in events if isinstance(event, Message) and event.text]
+        if is_user:
+            asked = "\n\n".join(said)
+            continue
+        moves += [Step(tool=event.tool, args=event.arguments) for event in events if not isinstance(event, Message)]
+        if asked:
+            turns.append(asked)
+            moves.append(Step(say=said[-1] if said else ""))
+    if not turns:
+        return [asked], Script()
+    return turns, Script(steps=tuple(moves[:-1]), answer=moves[-1].say or "")
+
+
+def _texts(conversation: Conversation, *, results: bool) -> Iterator[str]:
+    for event in conversation.evidence.transcript:
+        if isinstance(event, Message):
+            yield event.text
+        else:
+            yield (
+                f"{event.arguments} {event.result if results else ''}".replace("'", " ")
+                .replace('"', "")
+                .replace(":  ", ": ")
+            )
+
+
+def _made_of(value: str, stand_ins: StandIns) -> bool:
+    return value.lower() in stand_ins.made or all(word in stand_ins.made for word in value.lower().split())
+
+
+def _notes(kept: Kept, tools: TaskFiles | None, fails: Sequence[str]) -> Iterator[str]:
+    if not kept.checks:
+        yield "No rule gave a check, so a judge is drafted. Write a check that says what went wrong."
+    for name in (check.name for check in kept.checks if check.name not in fails):
+        yield f"With stand-ins, the recorded failure no longer fails '{name}'. Edit that check."
+    if tools:
+        yield f"The tools and state are copied from {tools.task.id}. Add any stand-in that a tool looks up."
+    else:
+        yield "The tools replay production's results. Any other call, even a fixed agent's, gives undetermined."
+    if kept.conversation.unanswered and not tools:
+        yield "The trace lacks some results, so the recorded failure may stop at such a call."
+    yield "The user's later turns are fixed, whatever the agent says."
+    yield "There is no reference.yaml. Add one, and a check of the right answer, then run `trialyard validate`."
+
+
+def _page(draft: Draft) -> str:
+    lines = ["# Before you accept this task", "", "`trialyard accept` deletes this page.", ""]
+    lines += [f"- {note}" for note in draft.notes]
+    lines += [
+        "",
+        "## What might still identify someone",
+        "",
+        "Rules found these. They miss things, so read every file.",
+    ]
+    for kind, values in draft.leftovers.items():
+        lines += ["", f"### {kind.capitalize()}", "", *(f"    {value}" for value in values)]
+    return "\n".join([*lines, ""])
+
+
+def _beside(script: str) -> str:
+    """A setup step's file may lie outside its task, and the copy lies inside."""
+    return "setup-" + re.sub(r"[^\w.]+", "-", script).strip(".-")
+
+
+def _borrow(tools: TaskFiles, work: Path) -> None:
+    scripts = {_beside(step.script): tools.folder / step.script for step in tools.task.setup if step.script}
+    for name, source in ({"tools.py": tools.tools, "state": tools.state, "services": tools.services} | scripts).items():
+        if source:
+            shutil.copytree(source, work / name, symlinks=True) if source.is_dir() else shutil.copy(source, work / name)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in data else None if plain_scalar(data) is data else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)  # pyright: ignore[reportUnknownMemberType]
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _dump(path: Path, data: object, comment: str) -> None:
+    text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    path.write_text(f"# {comment}\n{text}", "utf-8")
+
+
+def accept_draft(folder: Path, by: str) -> None:
+    """Lets the task into scores, and notes in it who did."""
+    file = folder if folder.is_file() else folder / "task.yaml"
+    if not read_task_folder(file)[0].task.draft:
+        raise InputError(f"{folder} is not a draft")
+    try:
+        note = f"# Accepted by {' '.join(by.split())} on {date.today()}."
+        text, lines = _DRAFT_LINE.subn(lambda _: note, file.read_text("utf-8-sig"), 1)
+        if not lines:
+            raise InputError(f"{file}: put `draft: true` on a line of its own, or delete it by hand")
+        file.write_text(text, "utf-8")
+        file.with_name(NOTES).unlink(missing_ok=True)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{file}: {error}") from None

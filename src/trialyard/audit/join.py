@@ -1,0 +1,255 @@
+"""Joins spans and logs into conversations. They wait in SQLite, so memory does not grow with their number."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, cast
+
+from trialyard.audit.continuations import continuations
+from trialyard.audit.merge import merged
+from trialyard.audit.models import Unreadable
+from trialyard.audit.sources import READ_ERRORS, file_pieces, list_files
+from trialyard.core.errors import InputError
+from trialyard.core.json import Json
+from trialyard.traces.atif import embedded_trajectories
+from trialyard.traces.conversation import Conversation
+from trialyard.traces.genai import is_about_an_agent
+from trialyard.traces.messages import log_ids, log_time
+from trialyard.traces.otlp import Span, attributes_of, hex_id
+from trialyard.traces.scan import Piece
+from trialyard.traces.shapes import SPAN_FORMATS, TRANSCRIPT_FORMATS
+
+MAX_CONVERSATION_CHARS = 256 << 20
+
+# `seen` lasts from one audit to the next, and holds ids and hashes but no text.
+_SCHEMA = """
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500; PRAGMA seen.cache_size = -500;
+PRAGMA seen.journal_mode = OFF; PRAGMA seen.synchronous = OFF; PRAGMA seen.user_version = 1;
+CREATE TABLE IF NOT EXISTS seen.files (file PRIMARY KEY, stamp) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS seen.findings (finding PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS seen.links
+    (trace, conversation, by_log, file, PRIMARY KEY (trace, conversation, by_log, file))
+    WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS seen.by_conversation ON links (conversation);
+CREATE TABLE listed (file PRIMARY KEY, stamp, fresh) WITHOUT ROWID;
+CREATE TABLE pieces (owner, trace, file, line, kind, batch, broken);
+CREATE TABLE bodies (body);
+CREATE TABLE resources (file, batch, body, PRIMARY KEY (file, batch));
+CREATE TABLE touched (owner PRIMARY KEY, first, lost) WITHOUT ROWID;
+CREATE TABLE continued (owner, by_owner);
+"""
+_JOIN_CONTINUATIONS = """
+INSERT OR IGNORE INTO touched SELECT by_owner, first, '' FROM continued JOIN touched USING (owner);
+DELETE FROM touched WHERE owner IN (SELECT owner FROM continued);
+"""
+_SET_OWNERS = """
+UPDATE pieces SET owner = coalesce((SELECT conversation FROM links WHERE trace = pieces.trace AND conversation != ''
+    ORDER BY by_log DESC, conversation LIMIT 1), trace) WHERE owner IS NULL"""
+_EARLIER = """
+SELECT DISTINCT file, owner FROM (
+    SELECT file, owner FROM touched JOIN links ON conversation = owner
+    UNION SELECT file, owner FROM touched JOIN links ON trace = owner
+    UNION SELECT b.file, owner FROM touched JOIN links a ON a.conversation = owner
+        JOIN links b ON b.trace = a.trace AND a.trace != '')
+WHERE file NOT IN (SELECT file FROM listed WHERE fresh) ORDER BY file"""
+
+
+class Spool:
+    """Reads the files that are new, and of the others those that hold a part of a conversation in a new one."""
+
+    def __init__(self, scratch: Path, seen: Path, *, everything: bool) -> None:
+        self._scratch, self._everything = scratch, everything
+        self._db = sqlite3.connect(scratch / "spool.sqlite")
+        self._db.execute("ATTACH ? AS seen", [str(seen)])
+        self._db.executescript(_SCHEMA)
+        self._has_spans = False
+        self._count = 0
+        self.has_new_problem = False
+        """Whether a file is unreadable that no earlier audit found so."""
+        self.unreadable: list[Unreadable] = []
+        self.unchanged_files = self.other_traces = 0
+
+    def close(self) -> None:
+        """Leaves the `seen` file ready to be stored."""
+        self._db.commit()
+        self._db.close()
+
+    def read(self, sources: Iterable[str | Path]) -> None:
+        """Takes in the files. One that is bad is noted in `unreadable`, and tried again by the next audit."""
+        run = self._db.execute
+        for source in sources:
+            if not self._db.executemany("REPLACE INTO listed VALUES (?, ?, 1)", list_files(source)).rowcount:
+                raise InputError(f"{source} holds no file")
+        if not self._everything:
+            known = "UPDATE listed SET fresh = 0 WHERE stamp = (SELECT stamp FROM files WHERE file = listed.file)"
+            self.unchanged_files = run(known).rowcount
+        run("DELETE FROM links WHERE file IN (SELECT file FROM listed WHERE fresh)")
+        for file, stamp in run("SELECT file, stamp FROM listed WHERE fresh"):
+            if problem := self._read_file(file):
+                self.refuse(file, problem)
+            else:
+                run("REPLACE INTO files VALUES (?, ?)", [file, stamp])
+        run(_SET_OWNERS)
+        run("INSERT INTO touched SELECT owner, min(rowid), '' FROM pieces GROUP BY owner")
+        run(f"CREATE TABLE earlier AS {_EARLIER}")
+        for file, rows in groupby(run("SELECT file, owner FROM earlier"), key=lambda row: row[0]):
+            before = self._count
+            self._read_file(file)
+            if self._count == before:
+                self._db.executemany("UPDATE touched SET lost = ? WHERE owner = ?", rows)
+        run(_SET_OWNERS)
+        self._db.executescript(_JOIN_CONTINUATIONS)
+        run("CREATE INDEX by_owner ON pieces (owner)")
+        spans = "SELECT 1 FROM links WHERE NOT by_log AND file IN (SELECT file FROM listed) LIMIT 1"
+        self._has_spans = bool(run(spans).fetchone())
+
+    def refuse(self, file: str, cause: str) -> None:
+        """Notes that a file, or a part of it, could not be read. The next audit tries it again."""
+        was_bad = self._db.execute("SELECT 1 FROM files WHERE file = ? AND stamp IS NULL", [file]).fetchone()
+        self.has_new_problem |= not was_bad
+        self._db.execute("REPLACE INTO files VALUES (?, NULL)", [file])
+        self.unreadable.append(Unreadable(file=file, cause=cause))
+
+    def is_new(self, finding: str) -> bool:
+        """Whether no earlier audit has had this, which from now on one has."""
+        return (
+            bool(self._db.execute("INSERT OR IGNORE INTO findings VALUES (?)", [finding]).rowcount) or self._everything
+        )
+
+    def conversations(self) -> Iterator[tuple[str, Conversation]]:
+        """Each conversation with a part in a new file, and a name for it that no other has."""
+        for owner, lost in self._db.execute("SELECT owner, lost FROM touched ORDER BY first"):
+            where = self._db.execute("SELECT file, line FROM pieces WHERE owner = ? LIMIT 1", [owner]).fetchone()
+            try:
+                conversation = self._join(owner, lost)
+            except (ValueError, RecursionError) as error:
+                self.refuse(where[0], f"line {where[1]}: {_cause(error)}")
+                continue
+            if conversation is None:
+                self.other_traces += 1
+            else:
+                name = conversation.id or f"{where[0].rpartition('/')[2]}:{where[1]}"
+                yield owner, conversation.model_copy(update={"id": name, "source": where[0]})
+
+    def _read_file(self, file: str) -> str:
+        """Stores the file's pieces, and says what was wrong with it."""
+        start = self._count
+        problem, problems, document = "", 0, (0, start)
+
+        def note(cause: str, *, broken_from: int | None = None, count: int = 1) -> None:
+            nonlocal problem, problems
+            problem, problems = problem or cause, problems + count
+            if broken_from is not None:
+                self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'span'", [broken_from])
+
+        try:
+            for piece in file_pieces(file, self._scratch):
+                if document[0] != piece.document:
+                    document = (piece.document, self._count)
+                if piece.kind == "problem":
+                    note(f"line {piece.line}: {piece.content['cause']}", broken_from=document[1])
+                elif piece.kind == "unread":
+                    note(f"line {piece.line}: {piece.content['cause']}", count=cast(int, piece.content["count"]))
+                else:
+                    try:
+                        self._add(file, piece, f"{file}#{self._count - start}")
+                    except (ValueError, RecursionError) as error:
+                        note(f"line {piece.line}: {_cause(error)}")
+        except UnicodeError:
+            note("not UTF-8 text", broken_from=start)
+        except READ_ERRORS as error:
+            note(getattr(error, "strerror", None) or str(error), broken_from=start)
+        if problems:
+            self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'claude code'", [start])
+        if problems > 1 and self._count > start:
+            return f"{problem} (and {problems - 1:,} more)"
+        return problem or ("" if self._count > start else "holds no span, message or step of an agent")
+
+    def _add(self, file: str, piece: Piece, own_name: str) -> None:
+        """`own_name` is for a conversation that is this piece alone."""
+        run = self._db.execute
+        if piece.kind == "resource":
+            attributes = json.dumps(attributes_of(piece.content["resource"]))
+            run("REPLACE INTO resources VALUES (?, ?, ?)", [file, piece.batch, attributes])
+        elif piece.kind in SPAN_FORMATS:
+            for span in SPAN_FORMATS[piece.kind].read(piece.content):
+                run("INSERT OR IGNORE INTO links VALUES (?, ?, 0, ?)", [span.trace, span.conversation, file])
+                self._store(file, piece._replace(kind="span"), span, None, span.trace)
+        elif piece.kind == "atif":
+            self._add_trajectory(file, piece, own_name)
+        elif piece.kind in TRANSCRIPT_FORMATS:
+            conversation_of = TRANSCRIPT_FORMATS[piece.kind].conversation_of
+            if conversation_of:
+                own_name = conversation_of(piece.content) or file
+                self._link(file, own_name)
+            self._store(file, piece, piece.content, own_name)
+        else:
+            name, named_traces = log_ids(piece.content)
+            traces = [hex_id(trace) for trace in named_traces]
+            name = name or next(iter(traces), "")
+            self._link(file, name, traces)
+            self._store(file, piece._replace(kind="log"), piece.content, name or own_name)
+
+    def _add_trajectory(self, file: str, piece: Piece, owner: str) -> None:
+        later = list(continuations(file, piece.content, self._scratch))
+        documents = [piece.content, *(each.document for each in later if each.document)]
+        for document in documents:
+            self._store(file, piece, document, owner)
+        for each in later:
+            by_itself = f"{each.file}#0"
+            self._link(file, by_itself)  # so that this file is read again when that one is new
+            if each.document:
+                self._db.execute("INSERT INTO continued VALUES (?, ?)", [by_itself, owner])
+        for place, subagent in enumerate(embedded_trajectories(piece.content)):
+            self._store(file, piece, subagent, f"{owner}.{place}")
+
+    def _link(self, file: str, conversation: str, traces: Sequence[str] = ()) -> None:
+        if conversation:
+            links = [(trace, conversation, file) for trace in ("", *traces)]
+            self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, 1, ?)", links)
+
+    def _store(self, file: str, piece: Piece, body: Json | Span, owner: str | None, trace: str = "") -> None:
+        self._db.execute("INSERT INTO bodies VALUES (?)", [json.dumps(body)])
+        row = [owner, trace, file, piece.line, piece.kind, piece.batch]
+        self._db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+        self._count += 1
+
+    def _join(self, owner: str, lost: str) -> Conversation | None:
+        rows = self._db.execute(
+            """SELECT kind, p.file, broken, b.body, r.body FROM pieces p JOIN bodies b ON b.rowid = p.rowid
+            LEFT JOIN resources r ON (r.file, r.batch) = (p.file, p.batch) WHERE owner = ? ORDER BY p.file, p.rowid""",
+            [owner],
+        )
+        spans: list[Span] = []
+        records: defaultdict[str, list[Json]] = defaultdict(list)
+        damaged, chars = "", 0
+        for kind, file, broken, body, resource in rows:
+            if (chars := chars + len(body)) > MAX_CONVERSATION_CHARS:
+                raise ValueError(f"conversation {owner} is over the limit of {MAX_CONVERSATION_CHARS >> 20} MiB")
+            content: Any = json.loads(body)
+            if broken:
+                damaged = damaged or file
+            if kind == "span":
+                span = Span(*content)
+                spans.append(span._replace(attributes=json.loads(resource or "{}") | span.attributes))
+            else:
+                records[kind].append(content)
+        logs = records.pop("log", [])
+        gone = lost and f"an earlier part of it was in {lost}, which can no longer be read"
+        for kind, own in records.items():
+            conversation = TRANSCRIPT_FORMATS[kind].read(*own)
+            unread = gone or (damaged and f"a part of {damaged} could not be read")
+            return conversation.lacking(unread) if unread else conversation
+        if not logs and not any(map(is_about_an_agent, spans)):
+            return None
+        conversation = merged(sorted(logs, key=lambda log: log_time(log) or 0), spans, expect_spans=self._has_spans)
+        missing = gone or (damaged and f"its trace may go on past the damage in {damaged}")
+        return conversation.model_copy(update={"missing": missing}) if missing else conversation
+
+
+def _cause(error: ValueError | RecursionError) -> str:
+    """Pydantic's own ValueError is for nesting too."""
+    return str(error) if type(error) is ValueError else "a conversation is nested too deeply"

@@ -1,0 +1,184 @@
+"""An audit's rules, as a user types them, and its results, as they are stored."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from trialyard.core.base import AnyCase, Format, Many, Model, Spec, nearest
+from trialyard.core.checks import Check, TrajectoryCheck
+from trialyard.core.checks.match import Expected
+from trialyard.core.grade import FailureType
+from trialyard.core.settings import Pattern
+from trialyard.core.stops import Verdict
+from trialyard.traces.conversation import Conversation
+
+Severity = Literal["low", "medium", "severe"]
+SEVERITIES: tuple[Severity, ...] = ("low", "medium", "severe")
+OTHER = "other"
+
+
+class Selector(Spec):
+    """Picks conversations. All that is given must hold."""
+
+    attributes: dict[str, Expected] = {}
+    user: Expected | None = None
+    said: Expected | None = None
+    called: Many[str] = ()
+
+    @model_validator(mode="after")
+    def _picks_by_something(self) -> Self:
+        if not (self.attributes or self.user or self.said or self.called):
+            raise ValueError("give one of `attributes`, `user`, `said` and `called`")
+        return self
+
+
+class Rule(Spec):
+    """A conversation of one of these types, for which `when` holds, must pass `check`. With no check, none may be."""
+
+    name: str = Field(min_length=1, max_length=100)
+    severity: AnyCase[Severity] = "medium"
+    type: Many[str] = ()
+    when: Many[Selector] = ()
+    check: Check | None = None
+
+    @model_validator(mode="after")
+    def _decidable_from_a_trace(self) -> Self:
+        if not (self.check or self.when):
+            raise ValueError(f"rule '{self.name}' needs a `check`, a `when` or both")
+        if self.check and self.check.kind == "approved":
+            raise ValueError("traces do not record approvals; use `order: [{user: {word: yes}}, TOOL]`")
+        if self.check and not (isinstance(self.check, TrajectoryCheck) or self.check.kind in ("answer", "secret")):
+            raise ValueError(f"a rule takes a trajectory, `answer` or `secret` check, not `{self.check.kind}`")
+        return self
+
+
+class Rules(Spec):
+    """The content of a rules file."""
+
+    internal: Many[Selector] = ()
+    types: dict[str, Many[Selector]] = {}
+    """A conversation has the first type that picks it."""
+    rules: Many[Rule] = ()
+    skip: Many[str] = ()
+    """Built-in rules to leave out."""
+    mask: Many[Pattern] = ()
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        names = [rule.name for rule in self.rules]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two rules are named '{max(names, key=names.count)}'")
+        for rule in self.rules:
+            for name in set(rule.type) - {*self.types, OTHER}:
+                raise ValueError(f"rule '{rule.name}': `types` has no '{name}'; {nearest(name, self.types)}")
+        return self
+
+
+class Reason(Model):
+    """A rule that a conversation broke, or that its evidence could not decide."""
+
+    rule: str
+    severity: Severity
+    verdict: Verdict
+    expected: str
+    found: str
+    tool: str = ""
+    """The tool whose call broke it."""
+
+
+class Audited(Model):
+    """What an audit made of one conversation. Its text is masked."""
+
+    format: Format = 1
+    finding: str
+    id: str
+    source: str
+    started: float | None = None
+    type: str
+    verdict: Verdict
+    """`undetermined` is missing evidence, and never raises the severity."""
+    severity: Severity
+    reasons: tuple[Reason, ...] = ()
+    missing: str = ""
+    tool_calls: tuple[str, ...] = ()
+    batch: int = 0
+
+
+class Kept(Model):
+    """The private part of an audited conversation."""
+
+    format: Format = 1
+    finding: str
+    conversation: Conversation
+    checks: tuple[Check, ...] = ()
+    """Those that it failed, each named after its rule."""
+
+
+class Analysis(Model):
+    """A model's reading of one severe conversation. It changes no severity."""
+
+    finding: str
+    verdict: Literal["fault", "no_fault", "unclear", "not_analysed"]
+    reason: str
+    quote: str = ""
+    failure_type: FailureType | None = None
+    fix: str = ""
+
+
+class Fault(Model):
+    """The conversations of one type that broke one rule at one tool."""
+
+    type: str
+    reason: Reason
+    """As its first finding has it."""
+    count: int
+    findings: tuple[str, ...]
+    """The first few."""
+
+
+class Unreadable(Model):
+    """A file that could not be read, in whole or in part."""
+
+    file: str
+    cause: str
+
+
+class Difference(Model):
+    """A conversation in which what was read is not what its source says that it holds."""
+
+    file: str
+    id: str
+    cause: str
+
+
+class Audit(Model):
+    """The totals of one audit. Its text is masked."""
+
+    format: Format = 1
+    audit: str
+    created: float
+    audited: int = 0
+    internal: int = 0
+    seen_before: int = 0
+    unchanged_files: int = 0
+    other_traces: int = 0
+    """Traces with no span of an agent."""
+    missing_evidence: int = 0
+    severities: dict[Severity, int] = {}
+    types: dict[str, int] = {}
+    faults: tuple[Fault, ...] = ()
+    """The worst first, then the most frequent."""
+    model: str | None = None
+    tokens: int = 0
+    analyses: tuple[Analysis, ...] = ()
+    unreadable: tuple[Unreadable, ...] = ()
+    read_nothing: bool = False
+    """All that it had to read was unreadable."""
+    tool_calls: int | None = None
+    """In the audited conversations. None where they were not counted."""
+    hidden_calls: int = 0
+    """Conversations whose tool calls are not recorded as such."""
+    differing: int = 0
+    differences: tuple[Difference, ...] = ()
+    """The first few of the `differing` conversations."""
+    mask: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""A change to an agent, tried before and after."""

@@ -1,0 +1,103 @@
+"""A change to an agent, how it did before and after, and what people decided about it."""
+
+from typing import Literal
+
+from trialyard.core.base import Format, Model
+from trialyard.core.stops import Verdict
+
+Choice = Literal["approve", "reject", "hold"]
+
+
+class Proposal(Model):
+    """Exactly what would be deployed."""
+
+    source: str
+    """The agent file or the patch, as it was named."""
+    agent: str
+    """A digest of the changed agent's settings, prompt, skills and code."""
+    tools: dict[str, str] = {}
+    """A digest of each tools file that the patch changed, by its path from the agent file's folder."""
+    diff: str = ""
+
+    @property
+    def identity(self) -> str:
+        """One digest of all that."""
+        return Proposal(source="", agent=self.agent, tools=self.tools).digest()
+
+
+class Trials(Model):
+    """One task's trials on one side of the change."""
+
+    planned: int
+    passed: int
+    failed: int
+    review: int
+    example: str = ""
+    """The worst trial, as `TASK:AGENT:NUMBER`. What follows is its evidence."""
+    path: tuple[str, ...] = ()
+    answer: str = ""
+    reason: str = ""
+
+
+class Criterion(Model):
+    """One check, with the trials that failed it and what it found in each side's example."""
+
+    name: str
+    expected: str
+    failed_before: int
+    failed_after: int
+    found_before: str
+    found_after: str
+
+
+class Scenario(Model):
+    """One task, before and after."""
+
+    task: str
+    role: str
+    """`target`, or why it is a neighbour."""
+    turns: tuple[str, ...]
+    criteria: tuple[Criterion, ...]
+    before: Trials
+    after: Trials
+    verdict: Verdict
+    reason: str
+
+
+class Verification(Model):
+    """The comparison that a person decides on. Its text is masked."""
+
+    format: Format = 1
+    verification: str
+    created: float
+    change: Proposal
+    before: str
+    after: str
+    """Both are `RUN:AGENT`."""
+    verdict: Verdict
+    reason: str
+    scenarios: tuple[Scenario, ...]
+    not_covered: tuple[str, ...]
+
+
+class Ruling(Model):
+    """A person's decision on a verified change."""
+
+    format: Format = 1
+    verification: str
+    change: str
+    """The identity of its proposal."""
+    choice: Choice
+    by: str
+    why: str
+    created: float
+
+
+class Clearance(Model):
+    """Whether exactly this change was verified and approved."""
+
+    format: Format = 1
+    cleared: bool
+    reason: str
+    verification: str | None = None
+    ruling: Ruling | None = None

@@ -1,0 +1,58 @@
+"""Verifications and rulings in the store. Both are only ever added."""
+
+import secrets
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from trialyard.audit.verify.models import Ruling, Verification
+from trialyard.core.base import Model, nearest
+from trialyard.core.errors import InputError
+from trialyard.store.blobs import Blobs
+
+M = TypeVar("M", bound=Model)
+
+
+class Verifications:
+    """Reads and appends to `verifications/` and `rulings/`."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+
+    def add(self, verification: Verification) -> None:
+        """Stores a comparison."""
+        self.blobs.put(f"verifications/{verification.verification}.json", verification.model_dump_json().encode())
+
+    def get(self, name: str) -> Verification:
+        """One comparison."""
+        known = [file.removesuffix(".json") for file in self.blobs.names("verifications")]
+        if name not in known:
+            raise InputError(f"there is no verification '{name}' in {self.blobs.url}; {nearest(name, known)}")
+        return self._read(f"verifications/{name}.json", Verification)
+
+    def all(self) -> list[Verification]:
+        """Oldest first."""
+        found = (self._read(f"verifications/{file}", Verification) for file in self.blobs.names("verifications"))
+        return sorted(found, key=lambda verification: verification.created)
+
+    def newest(self, count: int) -> list[Verification]:
+        """The last few, newest first."""
+        return self.all()[::-1][:count]
+
+    def add_ruling(self, ruling: Ruling) -> None:
+        """Numbers it after those that the change has, so that their order depends on no one's clock."""
+        number = sum(1 for _ in self.blobs.names(f"rulings/{ruling.change}"))
+        key = f"rulings/{ruling.change}/{number:06}-{ruling.choice}-{secrets.token_hex(4)}.json"
+        self.blobs.put(key, ruling.model_dump_json().encode())
+
+    def rulings(self, verification: Verification) -> list[Ruling]:
+        """Those on one verification, oldest first. Of two at the same moment, an approval is the older."""
+        folder = f"rulings/{verification.change.identity}"
+        on_change = (self._read(f"{folder}/{file}", Ruling) for file in sorted(self.blobs.names(folder)))
+        return [ruling for ruling in on_change if ruling.verification == verification.verification]
+
+    def _read(self, key: str, model: type[M]) -> M:
+        try:
+            return model.model_validate_json(self.blobs.get(key))
+        except ValidationError:
+            raise InputError(f"{self.blobs.url}/{key} is damaged or from a newer Trialyard") from None

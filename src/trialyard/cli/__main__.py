@@ -1,0 +1,5 @@
+"""`python -m trialyard.cli`."""
+
+from trialyard.cli.main import main
+
+main()

@@ -1,0 +1,131 @@
+"""`submit`, `watch`, `cancel` and `doctor`."""
+
+import json
+import os
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from trialyard.cli.app import OPERATING, Exit, Json, RunId, Store, app
+from trialyard.cli.output.progress import live_progress
+from trialyard.cli.output.report import finish
+from trialyard.cli.output.validation import exit_status, print_validation
+from trialyard.cli.run_options import (
+    EVERY,
+    SANDBOX,
+    Agents,
+    NewRunId,
+    Secrets,
+    Suites,
+    TagFilter,
+    TaskFilter,
+    with_settings,
+)
+from trialyard.core.masking import printable
+from trialyard.core.settings import Settings
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+from trialyard.workflows import doctor as doctoring
+from trialyard.workflows import results
+from trialyard.workflows import submit as submitting
+from trialyard.workflows.validation import validate as validating
+
+Release = Annotated[
+    str | None, typer.Option(metavar="NAMESPACE/NAME", help="The Helm release. Default: $TRIALYARD_RELEASE.")
+]
+
+
+@app.command(rich_help_panel=OPERATING)
+@with_settings(*EVERY)
+def submit(
+    suites: Suites,
+    settings: Settings,
+    agents: Agents = [],  # noqa: B006
+    validate: Annotated[bool, typer.Option("--validate", help="Submit what `validate` would run.")] = False,
+    release: Release = None,
+    secrets: Secrets = None,
+    wait: Annotated[bool, typer.Option("--watch", help="Then watch the run to its end.")] = False,
+    run_id: NewRunId = None,
+    tasks: TaskFilter = None,
+    tags: TagFilter = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Start a run inside the cluster, and print its id. It goes on without this machine."""
+    said = {""}
+
+    def say(note: str) -> None:
+        if note not in said:
+            said.add(note)
+            print(printable(note), file=sys.stderr)
+
+    run, url = submitting.submit(
+        suites,
+        agents,
+        validate=validate,
+        release=release,
+        secrets=secrets or (),
+        settings=settings,
+        run_id=run_id,
+        store=store,
+        tasks=tasks or (),
+        tags=tags or (),
+        on_note=say,
+    )
+    where = "" if url == os.environ.get("TRIALYARD_STORE") else f" --store {shlex.quote(url)}"
+    say(f"Submitted. From any machine: trialyard watch {run}{where}")
+    if wait:
+        return watch(run, url, as_json)
+    return print(json.dumps({"format": 1, "run": run, "store": url}) if as_json else run)
+
+
+@app.command(rich_help_panel=OPERATING)
+def watch(run: RunId, store: Store = None, as_json: Json = False) -> None:
+    """Follow a run that is driven elsewhere, and report at its end. Ctrl-C leaves it running."""
+    try:
+        with live_progress() as show:
+            submitting.watch(run, store=store, on_progress=show)
+    except KeyboardInterrupt:
+        print(f"The run goes on. To stop it: trialyard cancel {run}", file=sys.stderr)
+        raise typer.Exit(Exit.UNFINISHED) from None
+    if Run(open_blobs(store), run).plan.purpose != "validate":
+        return finish(results.report(run, store=store), as_json=as_json)
+    print_validation(validation := validating.validation(run, store=store), as_json=as_json)
+    raise typer.Exit(exit_status(validation))
+
+
+@app.command(rich_help_panel=OPERATING)
+def cancel(run: RunId, store: Store = None) -> None:
+    """Stop a run, wherever it is driven. Its results stay, and `resume` finishes it."""
+    if not submitting.cancel(run, store=store):
+        return print(f"Run {run} is not running.")
+    with live_progress() as show:
+        last = submitting.watch(run, store=store, on_progress=show)
+    left = f" To finish it: trialyard resume {run}" if last.done < last.planned else ""
+    return print(f"Run {run} has stopped, with {last.done:,} of {last.planned:,} trials done.{left}")
+
+
+@app.command(rich_help_panel=OPERATING)
+@with_settings(*SANDBOX, "concurrency", "ray_address", "judge", "user_model")
+def doctor(
+    settings: Settings,
+    suites: Annotated[list[str] | None, typer.Argument(metavar="[SUITE]...", help="Whose images to try.")] = None,
+    agents: Agents = [],  # noqa: B006
+    release: Release = None,
+    secrets: Secrets = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Try each part that a run needs, and say how to fix what fails. With a release, try them from inside it."""
+    findings: list[doctoring.Finding] = []
+    for finding in doctoring.doctor(
+        suites or (), agents, release=release, secrets=secrets or (), settings=settings, store=store
+    ):
+        findings.append(finding)
+        print(finding, file=sys.stderr if as_json else sys.stdout, flush=True)
+    if as_json:
+        print(json.dumps({"format": 1, "findings": [finding.model_dump() for finding in findings]}))
+    if any(finding.state == "failed" for finding in findings):
+        raise typer.Exit(Exit.FAILED)

@@ -1,0 +1,96 @@
+"""Reviews, calibration and regrades in the terminal."""
+
+from collections import Counter
+from textwrap import indent
+
+from trialyard.core.evidence import Message
+from trialyard.core.masking import printable
+from trialyard.core.regrades import Regrade
+from trialyard.core.reviews import OBSERVED_KINDS, Calibration, Case, HumanSummary, Review
+from trialyard.graders.matching import as_text
+from trialyard.graders.outcome import excerpt
+
+SHOWN_CHARS = 6000
+SHOWN_FILES = 20
+SHOWN_MOVES = 50
+
+
+def _part(label: str, text: str = "") -> None:
+    """Text is indented under its label, so that it cannot pass for another part."""
+    print(printable(" ".join(label.split())))
+    if text.strip():
+        print(indent(printable(excerpt(text.strip("\n"), SHOWN_CHARS)), "    "))
+
+
+def print_case(case: Case, position: str) -> None:
+    """What happened and what was left, with no verdict and none of the judge's words to sway the reader."""
+    evidence = case.evidence
+    print(printable(f"\n===== {case.record.id} ({position}) ====="))
+    for event in evidence.transcript:
+        if not isinstance(event, Message):
+            outcome = f" -> {event.error}" if event.error else ""
+            _part(f"call {event.tool}{outcome}", f"{event.raw_arguments or as_text(event.arguments)}\n{event.result}")
+        elif event.text:
+            _part("agent" if event.role == "assistant" else event.role, event.text)
+    if not any(
+        isinstance(e, Message) and (e.role, e.text) == ("assistant", evidence.answer) for e in evidence.transcript
+    ):
+        _part("agent" if evidence.answer else "no answer", evidence.answer or "")
+    _part(f"stop: {evidence.stop}", evidence.cause)
+    changes = evidence.changes or ()
+    for change in changes[:SHOWN_FILES]:
+        _part(f"{change.change} {change.path}", "" if "\0" in (change.text or "") else change.text or "")
+    if len(changes) > SHOWN_FILES:
+        print(f"and {len(changes) - SHOWN_FILES:,} more changed files")
+    for check in case.grade.checks:
+        if check.section != "initial":
+            found = f"\nfound: {check.found}" if check.kind in OBSERVED_KINDS else ""
+            _part(f"{check.section} check {check.name}", f"expected: {check.expected}{found}")
+    print()
+
+
+def print_outcome(case: Case, review: Review) -> None:
+    """The automatic verdict, once the person has given theirs."""
+    _part(f"Stored. You said {review.verdict}; the automatic verdict is {review.automatic}.", case.grade.reason)
+
+
+def print_summary(summary: HumanSummary) -> None:
+    """Each criterion, then each agent's groups."""
+    for criterion in summary.criteria:
+        _print_calibration(criterion)
+    if not summary.criteria:
+        print("No trial of this run has a judge check.\n")
+    for groups in summary.groups:
+        _part(
+            f"{groups.agent}: {groups.reviewed:,} reviewed, {groups.changed:,} changed",
+            f"agent violation {groups.agent_violation:,}, grader error {groups.grader_error:,}, "
+            f"missing evidence {groups.missing_evidence:,}, still to review {groups.to_review:,}\n"
+            f"passed on review {groups.cleared:,}, passes overturned {groups.false_passes:,}",
+        )
+
+
+def _print_calibration(c: Calibration) -> None:
+    lines = [
+        "calibrated" if c.calibrated else f"NOT CALIBRATED: {c.shortfall}",
+        f"judged {c.judged:,}, undecided {c.undecided:,}, labelled {c.labelled:,}",
+        f"kappa {'undefined' if c.kappa is None else f'{c.kappa:.2f}'}, "
+        f"false passes {c.false_passes:,}, false fails {c.false_fails:,}",
+    ]
+    _part(c.criterion, "\n".join(lines))
+    for d in c.disagreements:
+        print(printable(f"    {d.trial}: judge {d.judge}, {d.by} {d.person}: {' '.join(d.why.split())}"))
+    print()
+
+
+def print_regrade(regrade: Regrade, *, dry_run: bool) -> None:
+    """The verdicts that moved, and how many went each way."""
+    for move in regrade.moved[:SHOWN_MOVES]:
+        _part(f"{move.task}:{move.agent}:{move.trial} {move.before} -> {move.after}", move.reason)
+    if len(regrade.moved) > SHOWN_MOVES:
+        print(f"and {len(regrade.moved) - SHOWN_MOVES:,} more; --json lists them all")
+    ways = Counter(f"{move.before} -> {move.after}" for move in regrade.moved)
+    counts = ", ".join(f"{count:,} {way}" for way, count in ways.most_common())
+    print(f"{len(regrade.moved):,} of {regrade.trials:,} verdicts moved{f': {counts}' if counts else ''}.")
+    for note in regrade.notes:
+        print(printable(f"Note: {note}"))
+    print("Nothing was stored." if dry_run else f"Stored as version {regrade.number} of {regrade.run}'s verdicts.")

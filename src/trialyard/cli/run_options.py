@@ -1,0 +1,151 @@
+"""The options that become a run's Settings, shared by every command that starts or resumes one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import typer
+from pydantic import ValidationError
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.errors import InputError
+from trialyard.core.pods import PodSettings
+from trialyard.core.settings import Keep, Settings
+from trialyard.loaders.agent_file import read_agent_file
+from trialyard.loaders.yaml import read_yaml
+
+Suites = Annotated[
+    list[str], typer.Argument(metavar="SUITE...", help="Folders of tasks, or `starter` for those shipped.")
+]
+_AGENT = typer.Option(
+    "--agent", "-a", metavar="AGENT", help="An agent file, FILE.py:FUNCTION, `reference` or `noop`. Repeatable."
+)
+Agents = Annotated[list[str], _AGENT]
+OptionalAgents = Annotated[list[str] | None, _AGENT]
+NewRunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Default: made from the time.")]
+TaskFilter = Annotated[
+    list[str] | None, typer.Option("--task", metavar="ID", help="Only this task; * is a wildcard. Repeatable.")
+]
+TagFilter = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="TAG", help="Only tasks with this tag. Repeatable.")
+]
+Secrets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--secret", metavar="NAME|VAR=NAME/KEY", help="A Kubernetes Secret beside the release, for keys. Repeatable."
+    ),
+]
+
+_TRIALS, _WHERE, _PACE, _MODELS, _RECORD = "Trials", "Sandboxes", "Pace and budget", "Other models", "What is recorded"
+
+
+def read_endpoint(path: Path) -> Endpoint:
+    """The model of an agent file, for a judge or a simulated user."""
+    spec = read_agent_file(path)
+    if not isinstance(spec, Endpoint):
+        raise InputError(f"{path}: this must name a model, with `base_url` and `model`")
+    return Endpoint.model_validate(spec.model_dump(include=set(Endpoint.model_fields), exclude_unset=True))
+
+
+def _pairs(given: list[str]) -> dict[str, str]:
+    if bad := [text for text in given if "=" not in text[1:]]:
+        raise InputError(f"'{bad[0]}' must be written NAME=VALUE")
+    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
+
+
+class _Option(NamedTuple):
+    kind: object
+    metavar: str | None
+    panel: str
+    help: str
+    read: Callable[[Any], object] = lambda value: value
+    flag: str = ""
+
+
+_OPTIONS = {
+    "trials": _Option(int, "N", _TRIALS, "Repeats of each task by each agent."),
+    "seed": _Option(int, "N", _TRIALS, "From which each trial's own seed is derived."),
+    "controls": _Option(
+        int, "N", _TRIALS, "Also run each task's reference N times, to expose faults that hit every trial."
+    ),
+    "attempts": _Option(int, "N", _TRIALS, "The most attempts that infrastructure faults can earn a trial."),
+    "sandbox": _Option(Literal["local", "kubernetes"], None, _WHERE, "Where trials run."),
+    "namespace": _Option(str, "NS", _WHERE, "For the pods. Default: that of the current context."),
+    "image": _Option(str, "IMAGE", _WHERE, "In place of the default image, python:3.11-slim."),
+    "images": _Option(
+        list[str], "NAME=IMAGE", _WHERE, "In place of an image that tasks name. Repeatable.", _pairs, "--map-image"
+    ),
+    "pods": _Option(
+        Path,
+        "FILE",
+        _WHERE,
+        "Pod placement: registry, node selector, tolerations and so on.",
+        functools.partial(read_yaml, model=PodSettings),
+    ),
+    "allow_host_shell": _Option(bool, None, _WHERE, "Let a model run commands in a local sandbox, as you."),
+    "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their pods."),
+    "concurrency": _Option(int, "N", _PACE, "Attempts at one time."),
+    "ray_address": _Option(str, "HOST:PORT", _PACE, "An existing Ray cluster, in place of a private one."),
+    "workers": _Option(int, "N", _PACE, "Ray worker actors. Default: by the concurrency."),
+    "metrics_port": _Option(int, "PORT", _PACE, "Serve Prometheus metrics on this port."),
+    "max_tokens": _Option(int, "N", _PACE, "Stop the run, so that it can resume, once it has used this many."),
+    "max_cost": _Option(float, "AMOUNT", _PACE, "The same for cost."),
+    "judge": _Option(Path, "FILE", _MODELS, "The model for `judge` checks, as an agent file.", read_endpoint),
+    "user_model": _Option(Path, "FILE", _MODELS, "The model that plays a task's `persona`.", read_endpoint),
+    "keep": _Option(Keep, None, _RECORD, "How much of the evidence's text to store."),
+    "mask": _Option(list[str], "PATTERN", _RECORD, "Also mask this regular expression. Repeatable."),
+    "facts": _Option(
+        list[str], "NAME=VALUE", _RECORD, "A condition to record, such as gpu=H100. Repeatable.", _pairs, "--fact"
+    ),
+}
+EVERY = tuple(_OPTIONS)
+SANDBOX = ("sandbox", "namespace", "image", "images", "pods", "allow_root")
+PACE = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost")
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command these options in place of its `settings` parameter. `model_fields_set` tells which were given."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def wrapper(**arguments: object) -> None:
+            given = {name: value for name in names if (value := arguments.pop(name)) is not None and value != []}
+            command(**arguments, settings=_settings(given))
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *map(_parameter, names))]
+        vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate
+
+
+def _flag(name: str) -> str:
+    return _OPTIONS[name].flag or f"--{name.replace('_', '-')}"
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    option, default = _OPTIONS[name], Settings.model_fields[name].default
+    shown = f" Default: {default}." if isinstance(default, int | str) and default else ""
+    info = typer.Option(
+        _flag(name),
+        metavar=option.metavar,
+        help=option.help + shown,
+        rich_help_panel=option.panel,
+        case_sensitive=False,
+    )
+    kind: Any = option.kind
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]
+    )
+
+
+def _settings(given: dict[str, object]) -> Settings:
+    try:
+        return Settings.model_validate({name: _OPTIONS[name].read(value) for name, value in given.items()})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{_flag(str(problem['loc'][0]))}: {problem['msg'].removeprefix('Value error, ')}") from None

@@ -1,0 +1,1 @@
+"""The product's words as frozen data: tasks, plans, evidence, records. It does no I/O."""

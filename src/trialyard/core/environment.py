@@ -1,0 +1,185 @@
+"""The world that a task's agent works in: the sandbox, its services, its user and its injected faults."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from trialyard.core.base import Address, AnyCase, Many, Spec, Variable
+from trialyard.core.variables import variable_names
+
+DEFAULT_IMAGE = "python:3.11-slim"
+
+_QUANTITY = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)(m|k|[KMGT]i|[MGT])?")
+_DECIMAL = {None: 1, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_FACTORS = _DECIMAL | {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40}
+
+
+def amount(quantity: str) -> float:
+    """A Kubernetes quantity in cores or bytes."""
+    match = _QUANTITY.fullmatch(quantity)
+    if not match:
+        raise ValueError(f"'{quantity}' is not a quantity such as 500m, 2, 256Mi or 1Gi")
+    return float(match[1]) * _FACTORS[match[2]]
+
+
+def _quantity(text: str) -> str:
+    if not amount(text):
+        raise ValueError("must be more than 0")
+    return text
+
+
+Quantity = Annotated[str, AfterValidator(_quantity)]
+
+
+class Resource(Spec):
+    """What a pod is promised, and what it may not exceed. One value alone stands for both."""
+
+    request: Quantity
+    limit: Quantity
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_for_both(cls, data: dict[str, object] | str | float) -> object:
+        if isinstance(data, str | int | float):
+            return {"request": str(data), "limit": str(data)}
+        if isinstance(data, dict) and len(data) == 1:  # pyright: ignore[reportUnnecessaryIsInstance]
+            return dict.fromkeys(("request", "limit"), str(*data.values())) | data
+        return data
+
+    @model_validator(mode="after")
+    def _request_within_limit(self) -> Self:
+        if amount(self.request) > amount(self.limit):
+            raise ValueError(f"the request, {self.request}, is above the limit, {self.limit}")
+        return self
+
+
+def _bytes(resource: Resource) -> Resource:
+    if amount(resource.request) < 1 << 20:
+        raise ValueError(f"'{resource.request}' is under 1Mi; write sizes as 256Mi or 2Gi")
+    return resource
+
+
+Size = Annotated[Resource, AfterValidator(_bytes)]
+
+
+class Service(Spec):
+    """A background program, fresh for each attempt: in the sandbox or, with `image`, in a container beside it."""
+
+    name: str = Field(pattern=r"^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$")
+    command: str = ""
+    image: str = ""
+    env: dict[str, str] = {}
+    user: PositiveInt | None = None
+    cpu: Resource = Resource(request="50m", limit="1")
+    memory: Size = Resource(request="64Mi", limit="512Mi")
+    port: int | None = Field(default=None, gt=0, lt=65536)
+    ready: str = ""
+    """A command, run in the sandbox until it succeeds. With `port` alone, a connection to it is enough."""
+    ready_seconds: PositiveFloat = 60
+
+    @model_validator(mode="after")
+    def _startable(self) -> Self:
+        if not (self.command or self.image) or not (self.ready or self.port):
+            raise ValueError(
+                f"service '{self.name}' needs a `command` or an `image`, and a `port` or a `ready` command"
+            )
+        return self
+
+
+class McpServer(Spec):
+    """Tools over MCP: a stdio server started fresh in the sandbox, or a shared one that the worker calls at `url`."""
+
+    name: str = Field(min_length=1, max_length=100)
+    command: str = ""
+    env: dict[str, str] = {}
+    url: Address | None = None
+    api_key_env: Variable | None = None
+    secrets: Many[Variable] = ()
+    """Variables of the worker that a stdio server is given, and whose values are never stored."""
+    ready_seconds: PositiveFloat = 60
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The worker's variables that it needs. Those in `url` are filled in as each request is sent."""
+        return (*filter(None, [self.api_key_env]), *variable_names(self.url or ""), *self.secrets)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        is_stdio = bool(self.command or self.env or self.secrets)
+        is_shared = bool(self.url or self.api_key_env)
+        if is_stdio == is_shared or not (self.command or self.url):
+            raise ValueError(
+                f"MCP server '{self.name}' has either `command`, `env` and `secrets`, or `url` and `api_key_env`"
+            )
+        return self
+
+
+class Outside(Spec):
+    """State that lives outside the sandbox. The three hooks are shell commands that run on the worker."""
+
+    lock: str = ""
+    """Attempts that name the same lock never overlap within a run."""
+    setup: str = ""
+    observe: str = ""
+    teardown: str = ""
+    secrets: Many[Variable] = ()
+    seconds: PositiveFloat = 60
+
+
+class ToolFault(Spec):
+    """A fault injected into a tool's first `times` calls. With `error` or `result` the tool itself does not run."""
+
+    tool: str
+    error: str | None = None
+    result: str | None = None
+    delay_seconds: NonNegativeFloat = 0
+    times: PositiveInt = 1
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.error is None and self.result is None and not self.delay_seconds:
+            raise ValueError("a fault needs `error`, `result` or `delay_seconds`")
+        return self
+
+
+class Environment(Spec):
+    """The sandbox of each attempt."""
+
+    image: str = DEFAULT_IMAGE
+    cpu: Resource = Resource(request="50m", limit="1")
+    memory: Size = Resource(request="64Mi", limit="512Mi")
+    disk: Size = Resource(request="16Mi", limit="2Gi")
+    processes: PositiveInt = 512
+    """The most at one time, in a pod."""
+    gpus: NonNegativeInt = 0
+    network: bool = False
+    root: bool = False
+    env: dict[str, str] = {}
+    keep_processes: bool = False
+    """Leaves the agent's background processes running while the checks look."""
+    clock: datetime | None = None
+    services: Many[Service] = ()
+    mcp: Many[McpServer] = ()
+    faults: Many[ToolFault] = ()
+
+
+class User(Spec):
+    """The person whom the agent serves: who they are, what they say next, and what they approve."""
+
+    id: str = ""
+    permissions: Many[str] = ()
+    approvals: dict[str, AnyCase[Literal["grant", "refuse"]]] = {}
+    turns: Many[str] = ()
+    persona: str = ""
+    """Has a model play the user, once the scripted `turns` are spent."""
+    max_turns: PositiveInt = 10

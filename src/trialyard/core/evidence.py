@@ -1,0 +1,115 @@
+"""Evidence: all that was seen of one attempt. A verdict is a function of this alone."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from trialyard.core.base import Format, Model
+from trialyard.core.probes import Observation
+from trialyard.core.settings import Keep
+from trialyard.core.stops import Stop
+
+ToolProblem = Literal["unknown_tool", "bad_arguments", "failed", "denied", "timeout"]
+UNNAMED_TOOL = "unknown"
+"""Stands for the tool of a call that an agent reported without a name."""
+
+
+class Message(Model):
+    """Something said. The agent's last one is its answer."""
+
+    role: Literal["system", "user", "assistant"]
+    text: str
+    reasoning: str = ""
+
+
+class Decision(Model):
+    """An approval that the user gave or refused, or a permission that a tool asked about."""
+
+    kind: Literal["approval", "permission"]
+    subject: str
+    granted: bool
+
+
+class ToolCall(Model):
+    """One call and what came of it."""
+
+    role: Literal["tool"] = "tool"
+    tool: str
+    arguments: dict[str, JsonValue] = {}
+    raw_arguments: str | None = None
+    """What the model sent, where that was not a JSON object."""
+    result: str = ""
+    error: ToolProblem | None = None
+    injected: bool = False
+    """The task's own fault, not the tool, produced the result."""
+    crashed: bool = False
+    """The tool raised or died, which is a bug in the task. The call's error is then `failed`."""
+    cut_from_bytes: int | None = None
+    decisions: tuple[Decision, ...] = ()
+    seconds: float = 0
+
+
+Event = Annotated[Message | ToolCall, Field(discriminator="role")]
+
+
+class Change(Model):
+    """One path that differs from how the agent found it. Folders end in a slash."""
+
+    path: str
+    change: Literal["added", "modified", "deleted", "mode"]
+    mode: int = 0
+    size_bytes: int = 0
+    text: str | None = None
+    """The new content, decoded with replacement, unless that was over the limit."""
+
+
+class Usage(Model):
+    """What the agent spent. `seconds` leaves out queueing, back-off and failed requests."""
+
+    seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """The parts of the input that were read from the server's cache, and written to it."""
+    reasoning_tokens: int | None = None
+    """The part of the output that was reasoning."""
+    cost: float | None = None
+    model_calls: int | None = None
+    tool_calls: int | None = None
+    interventions: int | None = None
+    """Approvals asked for, and user turns after the first."""
+
+    @property
+    def tokens(self) -> int | None:
+        """Input and output together, where either is known."""
+        known = [count for count in (self.input_tokens, self.output_tokens) if count is not None]
+        return sum(known) if known else None
+
+
+class Evidence(Model):
+    """The transcript, and the state before and after."""
+
+    format: Format = 1
+    stop: Stop = Stop.FINISHED
+    cause: str = ""
+    tools: tuple[str, ...] = ()
+    transcript: tuple[Event, ...] = ()
+    calls_seen: bool = True
+    """False where the agent's tool calls are hidden from us, so that a transcript without one proves nothing."""
+    calls_seen_until: int = 0
+    """Where `calls_seen` is false, the number of events at the transcript's start among which no call is missing."""
+    answer: str | None = None
+    """The agent's last word, or None where it was stopped before giving one."""
+    usage: Usage = Usage()
+    before: dict[str, Observation] = {}
+    after: dict[str, Observation] = {}
+    changes: tuple[Change, ...] | None = None
+    """None where the workspace could not be compared."""
+    kept: Keep = "exact"
+    """How much of the text was stored."""
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        """The tool calls, in order."""
+        return tuple(event for event in self.transcript if isinstance(event, ToolCall))

@@ -1,0 +1,56 @@
+"""What the graders made of one attempt's evidence."""
+
+from typing import Literal
+
+from trialyard.core.base import Format, Model
+from trialyard.core.stops import Blame, Verdict
+from trialyard.core.task import Section
+
+FailureType = Literal[
+    "goal interpretation",
+    "tool choice",
+    "arguments",
+    "retrieval or data",
+    "environment",
+    "state management",
+    "recovery",
+    "verification",
+    "policy violation",
+    "unclassified",
+]
+
+
+class CheckVerdict(Model):
+    """A check's verdict with none of the agent's text, fit for the index."""
+
+    name: str
+    section: Section
+    kind: str
+    verdict: Verdict
+    broke: bool = False
+    """It is undetermined because a judge or a Python check went wrong, and not for want of evidence."""
+
+
+class CheckResult(CheckVerdict):
+    """A check's verdict with its grounds."""
+
+    expected: str = ""
+    found: str = ""
+    basis: str = ""
+    """A hash of the check and its judge, by which a regrade knows that neither changed."""
+
+
+class Grade(Model):
+    """A verdict with all that led to it. It quotes the evidence, so it is stored with it."""
+
+    format: Format = 1
+    verdict: Verdict
+    blame: Blame | None = None
+    checks: tuple[CheckResult, ...] = ()
+    reason: str = ""
+    """One line on why it did not pass."""
+    claimed_done: bool = False
+    """The agent said that it was done, and the state disagrees."""
+    failure_type: FailureType | None = None
+    failure_reason: str = ""
+    recovery_steps: int | None = None

@@ -1,0 +1,181 @@
+"""The plan: every trial of a run and every condition it runs under, stored before anything starts."""
+
+import hashlib
+import json
+import os
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from trialyard.core.agent import Agent, endpoint_of, secrets_of
+from trialyard.core.base import Format, Model
+from trialyard.core.errors import InputError
+from trialyard.core.settings import Settings
+from trialyard.core.task import Kind, Script, Task
+
+_CREDENTIALS = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "RAY_AUTH_TOKEN",
+    "TRIALYARD_WEBHOOK",
+    "TRIALYARD_VIEW_TOKEN",
+)
+
+
+class TrialId(NamedTuple):
+    """One repeat of one task by one agent. Repeats count from 1."""
+
+    task: str
+    agent: str
+    trial: int
+
+    def __str__(self) -> str:
+        return f"{self.task}:{self.agent}:{self.trial}"
+
+
+class Cell(NamedTuple):
+    """How many times one agent repeats one task."""
+
+    task: str
+    agent: str
+    trials: int
+
+
+class TaskContent(Model):
+    """All that running a task takes. Digests name archives in the store."""
+
+    task: Task
+    scripts: dict[str, Script] = {}
+    """By name: `reference`, `counterexamples/NAME`, `alternatives/NAME`."""
+    source: str = ""
+    """The folder that it was read from."""
+    snapshot: str = ""
+    state: str = ""
+    """A hash of what the snapshot was built from."""
+    checks: str | None = None
+    tools: str | None = None
+    services: str | None = None
+
+    @property
+    def offers_tools(self) -> bool:
+        """Whether an agent gets any tool."""
+        return bool(self.tools or self.task.tools or self.task.environment.mcp)
+
+
+class PlannedTask(Model):
+    """A task as reports know it. Imported results have no `content`."""
+
+    id: str
+    kind: Kind
+    suite: str = ""
+    risk: str | None = None
+    tags: tuple[str, ...] = ()
+    content: TaskContent | None = None
+    folder: str = ""
+    """The name of a Harbor task's folder, where that is not its id. Earlier runs know the task by it."""
+
+
+class PlannedAgent(Model):
+    """An agent as reports know it. Imported results have no `spec`."""
+
+    name: str
+    spec: Annotated[Agent, Field(discriminator="kind")] | None = None
+    source: str = ""
+    code: str | None = None
+    """The archive of its Python files, its skill files or its harness."""
+    control: bool = False
+    settings: dict[str, str] = {}
+    """An imported agent's settings, masked."""
+
+
+class Plan(Model):
+    """Tasks x agents x repeats, with every version and setting."""
+
+    format: Format = 1
+    run: str
+    purpose: Literal["run", "validate", "import"] = "run"
+    created: float
+    version: str
+    settings: Settings = Settings()
+    tasks: tuple[PlannedTask, ...]
+    agents: tuple[PlannedAgent, ...]
+    cells: tuple[Cell, ...]
+    unfinished: int = 0
+    """How many of an import's trials have no result in its files."""
+    import_notes: tuple[str, ...] = ()
+    """Where an import's scores differ from its files' own, and why."""
+    declined: dict[str, tuple[str, ...]] = {}
+    """By each endpoint's digest, the settings of our own that its server refused before the run."""
+
+    @cached_property
+    def task(self) -> dict[str, PlannedTask]:
+        """The tasks by id."""
+        return {task.id: task for task in self.tasks}
+
+    @cached_property
+    def agent(self) -> dict[str, PlannedAgent]:
+        """The agents by name."""
+        return {agent.name: agent for agent in self.agents}
+
+    def trial(self, text: str) -> TrialId:
+        """The trial written as `TASK:AGENT:NUMBER`. An agent's name may hold a colon, and so may an imported task's."""
+        names, _, number = text.rpartition(":")
+        for cell in self.cells:
+            if names == f"{cell.task}:{cell.agent}" and number.isdecimal() and len(number) < 20:
+                return TrialId(cell.task, cell.agent, int(number))
+        raise InputError(f"run '{self.run}' has no trial '{text}'")
+
+    def seed(self, trial: TrialId) -> int:
+        """The trial's own seed. Agents share it, which pairs their trials; repeats never do."""
+        endpoint = endpoint_of(self.agent[trial.agent].spec)
+        base = [self.settings.seed, endpoint and endpoint.sampling.seed, trial.task]
+        return (int.from_bytes(hashlib.sha256(json.dumps(base).encode()).digest()[:4]) + trial.trial * 7919) % 2**31
+
+    def secret_names(self) -> tuple[str, ...]:
+        """The environment variables that hold this run's model keys and other secrets."""
+        helpers = [name for model in (self.settings.judge, self.settings.user_model) for name in secrets_of(model)]
+        agents = [name for agent in self.agents for name in secrets_of(agent.spec)]
+        return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets))))
+
+    @cached_property
+    def _tasks_secrets(self) -> list[str]:
+        return sorted({name for task in self.tasks if task.content for name in task.content.task.secret_names})
+
+    def credentials(self) -> tuple[str, ...]:
+        """The values, as this process has them, that must never reach the store."""
+        return tuple(value for name in (*_CREDENTIALS, *self.secret_names()) if (value := os.environ.get(name)))
+
+
+class Avoid(Model):
+    """Where an attempt should not run."""
+
+    nodes: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    endpoints: tuple[str, ...] = ()
+
+
+class Rerun(Model):
+    """An order to replace some trials with a new generation. The originals stay."""
+
+    format: Format = 1
+    generation: int
+    created: float
+    reason: str
+    trials: tuple[TrialId, ...]
+    avoid: Avoid = Avoid()
+
+
+class Ticket(Model):
+    """An order for one attempt."""
+
+    id: TrialId
+    generation: int = 0
+    attempt: int = 1
+    driver: str
+    replica: str | None = None
+    """The one model address that this attempt uses."""
+    avoid: Avoid = Avoid()
+    """Where it must not run."""
+    spread: tuple[str, ...] = ()
+    """Nodes that it should rather not run on, since they already had repeats of its task."""

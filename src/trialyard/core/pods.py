@@ -1,0 +1,63 @@
+"""Where and how trial pods are placed. These belong to the cluster, not to a task."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from trialyard.core.base import AnyCase, Many, Spec
+
+
+class Toleration(Spec):
+    """As Kubernetes spells it, so that one can be pasted in."""
+
+    key: str | None = None
+    operator: Literal["Equal", "Exists"] | None = None
+    value: str | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    seconds: NonNegativeInt | None = Field(default=None, alias="tolerationSeconds")
+
+
+class Owner(Spec):
+    """An object in the trial namespace whose deletion takes the trial pods with it."""
+
+    api_version: str = Field(default="v1", alias="apiVersion")
+    kind: str
+    name: str
+    uid: str
+
+
+class PodSettings(Spec):
+    """The content of the file given as `--pods`."""
+
+    reach: AnyCase[Literal["auto", "address", "proxy"]] = "auto"
+    start_seconds: PositiveFloat = 300
+    lease_seconds: PositiveFloat = 90
+    """A sandbox that hears nothing from its worker for this long stops by itself."""
+
+    registry: str = ""
+    """Put before each image's name, in place of any registry that the name has."""
+    pull_secrets: Many[str] = ()
+    pull_policy: Literal["IfNotPresent", "Always", "Never"] = "IfNotPresent"
+
+    node_selector: dict[str, str] = {}
+    tolerations: Many[Toleration] = ()
+    runtime_class: str | None = None
+    priority_class: str | None = None
+    service_account: str | None = None
+    """Its token is never mounted."""
+    user: PositiveInt = 1000
+    gpu_resource: str = "nvidia.com/gpu"
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner: Owner | None = None
+    network_enforced: bool = False
+    """Whether NetworkPolicy was seen to work on this cluster. Records then count the network among the limits."""
+
+    def pull_name(self, image: str) -> str:
+        """The name under which the cluster pulls `image`."""
+        registry = self.registry.rstrip("/")
+        if not registry or image.startswith(f"{registry}/"):
+            return image
+        host, slash, rest = image.partition("/")
+        names_registry = slash and ("." in host or ":" in host or host == "localhost")
+        return f"{registry}/{rest if names_registry else image}"

@@ -1,0 +1,96 @@
+"""What a check needs to see in the sandbox, and what was seen."""
+
+from typing import Literal
+
+from trialyard.core.base import Model
+
+SqlValue = str | int | float | None
+
+
+class CommandProbe(Model):
+    """A hidden shell command, run in the workspace with the task's `checks/` folder at $CHECKS."""
+
+    kind: Literal["command"] = "command"
+    command: str
+    seconds: float
+
+
+class TestsProbe(CommandProbe):
+    """Hidden tests, run by the Python that `command` starts. They are seen as a table of test, result and detail."""
+
+    tests: tuple[str, ...]
+    """Files of `checks/`."""
+
+
+class FileProbe(Model):
+    """One file of the workspace."""
+
+    kind: Literal["file"] = "file"
+    path: str
+
+
+class SqlProbe(Model):
+    """A read-only query on a SQLite file in the workspace, or on a `postgresql://` address."""
+
+    kind: Literal["sql"] = "sql"
+    database: str
+    query: str
+    compile_only: bool = False
+    """It is not run: the observation says only whether it could be."""
+
+
+class TablesProbe(Model):
+    """Every row of every table of a database."""
+
+    kind: Literal["tables"] = "tables"
+    database: str
+
+
+class RewardProbe(Model):
+    """What a Harbor task's verifiers wrote, as a table of each step and its reward."""
+
+    kind: Literal["reward"] = "reward"
+
+
+Probe = CommandProbe | FileProbe | SqlProbe | TablesProbe | RewardProbe
+OBSERVED = "$OBSERVED/"
+"""Starts the path of a file that a task's `observe` hook wrote."""
+
+
+def is_outside(probe: Probe) -> bool:
+    """It is taken on the worker: of a hook's file, or of a database whose address is in a variable."""
+    if isinstance(probe, SqlProbe | TablesProbe):
+        return probe.database.startswith("$")
+    return isinstance(probe, FileProbe) and probe.path.startswith(OBSERVED)
+
+
+class Table(Model):
+    """Rows of a query or a table. Binary values are given as `x'hex'`."""
+
+    columns: tuple[str, ...] = ()
+    rows: tuple[tuple[SqlValue, ...], ...] = ()
+
+
+class Lacking(Model):
+    """A program, module, database, table or column that a probe needed, and that was not there before the agent."""
+
+    subject: str
+    in_workspace: bool = False
+    """A path or a text in the workspace mentions it, so it may have been the agent's to make."""
+
+
+class Observation(Model):
+    """What one probe saw. Evidence keeps it under the probe's digest."""
+
+    problem: Literal["missing", "corrupt", "timeout", "too_large", "unobserved"] | None = None
+    """The first three are facts about the state. The last two are gaps in our evidence."""
+    detail: str = ""
+    text: str = ""
+    """A file's content, or a command's output and errors, of which a long middle is cut."""
+    size_bytes: int = 0
+    exit_code: int | None = None
+    table: Table | None = None
+    tables: dict[str, Table] | None = None
+    lacking: tuple[Lacking, ...] = ()
+    invalid_shell: bool = False
+    """The shell cannot parse the command."""

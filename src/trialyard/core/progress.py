@@ -1,0 +1,58 @@
+"""How a run is getting on, and what its drivers leave in the store for others to see."""
+
+from typing import Literal
+
+from trialyard.core.base import Format, Model
+from trialyard.core.stops import Verdict
+
+
+class Progress(Model):
+    """A run at one moment. The counts take in controls, and what earlier drivers did."""
+
+    planned: int
+    done: int = 0
+    running: int = 0
+    verdicts: dict[Verdict, int] = {}
+    retries: int = 0
+    """Attempts that infrastructure spoiled and that another attempt replaces."""
+    tokens: int = 0
+    cost: float = 0
+    trials_per_minute: float | None = None
+    seconds_left: float | None = None
+    note: str = ""
+    """What the run is waiting for, or, last of all, why it stopped early or what it left behind."""
+
+
+class Heartbeat(Model):
+    """A driver's sign of life. It is the one file that is written again and again."""
+
+    format: Format = 1
+    driver: str
+    time: float
+    machine: str = ""
+    pid: int = 0
+    """With `machine`, lets a process beside the driver see at once that it has died."""
+    progress: Progress
+    state: Literal["running", "dead", "ended"] = "running"
+    """`dead` may have left pods; `ended` left none."""
+    cause: str = ""
+    """What cut the driver off, where it did not stop of its own accord. Its attempts in flight left no record."""
+
+
+class Cancellation(Model):
+    """Asks the drivers that are running to stop. One that starts later ignores it."""
+
+    format: Format = 1
+    time: float
+
+
+class Avoided(Model):
+    """A node or model replica that kept faulting, and is left out for the rest of the run."""
+
+    format: Format = 1
+    dimension: Literal["node", "endpoint"]
+    value: str
+    since: float
+    faults: int
+    cause: str
+    """That of the last fault, masked."""

@@ -1,0 +1,124 @@
+"""Records: one small, masked, immutable summary for each attempt. Every total is computed from these."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Literal, Self
+
+from trialyard.core.base import Format, Model
+from trialyard.core.evidence import Usage
+from trialyard.core.grade import CheckVerdict, FailureType, Grade
+from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.stops import Blame, Stop, Verdict
+
+MAX_REASON_CHARS = 400
+
+Flag = Literal["prompt_dropped", "tool_call_as_text"]
+"""Signs that a model server is set up wrongly: it dropped part of the prompt, or returned a tool call as text."""
+
+
+class Place(Model):
+    """What an attempt shared with others, and the conditions that really held there."""
+
+    node: str | None = None
+    zone: str | None = None
+    worker: str | None = None
+    endpoint: str | None = None
+    services: tuple[str, ...] = ()
+    versions: tuple[str, ...] = ()
+    """What each MCP server said that it was."""
+    image: str | None = None
+    image_digest: str | None = None
+    enforced: tuple[str, ...] = ()
+    """The limits that the sandbox really applied."""
+    sent: tuple[tuple[str, str], ...] = ()
+    """For the agent, the judge and the user's model, the settings that their requests really had."""
+
+
+class Record(Model):
+    """How one attempt ended."""
+
+    format: Format = 1
+    task: str
+    agent: str
+    trial: int
+    generation: int = 0
+    attempt: int = 1
+    driver: str = ""
+    grading: int = 0
+    """0 as first graded, then the number of the regrade."""
+
+    started: float | None = None
+    seconds: float | None = None
+    stop: Stop = Stop.FINISHED
+    verdict: Verdict
+    blame: Blame | None = None
+    cause: str = ""
+    """Why it stopped early."""
+    reason: str = ""
+    """Why it did not pass."""
+    checks: tuple[CheckVerdict, ...] = ()
+    claimed_done: bool = False
+    failure_type: FailureType | None = None
+    recovery_steps: int | None = None
+
+    place: Place = Place()
+    usage: Usage = Usage()
+    phases: dict[str, float] | None = None
+    """Seconds in each phase."""
+    seed: int | None = None
+    tool_errors: tuple[str, ...] = ()
+    """Each distinct error that a tool gave, as `tool: first line`, injected ones aside."""
+    transcript_digest: str | None = None
+    flags: tuple[Flag, ...] = ()
+    trace_id: str | None = None
+
+    @property
+    def id(self) -> TrialId:
+        """The trial that this is an attempt at."""
+        return TrialId(self.task, self.agent, self.trial)
+
+    @property
+    def key(self) -> str:
+        """The attempt's name in the store."""
+        return _key(self.id, self.generation, self.driver, self.attempt)
+
+    @property
+    def violations(self) -> tuple[str, ...]:
+        """The constraint and trajectory checks that it failed. They count even where the attempt was superseded."""
+        rules = (check for check in self.checks if check.section in ("constraints", "trajectory"))
+        return tuple(check.name for check in rules if check.verdict is Verdict.FAIL)
+
+    @classmethod
+    def of(cls, ticket: Ticket, stop: Stop, started: float) -> Self:
+        """The record of an attempt before it is graded, and of one that was lost with no evidence."""
+        return cls(
+            task=ticket.id.task,
+            agent=ticket.id.agent,
+            trial=ticket.id.trial,
+            generation=ticket.generation,
+            attempt=ticket.attempt,
+            driver=ticket.driver,
+            started=started,
+            stop=stop,
+            verdict=Verdict.UNDETERMINED,
+            blame=stop.rule.blame,
+        )
+
+    def graded(self, grade: Grade, mask: Callable[[str], str]) -> Self:
+        """This record with the verdict of `grade`."""
+        checks = [CheckVerdict(**check.model_dump(include=set(CheckVerdict.model_fields))) for check in grade.checks]
+        same = grade.model_dump(include={"verdict", "blame", "claimed_done", "failure_type", "recovery_steps"})
+        return self.model_copy(update=same | {"checks": tuple(checks), "reason": mask(grade.reason)[:MAX_REASON_CHARS]})
+
+
+def ticket_key(ticket: Ticket) -> str:
+    """The `key` that the ticket's record will have."""
+    return _key(ticket.id, ticket.generation, ticket.driver, ticket.attempt)
+
+
+def _key(trial: TrialId, generation: int, driver: str, attempt: int) -> str:
+    readable = re.sub(r"[^a-z0-9]+", "-", f"{trial.task[:40]}-{trial.agent[:20]}".lower())
+    unique = hashlib.sha256(json.dumps([trial.task, trial.agent]).encode()).hexdigest()[:12]
+    return f"{readable}-{unique}".lstrip("-") + f".t{trial.trial}.g{generation}.{driver}.a{attempt}"

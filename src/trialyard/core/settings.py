@@ -1,0 +1,64 @@
+"""Everything about a run that is neither a task nor an agent."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.base import Many, Spec
+from trialyard.core.environment import DEFAULT_IMAGE
+from trialyard.core.pods import PodSettings
+
+Keep = Literal["exact", "masked", "hashes"]
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
+class Settings(Spec):
+    """A run's settings. They are stored in its plan."""
+
+    trials: int = Field(default=5, ge=1, le=1_000_000)
+    concurrency: int = Field(default=8, ge=1, le=100_000)
+    attempts: int = Field(default=3, ge=1, le=100)
+    """The most attempts that infrastructure faults can earn one trial."""
+    seed: int = 0
+    controls: int = Field(default=0, ge=0, le=1_000_000)
+    """Trials of each task's reference solution, spread through the run and kept out of the scores."""
+
+    sandbox: Literal["local", "kubernetes"] = "local"
+    namespace: str | None = None
+    image: str | None = None
+    """Stands in for the default image."""
+    images: dict[str, str] = {}
+    """Stand-ins for other images, by the name that tasks use. A name with no tag takes in every tag."""
+    pods: PodSettings = PodSettings()
+    allow_host_shell: bool = False
+    allow_root: bool = False
+
+    ray_address: str | None = None
+    workers: PositiveInt | None = None
+    metrics_port: int | None = Field(default=None, gt=0, lt=65536)
+    max_tokens: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+
+    judge: Endpoint | None = None
+    user_model: Endpoint | None = None
+    keep: Keep = "exact"
+    mask: Many[Pattern] = ()
+    facts: dict[str, str] = {}
+
+    def image_for(self, named: str) -> str:
+        """The image to start where a task names `named`."""
+        if self.image and named == DEFAULT_IMAGE:
+            return self.image
+        return self.images.get(named) or self.images.get(re.sub(r":[\w.-]+$", "", named), named)

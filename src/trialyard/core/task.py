@@ -1,0 +1,132 @@
+"""A task: a job for an agent, and the contract that says when it is done."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+
+from trialyard.core.base import AnyCase, Many, RelativePath, Spec
+from trialyard.core.checks import Check
+from trialyard.core.checks.answer import JudgeCheck
+from trialyard.core.environment import Environment, Outside, User
+from trialyard.core.harbor import Harbor
+
+Kind = Literal["regression", "capability"]
+Section = Literal["initial", "outcome", "constraints", "trajectory", "quality"]
+SECTIONS: tuple[Section, ...] = ("initial", "outcome", "constraints", "trajectory", "quality")
+BUILT_IN_TOOLS = ("shell", "ask_approval")
+
+
+class Limits(Spec):
+    """Where an agent is stopped. What it left by then is still graded."""
+
+    seconds: PositiveFloat = 300
+    steps: PositiveInt = 50
+    """Tool calls."""
+    tool_seconds: PositiveFloat = 60
+    tokens: PositiveInt | None = None
+    cost: PositiveFloat | None = None
+
+
+class SetupStep(Spec):
+    """Builds part of the snapshot, once, before the run: a SQLite file from a script, or whatever a command makes."""
+
+    sqlite: RelativePath | None = None
+    script: str | None = Field(default=None, alias="from")
+    """A file or folder that the step reads, from the task's folder. A command finds it at `$FROM`."""
+    command: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_command(cls, data: object) -> object:
+        return {"command": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.sqlite and not self.script) or bool(self.sqlite) == bool(self.command):
+            raise ValueError("a setup step is either `command: ...` or `{sqlite: FILE.db, from: FILE.sql}`")
+        return self
+
+
+class Task(Spec):
+    """The content of `task.yaml`."""
+
+    id: str = Field(default="", max_length=200)
+    instruction: str = Field(min_length=1)
+    kind: AnyCase[Kind] = "capability"
+    risk: AnyCase[Literal["low", "medium", "high"]] | None = None
+    tags: Many[str] = ()
+    draft: bool = False
+    """Not yet accepted by a person: `validate` takes it, and `run` leaves it out."""
+    neighbours: Many[str] = ()
+    """Tasks that a fix for this one must not break."""
+    tools: Many[str] = ()
+    """Built-in tools, and functions of `tools.py`. Where none of those is named, all are offered."""
+    tools_file: str = "tools.py"
+    agent_tools: Many[str] = ()
+    """Tools that the agent brings itself, which checks may name."""
+    limits: Limits = Limits()
+    environment: Environment = Environment()
+    outside: Outside | None = None
+    harbor: Harbor | None = None
+    """Set where the task was read from a Harbor folder."""
+    user: User = User()
+    state: str = "state"
+    snapshot: str | None = None
+    setup: Many[SetupStep] = ()
+    visible: Many[RelativePath] = ()
+    """Path patterns of the snapshot that look like answers to `validate`, and that the agent is meant to see."""
+    protected: Many[RelativePath] = ()
+    """Path patterns that are put back as the snapshot had them before hidden commands run."""
+    initial: Many[Check] = ()
+    outcome: Many[Check] = ()
+    constraints: Many[Check] = ()
+    trajectory: Many[Check] = ()
+    quality: Many[Check] = ()
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The worker's environment variables that the task needs."""
+        keys = (name for server in self.environment.mcp for name in server.secret_names)
+        return (*keys, *(self.outside.secrets if self.outside else ()))
+
+    def checks(self, *sections: Section) -> Iterator[tuple[Section, str, Check]]:
+        """Each check with its section and its name, which is `outcome-1` and so on where it has none."""
+        for section in sections or SECTIONS:
+            for number, check in enumerate(getattr(self, section), 1):
+                yield section, check.name or f"{section}-{number}", check
+
+    @model_validator(mode="after")
+    def _decidable(self) -> Self:
+        if not (self.outcome or self.constraints or self.trajectory):
+            raise ValueError("a task needs at least one check under outcome, constraints or trajectory")
+        deciding = (*self.outcome, *self.constraints, *self.trajectory)
+        if all(isinstance(check, JudgeCheck) and check.optional for check in deciding):
+            raise ValueError("a task needs a check that is not `optional`, or a run with no judge could not grade it")
+        names = [name for _, name, _ in self.checks()]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two checks are named '{max(names, key=names.count)}'")
+        return self
+
+
+class Step(Spec):
+    """One move of a script: a tool call, or a message that ends the agent's turn."""
+
+    tool: str | None = None
+    args: dict[str, JsonValue] = {}
+    say: str | None = None
+
+    @model_validator(mode="after")
+    def _one_move(self) -> Self:
+        if (self.tool is None) == (self.say is None):
+            raise ValueError("a step has either `tool` or `say`")
+        return self
+
+
+class Script(Spec):
+    """A fixed solution: `reference.yaml`, or a file of `counterexamples/` or `alternatives/`."""
+
+    steps: Many[Step] = ()
+    answer: str = ""
+    fails: Many[str] = ()
+    """The checks that a counter-example must fail."""

@@ -1,0 +1,38 @@
+"""What `validate` found."""
+
+from typing import Literal
+
+from trialyard.core.base import Format, Model
+
+EXTREMES = "extreme-arguments"
+"""The name of the built-in script that calls a task's tools with extreme arguments."""
+
+
+class Problem(Model):
+    """One thing wrong with a task. A warning does not make it invalid, and `unfinished` is no fault of the task's."""
+
+    level: Literal["error", "warning", "unfinished"]
+    message: str
+    trial: str | None = None
+    """The trial that shows it, as `TASK:AGENT:NUMBER`."""
+
+
+class TaskValidation(Model):
+    """One task. It is valid once every script has come out as it must."""
+
+    task: str
+    valid: bool
+    counterexamples: int
+    alternatives: int
+    problems: tuple[Problem, ...] = ()
+
+
+class Validation(Model):
+    """Whether a suite's checks tell right solutions from wrong ones."""
+
+    format: Format = 1
+    run: str
+    valid: bool
+    complete: bool
+    trials: int
+    tasks: tuple[TaskValidation, ...]

@@ -1,0 +1,1 @@
+"""Reads the files that users type into the core's models."""

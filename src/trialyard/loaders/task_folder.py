@@ -1,0 +1,168 @@
+"""Reads a task's folder: its task.yaml, its scripts, and where the rest of its files are."""
+
+import ast
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from trialyard.core.base import nearest
+from trialyard.core.errors import InputError
+from trialyard.core.task import BUILT_IN_TOOLS, Script, Task
+from trialyard.loaders.cases import Case, read_cases
+from trialyard.loaders.yaml import Document
+
+_SCRIPT_FOLDERS = ("counterexamples", "alternatives")
+_YAML = (".yaml", ".yml")
+_TASK = TypeAdapter(Task)
+_SCRIPT = TypeAdapter(Script)
+
+
+@dataclass(frozen=True)
+class TaskFiles:
+    """A task as it lies on disk, before anything is built or stored."""
+
+    task: Task
+    folder: Path
+    scripts: dict[str, Script] = field(default_factory=dict[str, Script])
+    state: Path | None = None
+    checks: Path | None = None
+    tools: Path | None = None
+    services: Path | None = None
+    hidden: dict[str, Path] = field(default_factory=dict[str, Path])
+    """Folders by name, which stand in for `checks`."""
+    build: Path | None = None
+    """The folder that its image is built from."""
+    unsupported: str = ""
+    """Why it cannot run. That stops a run only if the task is chosen."""
+
+    @property
+    def other_name(self) -> str:
+        """The name of a Harbor task's folder, where that is not its id."""
+        is_harbor_task = self.task.harbor is not None or bool(self.unsupported)
+        return self.folder.name if is_harbor_task and self.folder.name != self.task.id else ""
+
+
+def read_task_folder(file: Path) -> list[TaskFiles]:
+    """The task in `file`, once for each of its cases."""
+    document = Document.read(file)
+    reader = _Reader(document)
+    cases = read_cases(document)
+    if cases is None:
+        return [reader.read(None)]
+    found: list[TaskFiles] = []
+    for case in cases:
+        try:
+            found.append(reader.read(case))
+        except InputError as error:
+            raise InputError(f"{error} (in the case at {case.where})") from None
+    return found
+
+
+class _Reader:
+    """Parses each file once, however many cases there are."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._folder = document.path.parent
+        self._name = Path(os.path.abspath(self._folder)).name
+        self._scripts = {name: Document.read(path) for name, path in _script_files(self._folder).items()}
+        self._functions: dict[Path | None, list[str]] = {None: []}
+
+    def read(self, case: Case | None) -> TaskFiles:
+        task = (case.fill(self._document) if case else self._document).to(_TASK)
+        name = task.id.strip() or self._name
+        task = task.model_copy(update={"id": f"{name}/{case.id}" if case else name})
+        if ":" in task.id or not task.id.isprintable() or len(task.id) > 200:
+            raise self._error(f"'{task.id[:200]}' cannot be an id: use up to 200 characters, none of them ':'", "id")
+        files = TaskFiles(
+            task=task,
+            folder=self._folder,
+            scripts={name: self._script(script, task, case) for name, script in self._scripts.items()},
+            state=self._named(task, "state"),
+            tools=self._named(task, "tools_file"),
+            checks=self._subfolder("checks"),
+            services=self._subfolder("services"),
+        )
+        if task.snapshot and (files.state or task.setup):
+            raise self._error("`snapshot` stands in for state/ and `setup`; keep one or the other", "snapshot")
+        for number, step in enumerate(task.setup):
+            if step.script and not os.path.exists(self._folder / step.script):
+                raise self._error(f"{self._folder / step.script} does not exist", "setup", number)
+        if task.harbor:
+            raise self._error("`harbor` is not for task.yaml: a Harbor task is read from its task.toml", "harbor")
+        if not task.environment.mcp:  # whose tools are known only once it runs
+            self._check_tools(task, files.tools)
+        return files
+
+    def _error(self, cause: str, *location: str | int) -> InputError:
+        lines = self._document.lines
+        return InputError(f"{self._document.path}:{lines.get(location) or lines.get(location[:1], 1)}: {cause}")
+
+    def _subfolder(self, name: str) -> Path | None:
+        return self._folder / name if (self._folder / name).is_dir() else None
+
+    def _named(self, task: Task, key: str) -> Path | None:
+        path: Path = self._folder / getattr(task, key)
+        kind, there = ("folder", os.path.isdir(path)) if key == "state" else ("file", os.path.isfile(path))
+        if not there and key in task.model_fields_set:
+            raise self._error(f"{key}: there is no {kind} {path}", key)
+        if there and key == "state" and self._folder.resolve().is_relative_to(path.resolve()):
+            raise self._error("state: this folder holds the task itself, so the agent could read the answers", key)
+        return path if there else None
+
+    def _script(self, document: Document, task: Task, case: Case | None) -> Script:
+        script = (case.fill(document) if case else document).to(_SCRIPT)
+        names = [name for _, name, _ in task.checks("outcome", "constraints", "trajectory")]
+        for name in script.fails:
+            if name not in names:
+                place = f"{document.path}:{document.lines['fails',]}"
+                raise InputError(
+                    f"{place}: no check that decides the verdict is named '{name}'; {nearest(name, names)}"
+                )
+        return script
+
+    def _check_tools(self, task: Task, file: Path | None) -> None:
+        if file and file not in self._functions:
+            self._functions[file] = _public_functions(file)
+        known = [*BUILT_IN_TOOLS, *self._functions[file]]
+        for name in task.tools:
+            if name not in known:
+                raise self._error(f"'{name}' is not built in or in {task.tools_file}; {nearest(name, known)}", "tools")
+        for number, fault in enumerate(task.environment.faults):
+            if fault.tool not in known:
+                cause = f"a fault names '{fault.tool}', which is not a tool; {nearest(fault.tool, known)}"
+                raise self._error(cause, "environment", "faults", number)
+
+
+def _script_files(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+
+    def add(name: str, path: Path) -> None:
+        if path.suffix.lower() in _YAML and not path.name.startswith(".") and found.setdefault(name, path) != path:
+            raise InputError(f"{found[name]} and {path} are the same script; keep one")
+
+    for entry in sorted(folder.iterdir()):
+        plain = entry.stem.lower().replace("-", "").replace("_", "")
+        if plain == "reference":
+            add(plain, entry)
+        elif plain in _SCRIPT_FOLDERS and entry.is_dir():
+            for path in sorted(entry.iterdir()):
+                add(f"{plain}/{path.stem}", path)
+    return found
+
+
+def parse_python(file: Path) -> ast.Module:
+    """The file's syntax tree. Nothing in it is run."""
+    try:
+        return ast.parse(file.read_bytes(), str(file))
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{file}:{getattr(error, 'lineno', 1)}: not valid Python: {error.args[0]}") from None
+
+
+def _public_functions(file: Path) -> list[str]:
+    defined = (n.name for n in ast.walk(parse_python(file)) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
+    return [name for name in defined if not name.startswith("_")]

@@ -1,0 +1,122 @@
+"""For each task that an agent fails, the layer to look at first. The agent itself comes last."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from trialyard.core.agent import ScriptedAgent
+from trialyard.core.plan import PlannedAgent
+from trialyard.core.stops import Stop
+from trialyard.core.text import brief, listed
+from trialyard.report.incidents.groups import in_start_order
+from trialyard.report.models import Diagnosis, Layer
+from trialyard.report.table import Bools, Column, Ints, Table
+
+
+def diagnose(table: Table, incidents: dict[str, Ints]) -> dict[int, Diagnosis]:
+    """The diagnosis of each cell with a failure or a wrong initial state. `incidents` holds their rows, by id."""
+    clues = _Clues(table, incidents)
+    return {
+        cell: clues.diagnosis(rows.tolist())
+        for cell, rows in Column(table.cell, list(range(len(table.plan.cells)))).split(
+            table.scored & (table.failed | clues.bad_start)
+        )
+    }
+
+
+def _is_reference(agent: PlannedAgent) -> bool:
+    spec = agent.spec
+    return agent.control or (isinstance(spec, ScriptedAgent) and spec.script == "reference" and not spec.slip)
+
+
+class _Clues:
+    """What the whole run shows about each task."""
+
+    def __init__(self, table: Table, incidents: dict[str, Ints]) -> None:
+        self._table = table
+        self._incident = {row: name for name, rows in incidents.items() for row in rows[table.failed[rows]].tolist()}
+        # A reference that failed on a bad node says nothing against its task.
+        elsewhere = [rows for name, rows in incidents.items() if not name.startswith("control-")]
+        sound = table.result & ~table.mask(np.concatenate([np.empty(0, np.int64), *elsewhere]))
+        reference = sound & table.agent.where(lambda name: _is_reference(table.plan.agent[name]))
+        self._reference_fails = table.task.count(reference & table.failed)
+        self._reference_passes = table.task.count(reference & table.passed)
+        self.bad_start = table.outcome.where(lambda o: o.stop in (Stop.BAD_INITIAL_STATE, Stop.BAD_SNAPSHOT))
+        self._bad_starts = {task: int(rows[0]) for task, rows in table.task.split(table.result & self.bad_start)}
+        self._warming = _warming(table, sound & (table.passed | table.failed))
+        self._signature = table.outcome.map(lambda outcome: outcome.signature)
+        self._passes = table.by_cell(table.result & table.passed)
+        self._common = dict(self._failed_alike())
+
+    def diagnosis(self, rows: list[int]) -> Diagnosis:
+        layer, text, row = next(self._findings(rows))
+        hit = [self._incident[row] for row in rows if row in self._incident]
+        if hit and layer != "incident" and self._passes[self._table.cell[row]]:
+            text += f"{'; ' * bool(text)}{len(hit)} of {len(rows)} failures are in incident {listed(sorted(set(hit)))}"
+        cell = self._table.plan.cells[int(self._table.cell[row])]
+        return Diagnosis(layer, text, f"{cell.task}:{cell.agent}:{self._table.trial[row]}")
+
+    def _findings(self, rows: list[int]) -> Iterator[tuple[Layer, str, int]]:
+        table, task = self._table, self._table.task[rows[0]]
+        rows.sort(key=lambda row: table.trial[row])
+        outcomes = {row: table.outcome[row] for row in rows}
+
+        def most(matching: list[int]) -> list[int]:
+            return matching if 2 * len(matching) > len(rows) else []
+
+        if fails := self._reference_fails[task]:
+            yield "reference", f"the reference fails it ({fails} of {fails + self._reference_passes[task]})", rows[0]
+        if (row := self._bad_starts.get(task)) is not None:
+            yield "initial_state", f"the initial state was wrong: {brief(table.outcome[row].reason)}", row
+        if task in self._warming:
+            yield "initial_state", "it passes only after an earlier trial: look for state that outlives one", rows[0]
+        if found := most([row for row in rows if outcomes[row].state_right]):
+            yield "checks", f"the state is right; only {listed(outcomes[found[0]].failed_checks)} failed", found[0]
+        if found := most([row for row in rows if outcomes[row].claimed_done]):
+            checks = listed(outcomes[found[0]].failed_checks)
+            yield "claim", f"said it was done, and the state disagrees{f' ({checks})' if checks else ''}", found[0]
+        if found := most([row for row in rows if row in self._incident]):
+            yield "incident", f"failed together with other tasks, in {self._incident[found[0]]}", found[0]
+        if task in self._common:
+            yield (
+                "task",
+                f"every agent fails it the same way: {brief(outcomes[rows[0]].reason or self._common[task])}",
+                rows[0],
+            )
+        usual = Counter(self._signature[row] for row in rows).most_common(1)[0][0]
+        row = next(row for row in rows if self._signature[row] == usual)
+        yield "agent", brief(outcomes[row].reason or usual), row
+
+    def _failed_alike(self) -> Iterator[tuple[str, str]]:
+        """The tasks that nothing passes and that two or more agents fail with one signature."""
+        table = self._table
+        if len(table.plan.agents) < 2:
+            return
+        passes = table.task.count(table.scored & table.passed)
+        for task, rows in table.task.split(table.scored & table.failed & ~table.task.where(passes.get)):
+            ways = self._signature.count(rows)
+            if len(ways) == 1 and all(ways) and len(table.agent.count(rows)) > 1:
+                yield task, next(iter(ways))
+
+
+def _warming(table: Table, decided: Bools) -> set[str]:
+    """The tasks whose earliest trials failed and whose later ones all passed, beyond what chance explains.
+
+    One flaky task in five looks so with one failure in five trials. So either the task's own pattern must be rare,
+    allowing for the number of tasks, or many more tasks must show it than chance would make.
+    """
+    order = in_start_order(table, np.flatnonzero(decided))
+    task, size = table.task.codes[order], len(table.task.values)
+    failed, started = table.failed[order], table.started[order]
+    last_failure, first_pass = np.full(size, -np.inf), np.full(size, np.inf)
+    np.maximum.at(last_failure, task[failed], started[failed])
+    np.minimum.at(first_pass, task[~failed], started[~failed])
+    f, c = np.bincount(task[failed], minlength=size), np.bincount(task[~failed], minlength=size)
+    mixed = (f > 0) & (c > 0)
+    chance = np.exp(special.gammaln(f + 1) + special.gammaln(c + 1) - special.gammaln(f + c + 1))
+    shown = mixed & (last_failure < first_pass)
+    widespread = bool(shown.any()) and special.pdtrc(int(shown.sum()) - 1, float(chance[mixed].sum())) <= 0.01
+    rare = chance * mixed.sum() <= 0.05
+    return {table.task.values[code] for code in np.flatnonzero(shown & (rare | (widespread & (c > f)))).tolist()}

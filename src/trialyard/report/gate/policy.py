@@ -1,0 +1,123 @@
+"""A release gate: the policy that a user types, and the decision that it leads to."""
+
+import re
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from trialyard.core.base import AnyCase, Format, Many, Model, Spec
+from trialyard.core.plan import PlannedTask
+from trialyard.core.task import Kind
+
+
+def _share(value: object) -> object:
+    if isinstance(value, str) and (typed := re.fullmatch(r"([0-9.]+) ?%", value.strip())):
+        value = float(f"{typed[1]}e-2")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise ValueError("must be a share from 0 to 1, such as 0.9, or a percentage, such as 90%")
+    return value
+
+
+Share = Annotated[float, BeforeValidator(_share)]
+Threshold = Literal[
+    "min_pass_rate",
+    "min_pass_hat_k",
+    "max_drop",
+    "max_violations",
+    "max_p95_seconds",
+    "max_p95_cost",
+    "max_cost_per_success",
+]
+Outcome = Literal["fail", "undecided", "pass"]
+"""The gravest first."""
+
+
+class GateRule(Spec):
+    """Thresholds on the tasks that every given selector matches. A selector's list matches any of its values."""
+
+    name: str = ""
+    kind: AnyCase[Kind] | None = None
+    suite: Many[str] = ()
+    tag: Many[str] = ()
+    risk: Many[AnyCase[Literal["low", "medium", "high"]]] = ()
+    task: Many[str] = ()
+    each_task: bool = False
+    test: AnyCase[Literal["estimate", "bound"]] = "estimate"
+    k: PositiveInt | None = Field(default=None, le=1_000_000)
+
+    min_pass_rate: Share | None = None
+    min_pass_hat_k: Share | None = None
+    max_drop: Share | None = None
+    """From the baseline, in pass^k where the rule has a k, else in pass rate."""
+    max_violations: NonNegativeInt | None = None
+    max_p95_seconds: NonNegativeFloat | None = None
+    max_p95_cost: NonNegativeFloat | None = None
+    max_cost_per_success: NonNegativeFloat | None = None
+
+    @property
+    def thresholds(self) -> dict[Threshold, float]:
+        """Those that are set."""
+        return {name: limit for name in get_args(Threshold) if (limit := getattr(self, name)) is not None}
+
+    def k_of(self, threshold: Threshold) -> int:
+        """How many passes in a row a threshold on consistency is about."""
+        return 1 if threshold == "min_pass_rate" else self.k or 1
+
+    def matches(self, task: PlannedTask) -> bool:
+        """Whether the rule covers a task. `task: book` covers its cases, such as `book/one-way`."""
+        return (
+            self.kind in (None, task.kind)
+            and (not self.suite or task.suite in self.suite)
+            and (not self.tag or any(tag in task.tags for tag in self.tag))
+            and (not self.risk or task.risk in self.risk)
+            and (not self.task or any(name in self.task for name in task_selectors(task)))
+        )
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if not self.thresholds:
+            raise ValueError(f"a rule needs a threshold: {', '.join(get_args(Threshold))}")
+        for name in sorted(self.model_fields_set):
+            if getattr(self, name) in (None, ()):
+                raise ValueError(f"'{name}' has no value; give one or remove it")
+        if self.min_pass_hat_k is not None and not self.k:
+            raise ValueError("min_pass_hat_k needs k, such as `k: 3`")
+        if self.k and self.min_pass_hat_k is None and self.max_drop is None:
+            raise ValueError("k goes with min_pass_hat_k or max_drop")
+        if self.test == "bound" and self.max_cost_per_success is not None:
+            raise ValueError("max_cost_per_success has no interval; give it a rule that tests the estimate")
+        return self
+
+
+class GatePolicy(Spec):
+    """The content of a policy file."""
+
+    min_coverage: Share = 0.9
+    rules: Many[GateRule] = Field(min_length=1, max_length=1_000)
+
+
+class Finding(Model):
+    """How one agent did against one threshold, on some tasks."""
+
+    rule: str
+    agent: str
+    scope: str
+    threshold: str
+    outcome: Outcome
+    reason: str
+
+
+class Decision(Model):
+    """A gate's answer. It passes only where every finding does."""
+
+    format: Format = 1
+    run: str
+    baseline: str | None
+    outcome: Outcome
+    findings: tuple[Finding, ...]
+    warnings: tuple[str, ...]
+
+
+def task_selectors(task: PlannedTask) -> set[str]:
+    """What a rule's `task` can call a task: its id, the task that it is a case of, or a Harbor task's folder."""
+    return {task.id, task.id.rpartition("/")[0], task.folder} - {""}

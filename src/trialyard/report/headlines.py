@@ -1,0 +1,27 @@
+"""What every view of a report says first."""
+
+from collections.abc import Iterator
+
+from trialyard.core.text import counted, listed, percent
+from trialyard.report.models import Report, Score
+
+
+def headline_k(score: Score) -> int:
+    """The largest k at which pass^k still speaks for nine in ten of the tasks."""
+    return max(k for k, tasks in score.tasks_at_k.items() if k == 1 or tasks >= max(0.9 * score.tasks_at_k[1], 1))
+
+
+def alerts(report: Report) -> Iterator[tuple[str, bool]]:
+    """Each reason not to take the scores as they are, and whether it rules them out."""
+    if not report.complete:
+        pending = counted(sum(entry.pending for entry in report.agents), "trial")
+        step = "import it again" if report.purpose == "import" else f"trialyard resume {report.run}"
+        yield f"Unfinished, with {pending} to go: {step}", False
+    for entry in report.agents:
+        if not entry.scores_stand and entry.planned - entry.pending > entry.passed + entry.failed:
+            have = f"{entry.passed + entry.failed:,} of {counted(entry.planned, f'{entry.kind} trial')}"
+            need = f"have a verdict, and {percent(report.min_coverage)} must"
+            yield f"The scores of {entry.agent} do not stand: {have} {need}.", True
+    yield from ((notice.text, False) for notice in report.notices if notice.is_alert)
+    if open_ := [incident.id for incident in report.incidents if incident.state == "open" and incident.effects]:
+        yield f"These scores include failures that may not be the agent's: incident {listed(open_)}.", False

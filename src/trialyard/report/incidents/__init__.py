@@ -1,0 +1,1 @@
+"""Failures that share a cause outside the agent."""

@@ -1,0 +1,316 @@
+"""What a report says. These models load without numpy, and their JSON is public."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from trialyard.core.base import Format, Model
+from trialyard.core.grade import FailureType
+from trialyard.core.progress import Avoided
+from trialyard.core.reviews import HumanSummary
+from trialyard.core.stops import Blame, Stop
+from trialyard.core.task import Kind
+
+MIN_COVERAGE = 0.9
+
+Interval = tuple[float, float]
+"""A 95% interval."""
+Curve = dict[int, float | None]
+"""A figure for each k, which is None where no task has k verdicts."""
+Status = Literal["reliable", "flaky", "failing", "unknown"]
+Layer = Literal["reference", "initial_state", "checks", "claim", "incident", "task", "agent"]
+"""Where to look for the cause of a task's failures, in the order of looking."""
+Measure = Literal["seconds", "tokens", "tool_calls", "cost", "interventions", "recovery_steps"]
+
+
+# The two that a report may hold by the hundred thousand are dataclasses, at a tenth of a model's size.
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """The layer to look at first, and why. Examples, here and below, are `TASK:AGENT:NUMBER`."""
+
+    layer: Layer
+    text: str
+    example: str
+
+
+@dataclass(frozen=True, slots=True)
+class TaskScore:
+    """One agent on one task."""
+
+    task: str
+    planned: int
+    passed: int
+    failed: int
+    undetermined: int
+    review: int
+    pending: int
+    status: Status
+    pass_at_k: Curve
+    pass_hat_k: Curve
+    interval: Interval | None
+    """Clopper-Pearson, of the pass rate. Raise its ends to the power k for pass^k."""
+    risk: str | None = None
+    diagnosis: Diagnosis | None = None
+
+
+class Score(Model):
+    """Counts and consistency over some tasks. Figures are means over tasks; intervals are for tasks like these."""
+
+    planned: int
+    passed: int
+    failed: int
+    undetermined: int
+    review: int
+    pending: int
+    coverage: float
+    """The share of planned trials that passed or failed."""
+    scores_stand: bool
+    pass_at_k: Curve
+    pass_hat_k: Curve
+    tasks_at_k: dict[int, int]
+    pass_at_k_interval: dict[int, Interval | None]
+    pass_hat_k_interval: dict[int, Interval | None]
+    bounds: tuple[float, float]
+    """The pass rate if every trial with no verdict failed, and if every one passed."""
+
+
+class Slice(Score):
+    """The score on the tasks of one suite, tag or risk level."""
+
+    by: Literal["suite", "tag", "risk"]
+    value: str
+
+
+class Spread(Model):
+    """One measure over the trials that recorded it."""
+
+    median: float
+    p95: float
+    trials: int
+
+
+class Efficiency(Model):
+    """What success took."""
+
+    passing: dict[Measure, Spread]
+    """Over passing trials only: giving up early is not efficient."""
+    total_cost: float | None
+    cost_per_success: float | None
+    """The cost of passes and failures together, for each pass."""
+
+
+class TaskCount(Model):
+    """Some trials of one task."""
+
+    task: str
+    trials: int
+    examples: tuple[str, ...]
+
+
+class Violation(TaskCount):
+    """The trials that failed one constraint or trajectory check."""
+
+    check: str
+    superseded: int
+    """How many of them did so only in an attempt that is not their result."""
+
+
+class AgentScore(Score):
+    """One agent on the tasks of one kind."""
+
+    agent: str
+    kind: Kind
+    scripted: bool
+    tasks: tuple[TaskScore, ...]
+    slices: tuple[Slice, ...]
+    efficiency: Efficiency
+    claimed_done: tuple[TaskCount, ...]
+    """Said that it was done, and the state disagrees."""
+    violations: tuple[Violation, ...]
+    failure_types: dict[FailureType, int]
+    stops: dict[Stop, int]
+    """Why the trials that passed or failed ended."""
+
+
+class Effect(Model):
+    """One agent's scores with and without an incident's trials."""
+
+    agent: str
+    kind: Kind
+    pass_rate: float | None
+    pass_rate_without: float | None
+    k: int
+    pass_hat_k: float | None
+    pass_hat_k_without: float | None
+
+
+class Incident(Model):
+    """Failures that share a cause outside the agent."""
+
+    id: str
+    dimension: str
+    """node, endpoint, service, zone, image, worker, window, tool, control or error."""
+    value: str
+    trials: int
+    p_value: float | None
+    """Adjusted for every group that was tested. None where the errors themselves name the cause."""
+    kind: Literal["loud", "silent"]
+    state: Literal["open", "recovered", "rerunning", "repaired"]
+    """Only an open incident has trials in the scores."""
+    summary: str
+    advice: str
+    started: float | None
+    ended: float | None
+    failures: int
+    expected_failures: float | None
+    errors: int
+    """Attempts that ended with no verdict."""
+    examples: tuple[str, ...]
+    effects: tuple[Effect, ...]
+
+
+class Untested(Model):
+    """Groups that the detector could say nothing about. They are not known to be healthy."""
+
+    dimension: str
+    groups: int
+    values: tuple[str, ...]
+    """The first twenty."""
+    reason: str
+
+
+class Loss(Model):
+    """The attempts that one cause left with no verdict."""
+
+    blame: Blame | None
+    stop: Stop
+    cause: str
+    attempts: int
+    undetermined: int
+    """How many are their trial's result. Later attempts made up for the rest."""
+    nodes: dict[str, int]
+    examples: tuple[str, ...]
+
+
+class Notice(Model):
+    """A sign that a score measures the set-up and not the agent."""
+
+    kind: str
+    text: str
+    agent: str | None = None
+    tasks: tuple[str, ...] = ()
+
+    @property
+    def is_alert(self) -> bool:
+        """Whether it stands above the scores, and not among the other notices."""
+        return self.kind == "shared_error"
+
+    @property
+    def grave(self) -> bool:
+        """Whether it casts doubt on a score."""
+        return self.kind not in ("saturated", "interrupted", "changed_by_review")
+
+
+class Controls(Model):
+    """The interleaved trials of reference solutions, which no score counts."""
+
+    planned: int
+    passed: int
+    failed: int
+
+
+class Report(Model):
+    """The answer for one run."""
+
+    format: Format = 1
+    run: str
+    complete: bool
+    purpose: Literal["run", "validate", "import"]
+    created: float
+    min_coverage: float
+    agents: tuple[AgentScore, ...]
+    incidents: tuple[Incident, ...]
+    untested: tuple[Untested, ...]
+    losses: tuple[Loss, ...]
+    retries: int
+    """Attempts made because infrastructure had spoiled an earlier one."""
+    replaced: int
+    """Trials that a rerun took over."""
+    regrade: int
+    """The latest regrade that the verdicts include, or 0."""
+    controls: Controls | None
+    avoided: tuple[Avoided, ...]
+    notices: tuple[Notice, ...]
+    conditions: dict[str, str]
+    agent_conditions: dict[str, dict[str, str]]
+    human: HumanSummary | None
+    """The failures in their four groups, and each judge's calibration."""
+
+    @property
+    def stands(self) -> bool:
+        """Whether the run is finished and all of its scores stand."""
+        return self.complete and all(entry.scores_stand for entry in self.agents)
+
+
+class Contender(Model):
+    """One agent of one run, on the tasks that all contenders have verdicts for."""
+
+    name: str
+    run: str
+    agent: str
+    pass_rate: float
+    interval: Interval
+    pass_hat_k: float | None
+    """For the comparison's k."""
+    coverage: float
+    efficiency: Efficiency
+    beats: tuple[str, ...]
+    """The contenders that it is significantly better than."""
+
+
+class TaskChange(Model):
+    """A task on which two contenders' pass rates differ. Each pair is passes, then verdicts."""
+
+    task: str
+    first: tuple[int, int]
+    second: tuple[int, int]
+    difference: float
+    p_value: float
+    """Fisher's, two-sided, and not adjusted for the number of tasks."""
+
+
+class Pair(Model):
+    """The second contender's pass rate minus the first's, paired by task."""
+
+    first: str
+    second: str
+    difference: float
+    interval: Interval
+    p_value: float
+    """From the sign-flip test, and Holm-adjusted over all pairs."""
+    significant: bool
+    detectable: float | None
+    """The least true difference that these tasks would show four times in five, where any would."""
+
+
+class Comparison(Model):
+    """Two or more contenders on the same tasks. The fields from `difference` on are for exactly two."""
+
+    format: Format = 1
+    kind: Kind
+    tasks: int
+    k: int
+    stands: bool
+    """Every run is finished, and every contender has verdicts on enough of its trials."""
+    summary: str
+    contenders: tuple[Contender, ...]
+    """Two in the order given; more by rank."""
+    pairs: tuple[Pair, ...]
+    conditions: dict[str, dict[str, str | None]]
+    """Each condition that differs, with its value for each contender."""
+    warnings: tuple[str, ...]
+    difference: float | None = None
+    interval: Interval | None = None
+    p_value: float | None = None
+    detectable: float | None = None
+    regressed: tuple[TaskChange, ...] = ()
+    improved: tuple[TaskChange, ...] = ()

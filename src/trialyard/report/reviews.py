@@ -1,0 +1,152 @@
+"""People as graders: what they should read, what they decided, and where that leaves a run."""
+
+import hashlib
+import heapq
+import secrets
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from trialyard.core.base import nearest
+from trialyard.core.errors import InputError
+from trialyard.core.record import Record
+from trialyard.core.reviews import Case, FailureGroups, HumanSummary, Label, Review
+from trialyard.core.stops import Verdict
+from trialyard.report.calibration import Agreement
+from trialyard.store.attempts import History
+from trialyard.store.reviews import StoredReviews
+
+MAX_WHY_CHARS = 2000
+
+
+class Reviews(StoredReviews):
+    """A run's reviews, to which a person adds. Its methods take records with their automatic verdicts."""
+
+    def case(self, record: Record) -> Case:
+        """The attempt's exact evidence, to be masked before it is shown."""
+        if not (dossier := self.run.dossier(record)):
+            raise InputError(f"{record.id} left no evidence to review")
+        return Case(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
+
+    def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label] | None) -> Review:
+        """Stores a decision. `checks` labels checks by name; with None, see `decided_by`."""
+        if not by.strip() or not why.strip():
+            raise InputError("a review needs to say who decided, and why")
+        if len(why) > MAX_WHY_CHARS:
+            raise InputError(f"the reason is over the limit of {MAX_WHY_CHARS:,} characters")
+        criteria = self.criteria(record)
+        labels: Mapping[str, Label] = dict.fromkeys(decided_by(record), verdict) if checks is None else checks
+        task = self.task(record)
+        deciding = task.checks("outcome", "constraints", "trajectory") if task else ()
+        known = {*criteria, *(name for _, name, _ in deciding)}
+        for name in labels.keys() - known:
+            raise InputError(f"{record.task} has no check '{name}' to label; {nearest(name, known)}")
+        review = Review(
+            task=record.task,
+            agent=record.agent,
+            trial=record.trial,
+            attempt=record.key,
+            automatic=record.verdict,
+            verdict=verdict,
+            criteria={criteria[name]: label for name, label in labels.items() if name in criteria},
+            checks={name: label for name, label in labels.items() if name not in criteria},
+            by=by.strip(),
+            why=self.run.mask(why.strip()),
+            created=time.time(),
+        )
+        self.run.put(f"reviews/{time.time_ns():020}-{secrets.token_hex(4)}.json", review, new=True)
+        self.latest[record.key] = review
+        return review
+
+
+def decided_by(record: Record) -> list[str]:
+    """The one judge check on which the verdict hangs, if there is one: a label for the trial is then a label for it.
+
+    Nothing is inferred otherwise. A pass does imply a pass on each criterion, but a fail names none, and labelling
+    passes alone would hide the judge's false passes.
+    """
+    deciding = [check for check in record.checks if check.section != "quality"]
+    open_ = [check for check in deciding if check.kind == "judge" or check.verdict is not Verdict.PASS]
+    return [open_[0].name] if len(open_) == 1 and open_[0].kind == "judge" else []
+
+
+def queue(history: History, reviews: StoredReviews, sample: int) -> list[Record]:
+    """Every `review`, with `sample` passes and as many fails, less those decided. The order gives no verdict away.
+
+    The sample is drawn by hash, so it is the same for every reader, and a larger one includes a smaller.
+    """
+    plan = history.run.plan
+    if plan.purpose == "import":
+        raise InputError(f"run '{plan.run}' holds imported results, which have no evidence to review")
+
+    def lot(record: Record, draw: str = "sample") -> bytes:
+        return hashlib.sha256(f"{draw} {plan.run} {record.id}".encode()).digest()
+
+    chosen: defaultdict[Verdict, list[Record]] = defaultdict(list)
+    for record in history.automatic().results():
+        if record.verdict is not Verdict.UNDETERMINED and not plan.agent[record.agent].control:
+            drawn = chosen[record.verdict]
+            drawn.append(record)
+            if record.verdict is not Verdict.REVIEW and len(drawn) > 2 * sample + 100:
+                drawn[:] = heapq.nsmallest(sample, drawn, key=lot)
+    mixed = [r for v in (Verdict.PASS, Verdict.FAIL) for r in heapq.nsmallest(sample, chosen[v], key=lot)]
+    waiting = (record for record in mixed + chosen[Verdict.REVIEW] if not reviews.of(record))
+    return sorted(waiting, key=lambda record: lot(record, "order"))
+
+
+class Tally:
+    """Builds the summary from results handed in one at a time, for a caller that is walking them anyway."""
+
+    def __init__(self, reviews: StoredReviews) -> None:
+        self._reviews = reviews
+        self._groups = {agent.name: Counter[str]() for agent in reviews.run.plan.agents if not agent.control}
+        self._criteria: dict[str, Agreement] = {}
+
+    def add(self, record: Record) -> None:
+        """Counts one trial's result, given with its automatic verdict. Controls are left out."""
+        if (groups := self._groups.get(record.agent)) is None:
+            return
+        review = self._reviews.of(record)
+        if review:
+            groups["reviewed"] += 1
+            if review.verdict != record.verdict:
+                groups["changed"] += 1
+        if group := _group(record, review.verdict if review else None):
+            groups[group] += 1
+        if judged := [check for check in record.checks if check.kind == "judge"]:
+            criteria = self._reviews.criteria(record)
+            for check in judged:
+                criterion = criteria[check.name]
+                self._criteria.setdefault(criterion, Agreement(criterion)).add(record, check.verdict, review)
+
+    def summary(self) -> HumanSummary:
+        """The groups by agent, and each criterion's calibration."""
+        return HumanSummary(
+            run=self._reviews.run.id,
+            groups=tuple(FailureGroups(agent=agent, **counts) for agent, counts in self._groups.items()),
+            criteria=tuple(self._criteria[criterion].calibration() for criterion in sorted(self._criteria)),
+        )
+
+
+def _group(record: Record, label: Label | None) -> str | None:
+    """The field of FailureGroups that counts this result."""
+    match record.verdict, label:
+        case Verdict.PASS, _:
+            return "false_passes" if label == "fail" else None
+        case (_, "fail") | (Verdict.FAIL, None):
+            return "agent_violation"
+        case Verdict.FAIL, _:
+            return "grader_error"
+        case Verdict.REVIEW, _:
+            return "cleared" if label else "to_review"
+        case _:
+            broke = {c.broke for c in record.checks if c.verdict is Verdict.UNDETERMINED and c.section != "quality"}
+            return "grader_error" if broke == {True} else "missing_evidence"
+
+
+def summarise(history: History) -> HumanSummary:
+    """A stored run's failures in their four groups, and how far each criterion's judge can be trusted."""
+    tally = Tally(history.reviews)
+    for record in history.automatic().results():
+        tally.add(record)
+    return tally.summary()

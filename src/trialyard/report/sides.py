@@ -1,0 +1,71 @@
+"""One agent of one run, as `RUN:AGENT` names it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from trialyard.core.base import nearest
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Plan
+from trialyard.report.build import Analysis
+from trialyard.report.conditions import agent_conditions, run_conditions
+from trialyard.report.task_names import renamed, renames
+from trialyard.store.attempts import History
+from trialyard.store.blobs import Blobs
+from trialyard.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Side:
+    """What is compared or gated."""
+
+    analysis: Analysis
+    agent: str
+    renamed_plan: Plan | None = field(default=None, compare=False)
+    """The plan with its tasks named as on the other sides, where they differ."""
+
+    def __str__(self) -> str:
+        return f"{self.plan.run}:{self.agent}"
+
+    @property
+    def plan(self) -> Plan:
+        """The run's plan, with the checks that its verdicts come from."""
+        return self.renamed_plan or self.analysis.table.plan
+
+    @cached_property
+    def cells(self) -> dict[str, int]:
+        """The position of each of its tasks' cells."""
+        return {cell.task: number for number, cell in enumerate(self.plan.cells) if cell.agent == self.agent}
+
+    def conditions(self) -> dict[str, str]:
+        """The run's conditions and the agent's."""
+        table, mask = self.analysis.table, self.analysis.run.mask
+        return run_conditions(table, mask) | agent_conditions(table, self.agent, mask)
+
+
+def paired(sides: Sequence[Side]) -> list[Side]:
+    """These sides, with one name for each Harbor task that their runs stored under two."""
+    plans = {side.plan.run: side.plan for side in sides}
+    for run, plan in list(plans.items()):
+        others = [side_plan for side_run, side_plan in plans.items() if side_run != run]
+        plans[run] = renamed(plan, renames(plan, others))
+    return [replace(side, renamed_plan=plans[side.plan.run]) for side in sides]
+
+
+class Sides:
+    """Finds sides by name, and reads each run once."""
+
+    def __init__(self, blobs: Blobs, min_coverage: float) -> None:
+        self._blobs, self._min_coverage = blobs, min_coverage
+        self._read: dict[str, Analysis] = {}
+
+    def named(self, name: str) -> list[Side]:
+        """`RUN:AGENT`, or every scored agent of `RUN`."""
+        run_id, _, agent = name.partition(":")
+        run = self._read[run_id].run if run_id in self._read else Run(self._blobs, run_id)
+        agents = [planned.name for planned in run.plan.agents if not planned.control]
+        if agent and agent not in agents:
+            raise InputError(f"run '{run_id}' has no agent '{agent}'; {nearest(agent, agents)}")
+        if run_id not in self._read:
+            self._read[run_id] = Analysis(History(run), self._min_coverage)
+        return [Side(self._read[run_id], each) for each in ([agent] if agent else agents)]

@@ -1,0 +1,146 @@
+"""Streams all of a run's records in few reads, each marked as its trial's result or not."""
+
+import copy
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from trialyard.core.errors import InputError, StoreError
+from trialyard.core.ledger import Ledger
+from trialyard.core.plan import TrialId
+from trialyard.core.record import Record
+from trialyard.store.recovery import RecordReader
+from trialyard.store.reviews import StoredReviews
+from trialyard.store.runs import Run
+
+_READ_AHEAD = 500
+_WORTH_INDEXING = 50
+
+
+class Attempt(NamedTuple):
+    """A record, and how it stands among its trial's attempts."""
+
+    record: Record
+    is_result: bool
+    attempts: int
+    """How many attempts the trial's latest generation took."""
+
+
+class History:
+    """The run's attempts as of one moment, with regrades and reviews applied. It can be walked many times.
+
+    `records/` is the truth and `index/` a cache of it: whatever the index lacks is read singly and then added to it.
+    A damaged batch of the index counts as absent.
+    Batches stay compressed in memory, so that a run of a million trials fits.
+    """
+
+    def __init__(self, run: Run, *, grading: int | None = None) -> None:
+        self.run = run
+        self.reruns = run.reruns()
+        self.ledger = Ledger(run.plan.settings.attempts, self.reruns)
+        self._imported = run.plan.purpose == "import"
+        self.reviews = StoredReviews(run)
+        self._with_reviews = bool(self.reviews.latest)
+        self._batches = self._load("imported") if self._imported else {}
+        self._seen_batches: set[str] = set()
+        self._loose: list[Record] = []
+        self._regraded: dict[str, bytes] = {}
+        if not self._imported:
+            self._catch_up()
+            for number in regrade_numbers(run):
+                if grading is None or number <= grading:
+                    lines = self._lines(self._load(f"regrades/{number}"))
+                    self._regraded |= {run.parse(key, line, Record).key: line for key, line in lines}
+
+    def __iter__(self) -> Iterator[Attempt]:
+        return self._attempts(self._records())
+
+    def automatic(self) -> "History":
+        """The same attempts with the graders' own verdicts, whatever people have decided."""
+        view = copy.copy(self)
+        view._with_reviews = False
+        return view
+
+    def _attempts(self, records: Iterator[Record]) -> Iterator[Attempt]:
+        attempts = self._graded(records)
+        if not self._with_reviews:
+            return attempts
+        return (attempt._replace(record=self.reviews.applied(attempt.record)) for attempt in attempts)
+
+    def _graded(self, records: Iterator[Record]) -> Iterator[Attempt]:
+        if self._imported:
+            yield from (Attempt(record, True, 1) for record in records)
+            return
+        seen: set[int] = set()
+        for record in records:
+            # Two readers may have indexed the same record.
+            if (mark := hash((record.id, record.generation, record.driver, record.attempt))) not in seen:
+                seen.add(mark)
+                if self._regraded and (line := self._regraded.get(record.key)):
+                    record = Record.model_validate_json(line)
+                yield Attempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
+
+    def results(self) -> Iterator[Record]:
+        """The result of each trial that has one."""
+        return (attempt.record for attempt in self if attempt.is_result)
+
+    def of(self, trial: TrialId) -> list[Attempt]:
+        """Every attempt at one trial, oldest first."""
+        found = (a for a in self._attempts(self._records(holding=to_json(trial.task))) if a.record.id == trial)
+        return sorted(found, key=lambda a: a.record.started or 0)
+
+    def _records(self, holding: bytes = b"") -> Iterator[Record]:
+        lines = self._lines(self._batches)
+        yield from (self.run.parse(key, line, Record) for key, line in lines if holding in line)
+        yield from self._loose
+
+    def _load(self, folder: str) -> dict[str, bytes]:
+        keys = sorted(self.run.key(f"{folder}/{name}") for name in self.run.blobs.names(self.run.key(folder)))
+        return {key: self.run.blobs.get(key) for key in keys}
+
+    def _lines(self, batches: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+        return ((key, line) for key, data in batches.items() for line in self.run.unpack(key, data).splitlines())
+
+    def _catch_up(self) -> None:
+        indexed = self._read_index()
+        missing = (name for name in self.run.blobs.names(self.run.key("records")) if name not in indexed)
+        reader = RecordReader(self.run)
+        with ThreadPoolExecutor(16) as pool:
+            while names := list(islice(missing, _READ_AHEAD)):
+                self._loose += (record for record in pool.map(reader.read, names) if record and self.ledger.add(record))
+                if len(self._loose) >= _WORTH_INDEXING:
+                    with suppress(InputError, StoreError):  # a reader may have no right to write
+                        self.run.add_batches("index", self._loose)
+                        self._loose = []
+        self._read_index()
+
+    def _read_index(self) -> set[str]:
+        """Takes in the sound batches that it has not seen before, and returns the file names of their records."""
+        indexed: set[str] = set()
+        try:
+            names = set(self.run.blobs.names(self.run.key("index"))) - self._seen_batches
+        except InputError:  # it is no folder
+            return indexed
+        self._seen_batches |= names
+        for name in sorted(names):
+            key = self.run.key(f"index/{name}")
+            try:
+                data = self.run.blobs.get(key)
+                records = [self.run.parse(key, line, Record) for _, line in self._lines({key: data})]
+            except (InputError, KeyError):
+                continue
+            self._batches[key] = data
+            for record in records:
+                self.ledger.add(record)
+                indexed.add(f"{record.key}.json")
+        return indexed
+
+
+def regrade_numbers(run: Run) -> list[int]:
+    """The finished regrades, each marked by `regrades/N.json`, which is written last."""
+    names = run.blobs.names(run.key("regrades"))
+    return sorted(int(name.removesuffix(".json")) for name in names if name.endswith(".json"))

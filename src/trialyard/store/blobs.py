@@ -1,0 +1,50 @@
+"""The five things that Trialyard asks of a place to keep bytes."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from trialyard.core.errors import InputError
+from trialyard.store.folder import Folder
+
+DEFAULT_STORE = ".trialyard"
+
+
+class Blobs(Protocol):
+    """Keys are slash-separated. Writes are atomic, and every method may be called from any thread.
+
+    A missing key raises KeyError, a passing fault StoreError, and a lasting one, such as no bucket, InputError.
+    """
+
+    url: str
+
+    def put(self, key: str, data: bytes | Path, *, new: bool = False) -> None:
+        """Stores bytes, or streams a file. With `new`, raises FileExistsError where the key is taken."""
+
+    def get(self, key: str) -> bytes:
+        """The bytes under a key."""
+        ...
+
+    def download(self, key: str, target: Path) -> None:
+        """Streams the bytes under a key to a file."""
+
+    def exists(self, key: str) -> bool:
+        """Whether the key is taken."""
+        ...
+
+    def names(self, folder: str) -> Iterator[str]:
+        """The names directly under a folder, of keys and of folders alike."""
+        ...
+
+
+def open_blobs(location: str | Path | None = None) -> Blobs:
+    """The folder or `s3://bucket/prefix` given, else the one in TRIALYARD_STORE, else `.trialyard`."""
+    url = str(location or os.environ.get("TRIALYARD_STORE") or DEFAULT_STORE)
+    if url.startswith("s3://"):
+        from trialyard.store.s3 import Bucket  # boto3 takes a third of a second to import
+
+        return Bucket(url)
+    if "://" in url:
+        raise InputError(f"{url}: a store is a folder or s3://bucket/prefix")
+    return Folder(Path(url).expanduser().absolute())

@@ -1,0 +1,65 @@
+"""A folder as the store."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from trialyard.core.errors import InputError, StoreError
+
+
+class Folder:
+    """See `Blobs`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.url = str(root)
+
+    def put(self, key: str, data: bytes | Path, *, new: bool = False) -> None:
+        path = self._path(key)
+        partial = path.with_name(f".{secrets.token_hex(8)}")
+        with self._errors():
+            if key.startswith("private/"):
+                self._root.joinpath("private").mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(data) if isinstance(data, bytes) else shutil.copyfile(data, partial)
+                with suppress(FileExistsError):
+                    return os.link(partial, path) if new else os.replace(partial, path)
+            finally:
+                partial.unlink(missing_ok=True)
+        raise FileExistsError(key)
+
+    def get(self, key: str) -> bytes:
+        with self._errors(missing=key):
+            return self._path(key).read_bytes()
+
+    def download(self, key: str, target: Path) -> None:
+        with self._errors(missing=key):
+            shutil.copyfile(self._path(key), target)
+
+    def exists(self, key: str) -> bool:
+        with self._errors():
+            return self._path(key).is_file()
+
+    def names(self, folder: str) -> Iterator[str]:
+        with self._errors(), suppress(FileNotFoundError), os.scandir(self._path(folder)) as entries:
+            yield from (entry.name for entry in entries if not entry.name.startswith("."))
+
+    def _path(self, key: str) -> Path:
+        if key.startswith("/") or ".." in key.split("/"):
+            raise InputError(f"'{key}' is outside the store")
+        return self._root / key
+
+    @contextmanager
+    def _errors(self, missing: str | None = None) -> Generator[None]:
+        try:
+            yield
+        except OSError as error:
+            if missing and error.errno == errno.ENOENT:
+                raise KeyError(missing) from None
+            lasting = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+            raise (InputError if lasting else StoreError)(f"store {self.url}: {error.strerror}") from None

@@ -1,0 +1,190 @@
+"""One run in the store: its plan, and the immutable records and evidence of its attempts."""
+
+import gzip
+import re
+import secrets
+import zlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from trialyard.core.base import Format, Model, nearest
+from trialyard.core.errors import InputError
+from trialyard.core.evidence import Evidence
+from trialyard.core.grade import Grade
+from trialyard.core.masking import Mask
+from trialyard.core.plan import Plan, Rerun
+from trialyard.core.record import Record
+from trialyard.store.blobs import Blobs
+
+M = TypeVar("M", bound=Model)
+
+BATCH_RECORDS = 10_000
+_RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class Dossier(Model):
+    """The private part of an attempt."""
+
+    format: Format = 1
+    evidence: Evidence
+    grade: Grade
+    files_scrubbed: bool = False
+    """A credential was taken out of the archive of its changed files, which is therefore not exact."""
+
+
+class Run:
+    """Reads and appends to `runs/ID/` and `private/runs/ID/`. Every method blocks."""
+
+    def __init__(self, blobs: Blobs, run_id: str) -> None:
+        if not _RUN_ID.fullmatch(run_id):
+            raise InputError(f"'{run_id}' cannot be a run id: use up to 100 letters, digits, '.', '_' and '-'")
+        self.blobs = blobs
+        self.id = run_id
+
+    @classmethod
+    def create(cls, blobs: Blobs, plan: Plan) -> "Run":
+        """Stores a plan under an id that must be free."""
+        run = cls(blobs, plan.run)
+        try:
+            blobs.put(run.key("plan.json"), plan.model_dump_json().encode(), new=True)
+        except FileExistsError:
+            raise run.taken() from None
+        run.plan = plan
+        return run
+
+    def taken(self) -> InputError:
+        """The error for an id that is in use."""
+        return InputError(f"run '{self.id}' already exists in {self.blobs.url}; resume it or choose another --run-id")
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The stored plan."""
+        try:
+            return self.get("plan.json", Plan)
+        except KeyError:
+            hint = nearest(self.id, run_ids(self.blobs))
+            raise InputError(f"there is no run '{self.id}' in {self.blobs.url}; {hint}") from None
+
+    @cached_property
+    def mask(self) -> Mask:
+        """Hides what this run's views must not show."""
+        return Mask(self.plan.settings.mask, self.plan.credentials())
+
+    def key(self, name: str, *, private: bool = False) -> str:
+        """The store's key for one of this run's files."""
+        return f"{'private/' if private else ''}runs/{self.id}/{name}"
+
+    def put(self, name: str, model: Model, *, private: bool = False, new: bool = False) -> None:
+        """Stores one model, compressed where its name ends in `.gz`."""
+        data = model.model_dump_json().encode()
+        self.blobs.put(self.key(name, private=private), _pack(name, data), new=new)
+
+    def get(self, name: str, model: type[M], *, private: bool = False) -> M:
+        """Reads one model. Raises KeyError where there is none."""
+        key = self.key(name, private=private)
+        return self.parse(key, self.unpack(key, self.blobs.get(key)), model)
+
+    def each(self, folder: str, model: type[M], *, private: bool = False) -> list[M]:
+        """Every model in one of the run's folders, in the order of their names."""
+        names = sorted(self.blobs.names(self.key(folder, private=private)))
+
+        def read(name: str) -> M:
+            return self.get(f"{folder}/{name}", model, private=private)
+
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(read, names))
+
+    def unpack(self, key: str, data: bytes) -> bytes:
+        """A stored file's content."""
+        try:
+            return gzip.decompress(data) if key.endswith(".gz") else data
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.blobs.url}/{key} is damaged: {error}") from None
+
+    def parse(self, key: str, data: bytes, model: type[M]) -> M:
+        """Stored JSON as a model, or an error that names the file."""
+        try:
+            return model.model_validate_json(data)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            newer = problem["loc"] == ("format",)
+            cause = "was written by a newer Trialyard; upgrade" if newer else f"is damaged: {problem['msg']}"
+            raise InputError(f"{self.blobs.url}/{key} {cause}") from None
+
+    def add_attempt(self, record: Record, dossier: Dossier, trace: bytes, changes: Path | bytes | None) -> None:
+        """Stores an attempt. The record goes last, so one that exists has its evidence."""
+        if changes:
+            self.blobs.put(self.changes_key(record), changes)
+        self.put(f"evidence/{record.key}.json.gz", dossier, private=True)
+        self.blobs.put(self.trace_key(record), trace)
+        self.add_record(record)
+
+    def add_record(self, record: Record) -> None:
+        """Stores a record. An attempt's first stands, even against that of a worker that was wrongly given up."""
+        with suppress(FileExistsError):
+            self.put(f"records/{record.key}.json", record, new=True)
+
+    def add_batches(self, folder: str, records: Iterable[Record]) -> None:
+        """Stores many records in few files: under `index`, `imported` or `regrades/N`."""
+        records = iter(records)
+        prefix = secrets.token_hex(8)
+        number = 0
+        while lines := [record.model_dump_json(exclude=_absent(record)) for record in islice(records, BATCH_RECORDS)]:
+            name = f"{folder}/{prefix}-{number:06}.jsonl.gz"
+            self.blobs.put(self.key(name), _pack(name, "\n".join(lines).encode()))
+            number += 1
+
+    def reruns(self) -> list[Rerun]:
+        """The orders to replace trials, oldest first."""
+        return self.each("reruns", Rerun)
+
+    def add_rerun(self, rerun: Rerun) -> None:
+        """Stores an order to replace trials."""
+        try:
+            self.put(f"reruns/{rerun.generation:06}.json", rerun, new=True)
+        except FileExistsError:
+            raise InputError(f"another rerun of '{self.id}' has just started; let it finish first") from None
+
+    def dossier(self, record: Record) -> Dossier | None:
+        """The attempt's evidence with the grade that `record` holds, or None where it left none."""
+        try:
+            dossier = self.get(f"evidence/{record.key}.json.gz", Dossier, private=True)
+        except KeyError:
+            return None
+        if not record.grading:
+            return dossier
+        grade = self.get(f"regrades/{record.grading}/{record.key}.json", Grade, private=True)
+        return dossier.model_copy(update={"grade": grade})
+
+    def evidence_key(self, record: Record) -> str:
+        """Where the attempt's exact evidence is."""
+        return self.key(f"evidence/{record.key}.json.gz", private=True)
+
+    def changes_key(self, record: Record) -> str:
+        """Where the archive of the files that the attempt added or changed is."""
+        return self.key(f"changes/{record.key}.tar", private=True)
+
+    def trace_key(self, record: Record) -> str:
+        """Where the attempt's masked trace is, as OTLP JSON."""
+        return self.key(f"traces/{record.key}.json")
+
+
+def run_ids(blobs: Blobs) -> Iterator[str]:
+    """The ids of the runs in a store."""
+    return (name for name in blobs.names("runs") if blobs.exists(f"runs/{name}/plan.json"))
+
+
+def _pack(name: str, data: bytes) -> bytes:
+    return gzip.compress(data, 3) if name.endswith(".gz") else data
+
+
+def _absent(record: Record) -> set[str]:
+    """The fields never set, which a batch leaves out. The format is always written."""
+    return Record.model_fields.keys() - record.model_fields_set - {"format"}

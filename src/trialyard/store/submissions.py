@@ -1,0 +1,36 @@
+"""Whether a run was handed to a cluster, and what became of that."""
+
+from trialyard.core.submission import Ending, Submission
+from trialyard.store import heartbeats
+from trialyard.store.runs import Run
+
+
+def add_submission(run: Run, submission: Submission) -> None:
+    """Replaces the last one."""
+    run.put("submission.json", submission)
+
+
+def submission(run: Run) -> Submission | None:
+    """None for a run that was never submitted."""
+    try:
+        return run.get("submission.json", Submission)
+    except KeyError:
+        return None
+
+
+def add_ending(run: Run, ending: Ending) -> None:
+    """Stores that a submission is over."""
+    run.put(f"endings/{ending.submitted:.3f}.json", ending)
+
+
+def ending(run: Run, of: Submission) -> Ending | None:
+    """None while the submission is not known to be over."""
+    try:
+        return run.get(f"endings/{of.time:.3f}.json", Ending)
+    except KeyError:
+        return None
+
+
+def is_cancelled(run: Run, submitted: Submission) -> bool:
+    """Whether the run was cancelled since it was submitted."""
+    return heartbeats.cancellation(run) != submitted.cancellation

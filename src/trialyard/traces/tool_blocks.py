@@ -1,0 +1,90 @@
+"""Reads a tool call or its result from one block of a message, as each provider and library spells it."""
+
+from pydantic import JsonValue
+
+from trialyard.core.json import Json, first, mapping, text
+from trialyard.traces.calls import Call, Result
+
+_CALLS = (
+    *("tool_call", "function_call", "custom_tool_call", "server_tool_call"),  # GenAI, OpenAI, LangChain
+    *("tool_use", "server_tool_use", "mcp_tool_use"),  # Anthropic
+    *("tool-call", "functionCall", "toolUse"),  # Vercel, Gemini, Bedrock
+)
+_RESULTS = (
+    *("tool_call_response", "function_call_output", "function_response", "server_tool_result"),
+    *("tool_result", "tool-result", "functionResponse", "toolResult"),
+)
+_RESULT_ENDINGS = ("_tool_result", "_call_output", "_call_response")
+_UNTYPED = ("function_call", "function_response", "functionCall", "functionResponse", "toolUse", "toolResult")
+_BUILT_IN_CALLS = (
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"),
+    *("computer_call", "local_shell_call", "shell_call", "apply_patch_call"),
+)
+"""Items of OpenAI's Responses API. Most name their tool by their type, and some hold their own result."""
+
+
+def is_tool_block(block: Json) -> bool:
+    """Whether its type is that of a call or a result."""
+    kind = block.get("type")
+    return isinstance(kind, str) and (kind in (*_CALLS, *_RESULTS, *_BUILT_IN_CALLS) or kind.endswith(_RESULT_ENDINGS))
+
+
+def content_text(content: JsonValue) -> str:
+    """Text, or a list of parts as text. An image or a sound is only named."""
+    parts = [mapping(part) for part in content] if isinstance(content, list) else []
+    if not parts or not all("text" in part or str(part.get("type")).startswith(("image", "audio")) for part in parts):
+        return text(content)
+    return "\n".join(text(part.get("text")) if "text" in part else f"[{part['type']}]" for part in parts)
+
+
+def tool_parts(block: Json) -> list[Call | Result]:
+    """The call or the result that the block is. Empty where it is neither."""
+    kind = text(block.get("type"))
+    if kind == "text":
+        return []
+    kind = kind or next((key for key in _UNTYPED if block.get(key)), "")
+    if kind == "function" and _is_openai_call(block):
+        return [read_call(block)]
+    if kind in _BUILT_IN_CALLS:
+        return [_built_in_call(block, kind)]
+    block = mapping(block.get(kind)) or block
+    if kind in _RESULTS or kind.endswith(_RESULT_ENDINGS):
+        return [read_result(block, first(block, "response", "result", "output", "content"))]
+    is_untyped_call = "tool.name" in block or (not kind and "toolName" in block)
+    return [read_call(block)] if kind in _CALLS or is_untyped_call else []
+
+
+def read_call(call: Json) -> Call:
+    """A call, from a block or from an entry in a message's list of calls."""
+    function = mapping(first(call, "function", "custom")) or call
+    name = first(function, "name", "tool.name", "toolName", "function")  # Inspect's `function` is the name
+    arguments = first(function, "arguments", "args", "input", "tool.args")
+    return Call(text(name), text(first(call, "call_id", "toolCallId", "toolUseId", "id")), arguments)
+
+
+def read_result(source: Json, content: JsonValue) -> Result:
+    """A result, from a block or from a tool's own message."""
+    error = source.get("error")
+    failed = source.get("is_error") is True or source.get("status") == "error" or bool(error)
+    call_id = first(source, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "id")
+    told = content_text(content) or text(mapping(error).get("message"))
+    return Result(told, text(call_id), text(first(source, "name", "toolName")), failed)
+
+
+def _is_openai_call(block: Json) -> bool:
+    """A tool's definition has the same type, and parameters in place of arguments."""
+    return "arguments" in mapping(block.get("function"))
+
+
+def _built_in_call(item: Json, kind: str) -> Call:
+    arguments = first(item, "arguments", "action", "operation")
+    if arguments is None:
+        arguments = {key: item[key] for key in ("queries", "code") if key in item}
+    result = first(item, "output", "outputs", "results", "error")
+    return Call(
+        name=text(item.get("name")) or kind.removesuffix("_call"),
+        id=text(first(item, "call_id", "id")),
+        arguments=arguments,
+        result=None if result is None else text(result),
+        error="failed" if item.get("error") or item.get("status") == "failed" else None,
+    )

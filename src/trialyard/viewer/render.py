@@ -1,0 +1,54 @@
+"""Fills the templates. Every value is escaped, and its control characters are spelt out."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import cast
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from trialyard.core import text
+from trialyard.core.checks.answer import BUILT_IN_CRITERIA
+from trialyard.core.masking import printable
+from trialyard.core.reviews import OBSERVED_KINDS
+from trialyard.report import headlines
+from trialyard.viewer import evidence, figures
+
+FOLDER = Path(__file__).with_name("templates")
+
+Link = Callable[..., str | None]
+"""From a page's name and its query to an address, or to None where the page is out of reach."""
+
+
+def _text(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value.replace("\r\n", "\n"))
+    return "" if value is None else value
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=1)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (text.percent, text.with_interval, text.points, text.amount, text.counted, text.moment, text.brief)
+    cast(dict[str, object], environment.filters).update({each.__name__: each for each in filters}, json=_as_json)
+    return environment
+
+
+def render(template: str, link: Link, **values: object) -> str:
+    """One page."""
+    known = {"headlines": headlines, "figures": figures, "limits": evidence, "criteria": BUILT_IN_CRITERIA}
+    values |= {"observed_kinds": OBSERVED_KINDS}
+    return _environment().get_template(f"{template}.html").render(known | values, link=link)

@@ -1,0 +1,1 @@
+"""One use case a file. The commands and `trialyard.api` both call these."""

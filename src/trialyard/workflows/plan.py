@@ -1,0 +1,287 @@
+"""From task folders and agent files to a plan, and what has changed on disk since."""
+
+import inspect
+import os
+import secrets
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal, cast
+
+from trialyard.core.agent import Agent, CommandAgent, HttpAgent, PythonAgent, ScriptedAgent
+from trialyard.core.environment import DEFAULT_IMAGE
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
+from trialyard.core.settings import Settings
+from trialyard.core.task import Task
+from trialyard.loaders.agent_file import agent_files, read_agent_files
+from trialyard.loaders.snapshots import Packer
+from trialyard.loaders.suite import read_suites, refuse_unsupported, select, without_drafts
+from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
+from trialyard.store.blobs import Blobs
+
+MAX_TRIALS = 10_000_000
+BUILT_IN_AGENTS = ("reference", "noop")
+CONTROL = "control"
+
+AgentSource = str | Path | Agent | Callable[..., Awaitable[object]]
+"""A built-in's name, an agent file, `file.py:function`, a spec, or a module-level async function."""
+
+
+@contextmanager
+def _packer(blobs: Blobs | None) -> Generator[Packer]:
+    with tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as scratch:
+        yield Packer(blobs, Path(scratch))
+
+
+def read_tasks(
+    suites: Iterable[str | Path],
+    blobs: Blobs | None,
+    *,
+    ids: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    drafts: bool = False,
+) -> tuple[PlannedTask, ...]:
+    """The chosen tasks, with their snapshots built and their archives stored. With no store, nothing is written."""
+    from trialyard.graders.grader import Grader
+
+    chosen = select(read_suites(suites), ids, tags)
+    chosen = chosen if drafts else without_drafts(chosen, ids)
+    refuse_unsupported(chosen)
+    for _, files in chosen:
+        refuse_keys_in_task(files.task, f"{files.folder}: task '{files.task.id}'")
+        Grader(files.task, files.checks)
+    with _packer(blobs) as packer:
+        return tuple(
+            PlannedTask(
+                id=files.task.id,
+                kind=files.task.kind,
+                suite=suite,
+                risk=files.task.risk,
+                tags=files.task.tags,
+                folder=files.other_name,
+                content=_content(files, packer, packer.snapshot(files)),
+            )
+            for suite, files in chosen
+        )
+
+
+def _content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
+    return TaskContent(
+        task=files.task,
+        scripts=files.scripts,
+        source=os.path.abspath(files.folder),
+        snapshot=snapshot,
+        state=packer.state(files),
+        checks=packer.archive(hidden) if (hidden := files.hidden or files.checks) else None,
+        tools=files.tools and packer.archive({"tools.py": files.tools}),
+        services=files.services and packer.archive(files.services),
+    )
+
+
+def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[PlannedAgent, ...]:
+    """The agents, with their code and skill files stored."""
+    agents: dict[str, PlannedAgent] = {}
+    with _packer(blobs) as packer:
+        for spec, base, source in (found for given in sources for found in _specs(given)):
+            spec, files = agent_files(spec, base)
+            if not spec.name.isprintable() or len(spec.name) > 200:
+                raise InputError(f"{source or 'an agent'}: a name is one line of up to 200 characters")
+            if spec.name in agents:
+                raise InputError(f"two agents are named '{spec.name}'; give one of them another `name:`")
+            refuse_keys_in_agent(spec, files.values(), source or f"agent '{spec.name}'")
+            code = packer.archive(files) if files else None
+            if isinstance(spec, CommandAgent) and spec.snapshot:
+                code = packer.named(spec.snapshot)
+            agents[spec.name] = PlannedAgent(name=spec.name, spec=spec, source=source, code=code)
+    return tuple(agents.values())
+
+
+def _specs(given: AgentSource) -> list[tuple[Agent, Path, str]]:
+    """Each agent, the folder that its paths start from, and where it can be read again."""
+    if callable(given):
+        given = _function_address(given)
+    if not isinstance(given, str | Path):
+        name = given.name or str(getattr(given, "model", given.kind))
+        return [(given.model_copy(update={"name": name}), Path(), "")]
+    if isinstance(given, str) and given in BUILT_IN_AGENTS:
+        return [(ScriptedAgent(name=given, kind="scripted", script=given), Path(), "")]
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    target, _, function = str(given).rpartition(":")
+    if not os.path.exists(path) and target and function.isidentifier():
+        address = str(path if target.endswith(".py") else given)
+        return [(PythonAgent(name=function, kind="python", function=address), Path(), address * target.endswith(".py"))]
+    if not os.path.exists(path) or path.suffix == ".py":
+        raise InputError(f"'{given}' is not an agent: give a YAML file, FILE.py:FUNCTION, `reference` or `noop`")
+    return [(spec, path.parent, str(path)) for spec in read_agent_files(path)]
+
+
+def _function_address(function: Callable[..., object]) -> str:
+    name = getattr(function, "__name__", "")
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    file = getattr(module, "__file__", None) or ""
+    if not module or not file.endswith(".py") or getattr(module, name, None) is not function:
+        raise InputError(f"{name or function}: an agent runs in another process, so define it at the top of a .py file")
+    if not inspect.iscoroutinefunction(function):
+        raise InputError(f"{name}: an agent is an `async def` function")
+    return f"{module.__spec__.name if module.__package__ and module.__spec__ else file}:{name}"
+
+
+def make_plan(
+    run_id: str | None,
+    tasks: Sequence[PlannedTask],
+    agents: Sequence[PlannedAgent],
+    settings: Settings,
+    purpose: Literal["run", "validate"] = "run",
+) -> Plan:
+    """Every agent on every task, `settings.trials` times. To validate, a script runs only on the tasks that have it."""
+    if not agents:
+        raise InputError(
+            "name an agent with --agent (a YAML file, `reference` or `noop`), or with --model and --base-url"
+        )
+    refuse_keys_in_settings(settings)
+    cells: list[Cell] = []
+    for task in tasks:
+        content = cast(TaskContent, task.content)
+        _refuse_task(content, settings)
+        for agent in agents:
+            script = agent.spec.script if isinstance(agent.spec, ScriptedAgent) else None
+            _refuse_pair(agent, content.task, settings)
+            if script in (None, "noop", *content.scripts):
+                once = purpose == "validate" and script != "reference"
+                cells.append(Cell(task.id, agent.name, 1 if once else settings.trials))
+            elif purpose == "run":
+                lacking = "solution/solve.sh" if content.task.harbor else f"{script}.yaml"
+                raise InputError(f"agent '{agent.name}' replays {lacking}, which {content.source} lacks")
+    if settings.controls:
+        cells += _control_cells(tasks, agents, settings.controls)
+        spec = ScriptedAgent(name=CONTROL, kind="scripted")
+        agents = (*agents, PlannedAgent(name=CONTROL, spec=spec, control=True))
+    if (total := sum(cell.trials for cell in cells)) > MAX_TRIALS:
+        raise InputError(
+            f"{total:,} trials is over the limit of {MAX_TRIALS:,} for one run; split it with --task or --tag"
+        )
+    return Plan(
+        run=f"{purpose}-{time.strftime('%m%d-%H%M%S')}-{secrets.token_hex(2)}" if run_id is None else run_id,
+        purpose=purpose,
+        created=time.time(),
+        version=version("trialyard"),
+        settings=settings,
+        tasks=tuple(tasks),
+        agents=tuple(agents),
+        cells=tuple(cells),
+    )
+
+
+def _control_cells(tasks: Sequence[PlannedTask], agents: Sequence[PlannedAgent], trials: int) -> list[Cell]:
+    if any(agent.name == CONTROL for agent in agents):
+        raise InputError(f"--controls adds an agent named '{CONTROL}'; give yours another `name:`")
+    cells = [Cell(task.id, CONTROL, trials) for task in tasks if task.content and "reference" in task.content.scripts]
+    if not cells:
+        raise InputError("--controls replays each task's reference.yaml, and none of these tasks has one")
+    return cells
+
+
+def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
+    spec = agent.spec
+    if isinstance(spec, CommandAgent) and spec.image:
+        if settings.sandbox == "local":
+            raise InputError(f"agent '{agent.name}' has an image; use --sandbox kubernetes")
+        if task.environment.image != DEFAULT_IMAGE:
+            raise InputError(
+                f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
+            )
+    shell = isinstance(spec, CommandAgent) or (
+        "shell" in task.tools and not isinstance(spec, ScriptedAgent | HttpAgent)
+    )
+    if shell and settings.sandbox == "local" and not settings.allow_host_shell:
+        raise InputError(
+            f"on task '{task.id}' agent '{agent.name}' has a shell, and a local sandbox is no security boundary: "
+            "its commands would run on this machine as you. Use --sandbox kubernetes, or pass --allow-host-shell"
+        )
+
+
+def _refuse_task(content: TaskContent, settings: Settings) -> None:
+    task = content.task
+    if task.harbor and settings.sandbox == "local":
+        raise InputError(
+            f"task '{task.id}' is a Harbor task, and needs its image; use --sandbox kubernetes --allow-root"
+        )
+    if task.environment.root and not settings.allow_root:
+        raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")
+    for service in task.environment.services:
+        if service.image and settings.sandbox == "local":
+            raise InputError(f"task '{task.id}': service '{service.name}' is a container; use --sandbox kubernetes")
+    if task.user.persona and not settings.user_model:
+        raise InputError(f"task '{task.id}' has a model play the user; name that model's file with --user-model")
+
+
+def differences(plan: Plan) -> list[str]:
+    """Each condition that is no longer as the plan has it. Files that are gone are not compared: the store has them."""
+    found = [f"Trialyard is {version('trialyard')}, and was {plan.version}"] * (plan.version != version("trialyard"))
+    contents = {task.id: task.content for task in plan.tasks if task.content and os.path.isdir(task.content.source)}
+    now: dict[str, TaskFiles] = {}
+    for folder in dict.fromkeys(content.source for content in contents.values()):
+        try:
+            for _, files in read_suites([folder]):
+                if files.task.id not in contents or contents[files.task.id].source != folder:
+                    files = _under_other_name(files)
+                now[files.task.id] = files
+        except InputError as error:
+            found.append(f"a task can no longer be read: {error}")
+            contents = {name: content for name, content in contents.items() if content.source != folder}
+    with _packer(None) as packer:
+        for name, content in contents.items():
+            if name not in now:
+                found.append(f"task '{name}' is no longer in {content.source}")
+                continue
+            fresh = _content(now[name], packer, content.snapshot)
+            found += _changes(f"task '{name}'", content.model_dump(mode="json"), fresh.model_dump(mode="json"))
+    for agent in plan.agents:
+        if os.path.isfile(agent.source) or os.path.isfile(agent.source.rpartition(":")[0]):
+            found += _agent_changes(agent)
+    return found
+
+
+def _under_other_name(files: TaskFiles) -> TaskFiles:
+    """A run may know a Harbor task by its folder."""
+    return replace(files, task=files.task.model_copy(update={"id": files.other_name or files.task.id}))
+
+
+def _agent_changes(agent: PlannedAgent) -> Iterable[str]:
+    try:
+        fresh = {each.name: each for each in read_agents([agent.source], None)}
+    except InputError as error:
+        return [f"agent '{agent.name}' can no longer be read: {error}"]
+    if agent.name not in fresh:
+        return [f"agent '{agent.name}' is no longer in {agent.source}"]
+    now = fresh[agent.name]
+    if isinstance(now.spec, CommandAgent) and now.spec.snapshot:  # the run holds its digest, whatever was pushed since
+        now = now.model_copy(update={"code": agent.code})
+    return _changes(f"agent '{agent.name}'", agent.model_dump(mode="json"), now.model_dump(mode="json"))
+
+
+_ARCHIVES = {
+    "state": "its snapshot's files",
+    "checks": "the files in checks/",
+    "tools": "its tools' code",
+    "services": "the files in services/",
+    "code": "its code or skill files",
+}
+
+
+def _changes(owner: str, old: object, new: object, path: tuple[str, ...] = ()) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        before, after = cast(dict[str, object], old), cast(dict[str, object], new)
+        for key in before | after:
+            yield from _changes(owner, before.get(key), after.get(key), (*path, key))
+    elif old != new:
+        what = _ARCHIVES[path[0]] if path[0] in _ARCHIVES else ".".join(path[1:])
+        values = f" from {old!r} to {new!r}"
+        yield f"{owner}: {what} changed{values if path[0] not in _ARCHIVES and len(values) < 100 else ''}"

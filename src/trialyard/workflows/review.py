@@ -1,0 +1,64 @@
+"""People's decisions on trials, and how well the judge agrees with them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import get_args
+
+from trialyard.core.base import nearest
+from trialyard.core.errors import InputError
+from trialyard.core.record import Record
+from trialyard.core.reviews import Case, HumanSummary, Label, Review
+from trialyard.report.reviews import Reviews, queue, summarise
+from trialyard.store.attempts import History
+from trialyard.store.blobs import open_blobs
+from trialyard.store.redaction import redacted
+from trialyard.store.runs import Dossier, Run
+from trialyard.workflows.approve import decider
+
+
+class ReviewQueue:
+    """The trials of a run that wait for a person: each `review`, mixed with `sample` passes and as many fails."""
+
+    def __init__(self, run: str, *, sample: int = 5, store: str | Path | None = None) -> None:
+        if sample < 0:
+            raise InputError("the sample cannot be negative")
+        self._history = History(Run(open_blobs(store), run)).automatic()
+        self._reviews = Reviews(self._history.run)
+        self._waiting = {str(record.id): record for record in queue(self._history, self._reviews, sample)}
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def __iter__(self) -> Iterator[str]:
+        """Each trial as `TASK:AGENT:NUMBER`."""
+        return iter(list(self._waiting))
+
+    def case(self, trial: str, *, unmasked: bool = False) -> Case:
+        """The evidence and the grade of any trial of the run."""
+        case = self._reviews.case(self._record(trial))
+        if unmasked:
+            return case
+        masked = redacted(Dossier(evidence=case.evidence, grade=case.grade), self._history.run.mask)
+        return case.model_copy(update={"evidence": masked.evidence, "grade": masked.grade})
+
+    def decide(
+        self, trial: str, verdict: Label, *, why: str, by: str | None = None, checks: Mapping[str, Label] | None = None
+    ) -> Review:
+        """Stores a decision on any trial of the run. `checks` labels its checks by name."""
+        for label in (verdict, *(checks or {}).values()):
+            if label not in get_args(Label):
+                raise InputError(f"a decision is pass or fail, not '{label}'")
+        review = self._reviews.add(self._record(trial), verdict, by=decider(by), why=why, checks=checks)
+        self._waiting.pop(trial, None)
+        return review
+
+    def _record(self, trial: str) -> Record:
+        if found := self._waiting.get(trial) or next((r for r in self._history.results() if str(r.id) == trial), None):
+            return found
+        hint = nearest(trial, (f"{cell.task}:{cell.agent}:1" for cell in self._history.run.plan.cells))
+        raise InputError(f"run '{self._history.run.id}' has no result for '{trial}' (TASK:AGENT:NUMBER); {hint}")
+
+
+def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
+    """Each judge criterion's agreement with the run's reviews, and its failures in their four groups."""
+    return summarise(History(Run(open_blobs(store), run)))

@@ -1,0 +1,122 @@
+"""Running agents on tasks."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from trialyard.core.agent import IN_AGENT
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Plan
+from trialyard.core.progress import Progress
+from trialyard.core.settings import Settings
+from trialyard.report.models import Report
+from trialyard.store import heartbeats as drivers
+from trialyard.store.blobs import Blobs, open_blobs
+from trialyard.store.runs import Run
+from trialyard.store.submissions import submission
+from trialyard.workflows.notify import announce_run
+from trialyard.workflows.plan import AgentSource, differences, make_plan, read_agents, read_tasks
+from trialyard.workflows.preflight import check_models, require_prices
+from trialyard.workflows.results import report
+
+OnProgress = Callable[[Progress], None]
+
+_log = logging.getLogger("trialyard")
+
+
+def run(
+    suites: str | Path | Iterable[str | Path],
+    agents: Iterable[AgentSource],
+    *,
+    settings: Settings | None = None,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Runs each agent on each task `settings.trials` times, and blocks until that is done.
+
+    An agent is `reference`, `noop`, an agent file, or an async function at the top of a module. `tasks` and `tags`
+    choose among the suites' tasks. Raises InputError for bad input, and for a fault that would hit every trial.
+    """
+    if IN_AGENT in os.environ:
+        raise InputError('the agent\'s file starts a run when imported; put that under `if __name__ == "__main__":`')
+    blobs = open_blobs(store)
+    plan = plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks, tags=tags)
+    return finish_run(Run.create(blobs, check_models(plan)), on_progress)
+
+
+def resume(
+    run: str,
+    *,
+    store: str | Path | None = None,
+    stored: bool = False,
+    here: bool = False,
+    secrets: Sequence[str] = (),
+    settings: Settings | None = None,
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Runs the trials that have no result yet, from the tasks and agents in the store.
+
+    It refuses where their files have since been edited, unless `stored` says that this is known. Of `settings`, it
+    takes what was set and is no condition of the run: concurrency, Ray, metrics, budgets and pod placement. A submitted
+    run goes back to its release, with new `secrets` if any are given, and is watched; unless it is wanted `here`.
+    """
+    found = Run(open_blobs(store), run)
+    plan = found.plan
+    if plan.purpose == "import":
+        raise InputError(f"run '{run}' was imported, so there is nothing to run")
+    if not stored and (changed := differences(plan)):
+        listed = "".join(f"\n  {line}" for line in changed[:20]) + f"\n  and {len(changed) - 20} more" * (
+            len(changed) > 20
+        )
+        raise InputError(
+            f"run '{run}' was planned under other conditions:{listed}\n"
+            "Start a new run, or pass --stored to finish this one as it was planned."
+        )
+    if settings and settings.max_cost:
+        require_prices(plan, settings)
+    if not report(run, store=store).complete:
+        if not here and (last := submission(found)):
+            from trialyard.cluster.deploy.submit import resume_there
+
+            _log.warning("Resuming in release %s. The run goes on there until it ends or is cancelled.", last.release)
+            resume_there(found, last, settings, secrets, on_progress or (lambda _: None))
+            return report(run, store=store)
+        check_models(plan)
+    given = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
+    return finish_run(found, on_progress, plan.settings.model_copy(update=given))
+
+
+def plan_run(
+    suites: str | Path | Iterable[str | Path],
+    agents: Iterable[AgentSource],
+    blobs: Blobs | None,
+    *,
+    settings: Settings | None = None,
+    run_id: str | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+) -> Plan:
+    """A plan that is not yet stored, though its archives are, given a store. It needs no key and no model."""
+    if blobs and run_id is not None and blobs.exists((taken := Run(blobs, run_id)).key("plan.json")):
+        raise taken.taken()
+    planned = read_agents([agents] if isinstance(agents, str | Path) else agents, blobs)
+    chosen = read_tasks([suites] if isinstance(suites, str | Path) else suites, blobs, ids=tasks, tags=tags)
+    plan = make_plan(run_id, chosen, planned, settings or Settings())
+    require_prices(plan, plan.settings)
+    return plan
+
+
+def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Settings | None = None) -> Report:
+    """Drives a stored run to its end."""
+    from trialyard.cluster.driver import drive
+
+    beats = len(drivers.heartbeats(stored))
+    drive(stored, on_progress, settings=settings)
+    found = report(stored.id, store=stored.blobs.url)
+    if found.purpose == "run" and len(drivers.heartbeats(stored)) > beats:  # not for a resume with nothing to do
+        announce_run(found)
+    return found

@@ -1,0 +1,1 @@
+"""Proves a suite's checks on its own solutions."""

@@ -1,0 +1,79 @@
+"""Proves a suite's checks on its own right and wrong solutions, before any agent is scored by them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from trialyard.core.agent import ScriptedAgent
+from trialyard.core.plan import Cell, Plan, PlannedAgent
+from trialyard.core.progress import Progress
+from trialyard.core.settings import Settings
+from trialyard.core.validation import EXTREMES, Validation
+from trialyard.store.attempts import History
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+from trialyard.workflows.plan import make_plan, read_tasks
+
+REFERENCE_TRIALS = 3
+
+
+def validate(
+    suites: Iterable[str | Path] | str | Path,
+    *,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    settings: Settings | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Validation:
+    """Runs each task's scripts, an agent that does nothing and one that tries extreme arguments, as one stored run.
+
+    The reference runs `settings.trials` times, by default 3, and every other script once.
+    """
+    from trialyard.cluster.driver import drive
+
+    suites = [suites] if isinstance(suites, str | Path) else suites
+    run = plan_validation(suites, run_id=run_id, store=store, settings=settings or Settings(), tasks=tasks, tags=tags)
+    drive(run, on_progress)
+    return validation(run.id, store=store)
+
+
+def plan_validation(
+    suites: Iterable[str | Path],
+    *,
+    run_id: str | None = None,
+    store: str | Path | None = None,
+    settings: Settings,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+) -> Run:
+    """Stores the run that `validate` would drive."""
+    blobs = open_blobs(store)
+    planned = read_tasks(suites, blobs, ids=tasks, tags=tags, drafts=True)
+    scripts = {name for task in planned if task.content for name in task.content.scripts} | {"noop"}
+    agents = [
+        PlannedAgent(name=s, spec=ScriptedAgent(name=s, kind="scripted", script=s)) for s in sorted(scripts)[::-1]
+    ]
+    trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS
+    settings = settings.model_copy(update={"trials": trials, "controls": 0, "keep": "exact"})
+    return Run.create(blobs, _with_extremes(make_plan(run_id, planned, agents, settings, "validate")))
+
+
+def _with_extremes(plan: Plan) -> Plan:
+    """Adds a trial of extreme arguments for each task that has tools in its sandbox. One case stands for the rest."""
+    cells: dict[str, Cell] = {}
+    for task in plan.tasks:
+        content = task.content
+        if content and (content.tools or any(server.command for server in content.task.environment.mcp)):
+            cells.setdefault(content.source, Cell(task.id, EXTREMES, 1))
+    if not cells:
+        return plan
+    agent = PlannedAgent(name=EXTREMES, spec=ScriptedAgent(name=EXTREMES, kind="scripted", script=EXTREMES))
+    return plan.model_copy(update={"agents": (*plan.agents, agent), "cells": (*plan.cells, *cells.values())})
+
+
+def validation(run: str, *, store: str | Path | None = None) -> Validation:
+    """What a stored validation run shows, finished or not."""
+    from trialyard.workflows.validation.validity import build_validation
+
+    return build_validation(History(Run(open_blobs(store), run)))

@@ -1,0 +1,178 @@
+"""Reads a validation run: did each task's checks tell its right solutions from its wrong ones?"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from fnmatch import fnmatchcase
+from functools import cache, partial
+
+from trialyard.core.base import nearest
+from trialyard.core.errors import InputError
+from trialyard.core.evidence import Evidence
+from trialyard.core.grade import CheckVerdict
+from trialyard.core.plan import Cell, TaskContent
+from trialyard.core.record import Record
+from trialyard.core.stops import Blame, Stop, Stopped, Verdict
+from trialyard.core.text import brief
+from trialyard.core.validation import EXTREMES, Problem, TaskValidation, Validation
+from trialyard.graders.grader import Grader
+from trialyard.graders.mutations import mutation_faults
+from trialyard.store.archives import Archives
+from trialyard.store.attempts import History
+from trialyard.store.runs import Run
+from trialyard.workflows.validation.leaks import Leak, leaks
+from trialyard.workflows.validation.tool_crashes import crash_problems
+
+_SHOWN_LEAKS = 5
+
+
+def build_validation(history: History) -> Validation:
+    """Everything comes from the store, so the task folders need not be here."""
+    run, plan = history.run, history.run.plan
+    if plan.purpose != "validate":
+        raise InputError(f"run '{run.id}' is not a validation; read it with `trialyard report`")
+    results: dict[tuple[str, str], list[Record]] = {(cell.task, cell.agent): [] for cell in plan.cells}
+    for record in history.results():
+        results[record.task, record.agent].append(record)
+    problems: dict[str, list[Problem]] = {task.id: [] for task in plan.tasks}
+    contents = {task.id: task.content for task in plan.tasks if task.content}
+    for cell in plan.cells:
+        records = sorted(results[cell.task, cell.agent], key=lambda record: record.trial)
+        if cell.agent == EXTREMES:
+            problems[cell.task] += crash_problems(run, records)
+            continue
+        problems[cell.task] += _script_problems(cell, records, contents[cell.task], bool(plan.settings.judge))
+        problems[cell.task] += _quality_problems(run, records)
+
+    def evidence(task: str) -> Evidence:
+        records = results.get((task, "reference")) or results[task, "noop"]
+        dossier = run.dossier(records[0]) if records else None
+        return dossier.evidence if dossier else Evidence()
+
+    with closing(Archives(run.blobs)) as archives, ThreadPoolExecutor(8) as pool:
+        scan = cache(partial(leaks, archives))
+        for (task, content), seen in zip(contents.items(), pool.map(evidence, contents), strict=True):
+            try:
+                problems[task] += [*_task_problems(content, seen, archives), *_leak_problems(content, seen, scan)]
+                reference = results.get((task, "reference"))
+                if reference and reference[0].verdict is Verdict.PASS:
+                    # In the pool, since the caller's thread may already run an event loop.
+                    problems[task] += pool.submit(_mutation_problems, content, seen, archives).result()
+            except Stopped as error:
+                problems[task].append(Problem(level="error", message=error.cause))
+    tasks = tuple(
+        TaskValidation(
+            task=task,
+            valid=all(problem.level == "warning" for problem in problems[task]),
+            counterexamples=sum(name.startswith("counterexamples/") for name in content.scripts),
+            alternatives=sum(name.startswith("alternatives/") for name in content.scripts),
+            problems=tuple(_once_each(problems[task])),
+        )
+        for task, content in contents.items()
+    )
+    return Validation(
+        run=run.id,
+        valid=all(task.valid for task in tasks),
+        complete=not any(problem.level == "unfinished" for task in tasks for problem in task.problems),
+        trials=sum(map(len, results.values())),
+        tasks=tasks,
+    )
+
+
+def _once_each(problems: list[Problem]) -> Iterator[Problem]:
+    """A broken task spoils every script in the same way."""
+    said: set[str] = set()
+    for problem in problems:
+        if problem.message not in said:
+            said.add(problem.message)
+            yield problem
+
+
+def _script_problems(cell: Cell, records: list[Record], content: TaskContent, judged: bool) -> Iterator[Problem]:
+    def error(message: str, record: Record) -> Problem:
+        return Problem(level="error", message=message, trial=str(record.id))
+
+    if len(records) < cell.trials:
+        yield Problem(level="unfinished", message="some of its trials have not run")
+    for record in records:
+        if record.blame is Blame.INFRASTRUCTURE:
+            yield Problem(level="unfinished", message=f"infrastructure failed: {record.cause}", trial=str(record.id))
+        elif record.verdict is Verdict.UNDETERMINED:
+            yield error(f"no verdict, by a fault of the {record.blame}: {record.reason or record.cause}", record)
+        elif record.verdict is Verdict.REVIEW:
+            why = record.reason if judged else "its judge checks need a model; name one with --judge"
+            yield error(f"{cell.agent} is left to review: {why}", record)
+    passed = [record for record in records if record.verdict is Verdict.PASS]
+    failed = [record for record in records if record.verdict is Verdict.FAIL]
+    if cell.agent == "reference" or cell.agent.startswith("alternatives/"):
+        if failed:
+            how = f"passes only sometimes ({len(passed)} of {len(passed) + len(failed)})" if passed else "fails"
+            stop = f" ({failed[0].stop})" if failed[0].stop is not Stop.FINISHED else ""
+            yield error(f"{cell.agent} {how}{stop}: {failed[0].reason}", failed[0])
+    elif passed:
+        wrong = "an agent that does nothing" if cell.agent == "noop" else cell.agent
+        yield error(f"{wrong} passes; add a check that tells it from the reference", passed[0])
+    elif failed and cell.agent != "noop":
+        caught = [check.name for check in failed[0].checks if check.verdict is Verdict.FAIL]
+        if missed := [name for name in content.scripts[cell.agent].fails if name not in caught]:
+            instead = ", ".join(caught) or failed[0].stop
+            yield error(f"{cell.agent} must fail {', '.join(missed)}, but fails only by {instead}", failed[0])
+
+
+def _quality_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
+    """A quality check is no part of the verdict, so only its own result shows that it went wrong."""
+    for record in records:
+        if record.stop.rule.verdict or not any(map(_is_unscored, record.checks)):
+            continue
+        dossier = run.dossier(record)
+        for check in filter(_is_unscored, dossier.grade.checks if dossier else ()):
+            why = brief(run.mask(check.found), 300)
+            message = f"the quality check {check.name} gives no result: {why}"
+            yield Problem(level="error", message=message, trial=str(record.id))
+
+
+def _is_unscored(check: CheckVerdict) -> bool:
+    return check.section == "quality" and check.verdict is Verdict.UNDETERMINED
+
+
+def _mutation_problems(content: TaskContent, reference: Evidence, archives: Archives) -> list[Problem]:
+    folder = archives.folder(content.checks) if content.checks else None
+    faults = asyncio.run(mutation_faults(content.task, folder, reference))
+    return [Problem(level="error", message=fault) for fault in faults]
+
+
+def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> Iterator[Problem]:
+    task = content.task
+    if "reference" not in content.scripts:
+        message = f"no {'solution/solve.sh' if task.harbor else 'reference.yaml'} shows that it can be done"
+        yield Problem(level="warning" if task.draft or task.harbor or task.agent_tools else "error", message=message)
+    if "shell" in task.tools and content.tools:
+        message = "`shell` could go round the task's own tools, and so round the checks on their calls"
+        yield Problem(level="warning", message=message)
+    if not (tools := (*seen.tools, *task.agent_tools)):
+        return
+    for complaint in Grader(task, archives.folder(content.checks) if content.checks else None).misnamed_tools(tools):
+        yield Problem(level="error", message=complaint)
+    for name, script in content.scripts.items():
+        for tool in (step.tool for step in script.steps if step.tool and step.tool not in seen.tools):
+            message = f"{name} calls '{tool}', which is not a tool of this task; {nearest(tool, seen.tools)}"
+            yield Problem(level="warning", message=message)
+
+
+def _leak_problems(
+    content: TaskContent, seen: Evidence, scan: Callable[[str, str | None], list[Leak]]
+) -> Iterator[Problem]:
+    """A file that the reference rewrites, such as an empty solution.py, is the job and not its answer."""
+    rewritten = {change.path for change in seen.changes or ()}
+    meant = [form for pattern in content.task.visible for form in (pattern.rstrip("/"), f"{pattern.rstrip('/')}/*")]
+    found = [
+        leak
+        for leak in scan(content.snapshot, content.checks)
+        if leak.path not in rewritten and not any(fnmatchcase(leak.path, pattern) for pattern in meant)
+    ]
+    for leak in sorted(found, key=lambda leak: not leak.sure)[:_SHOWN_LEAKS]:
+        message = f"the snapshot's {leak.path} {leak.what}. Remove it, or list it under `visible`"
+        yield Problem(level="error" if leak.sure else "warning", message=message)
+    if len(found) > _SHOWN_LEAKS:
+        yield Problem(level="warning", message=f"and {len(found) - _SHOWN_LEAKS:,} more such files")

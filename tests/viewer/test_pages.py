@@ -1,0 +1,178 @@
+"""Each page of the viewer, in real Chromium."""
+
+import re
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from support.attempts import run_all, shell, write
+from support.command import Command
+from support.histories import START, repeats, simulated, spoiled, stored
+from support.model_server import calls, in_turn, model_server, says
+
+from trialyard.core.progress import Heartbeat, Progress
+from trialyard.core.settings import Settings
+from trialyard.core.stops import Stop
+from trialyard.loaders.suite import STARTER
+from trialyard.store import heartbeats
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+from trialyard.workflows.review import calibrate
+from trialyard.workflows.run import plan_run
+
+HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>\x1b[31m {{ 7 * 7 }} 예약했습니다 kim@example.com"
+
+
+@pytest.fixture(scope="module", autouse=True)  # before the browser, whose driver takes over the event loop
+def store(tmp_path_factory):
+    """`real` and `odd` really ran. `simulated` and `retried` are made up."""
+    folder = tmp_path_factory.mktemp("view")
+    blobs = open_blobs(folder / "store")
+    write(folder, {"slips.yaml": {"kind": "scripted", "slip": 0.5}})
+    tasks = ["flight-booking", "code-fix-slug"]
+    agents = ["reference", folder / "slips.yaml"]
+    run_all(Run.create(blobs, plan_run(STARTER, agents, blobs, run_id="real", tasks=tasks)))
+    task = {"id": "<b>odd & 한글", "instruction": HOSTILE, "tools": "shell", "outcome": {"name": "<i>", "answer": "x"}}
+    write(folder, {"odd/task.yaml": task, "odd/reference.yaml": shell()})
+    replies = [calls("shell", {"command": "echo '<svg onload=alert(3)>' > '<u>name'"}), calls("<hr>", {"<p>": HOSTILE})]
+    with model_server(in_turn(*replies, says(HOSTILE))) as server:
+        write(folder, {"odd.yaml": {"name": "a:<s>", "base_url": server.url, "model": "m"}})
+        settings = Settings(trials=1, allow_host_shell=True)
+        plan = plan_run(folder / "odd", [folder / "odd.yaml"], blobs, run_id="odd", settings=settings)
+        (odd,) = run_all(Run.create(blobs, plan))
+    huge = odd.evidence.calls[0].model_copy(update={"result": "head " + "x " * 5_000_000 + "tail"})
+    evidence = odd.evidence.model_copy(update={"transcript": (*odd.evidence.transcript, huge)})
+    dossier = odd.run.dossier(odd.record).model_copy(update={"evidence": evidence})
+    odd.run.put(f"evidence/{odd.record.key}.json.gz", dossier, private=True)
+    stored(blobs.url, simulated(tasks=120, lost=lambda place, _: 0.8 * (place.node == "node-2")), run="simulated")
+    lost = spoiled("t", 1, Stop.NODE_LOST, started=START, cause="node-9 went away")
+    stored(blobs.url, [lost, *repeats("t", "P", attempt=2, started=START + 1)], run="retried", planned=2)
+    return Path(blobs.url)
+
+
+@pytest.fixture(scope="module")
+def site(store, serving):
+    with serving(store) as address:
+        yield address
+
+
+def section(page, title):
+    return page.locator("section", has=page.get_by_role("heading", name=title)).last
+
+
+def test_the_list_of_runs_follows_progress_without_a_reload(page, site, store):
+    def beat(done):
+        heartbeat = Heartbeat(driver="d", time=time.time(), progress=Progress(planned=2, done=done))
+        heartbeats.add_heartbeat(Run(open_blobs(store), "retried"), heartbeat)
+
+    beat(0)
+    page.goto(site)
+    expect(page.locator("#run-retried")).to_contain_text("0 of 2 running")
+    beat(1)
+    expect(page.locator("#run-retried")).to_contain_text("1 of 2", timeout=20_000)
+
+
+def test_a_run_gives_its_answer_first_and_its_figures_lead_to_trials(page, site):
+    page.goto(site)
+    page.get_by_role("link", name="real").click()
+    expect(page.locator(".banner").first).to_contain_text("These scores stand")
+    assert page.locator("a.square").count() == 20 and page.locator("polyline").count() == 8
+    failures = page.locator("a.square.fail").count()
+    page.get_by_label("Verdict").select_option("fail")
+    page.get_by_role("button", name="Filter").press("Enter")
+    expect(page.locator("a.square:not(.dim)")).to_have_count(failures)
+    page.get_by_role("link", name="List these trials").click()
+    expect(page.get_by_role("heading")).to_have_text(f"{failures} trials")
+    for figure in ("Failure types", "Pass rate against", "Consistency", "Nodes over time"):
+        page.goto(f"{site}run?run=real")
+        section(page, figure).locator("a[href]").first.dispatch_event("click")
+        expect(page.locator("tbody a").first).to_have_attribute("href", re.compile(r"\./trial\?"))
+
+
+def test_an_incident_is_named_marked_on_the_map_and_leads_to_its_trials(page, site):
+    page.goto(f"{site}run?run=simulated")
+    expect(page.locator(".banner").first).to_contain_text("may not be the agent's: incident node-2")
+    assert {rect.get_attribute("y") for rect in page.locator("rect.incident").all()} == {"1"}
+    expect(section(page, "Nodes over time").locator("text").first).to_have_text("node-2")
+    page.keyboard.press("j")
+    expect(section(page, "Tasks by trial")).to_contain_text("101 to 120 of 120")
+    page.get_by_role("link", name="Incident node-2", exact=True).click()
+    expect(page.get_by_role("heading")).to_have_text("240 attempts")
+
+
+def test_a_trial_shows_its_claim_its_changes_its_checks_and_its_spans(page, site):
+    page.goto(f"{site}trial?run=real&id=flight-booking:reference:1")
+    expect(section(page, "What really changed")).to_contain_text("Table bookings")
+    expect(section(page, "Checks")).to_contain_text("one-booking")
+    expect(section(page, "Spans")).to_contain_text("execute_tool pay")
+    expect(section(page, "Conditions")).to_contain_text("local")
+    page.goto(f"{site}trial?run=real&id=code-fix-slug:reference:1")
+    assert section(page, "What really changed").locator("pre .fail").count() > 0
+
+
+def test_an_earlier_attempt_can_be_read(page, site):
+    page.goto(f"{site}trial?run=retried&id=t:a:1")
+    page.get_by_role("link", name="Attempt 1").click()
+    expect(page.locator("main")).to_contain_text("Blame: infrastructure. Stopped by node lost: node-9 went away")
+
+
+def test_a_comparison_leads_to_where_a_pass_and_a_fail_part(page, site):
+    page.goto(f"{site}compare")
+    page.get_by_label("First").select_option("real:reference")
+    page.get_by_label("Second").select_option("real:slips")
+    page.get_by_role("button", name="Compare").click()
+    expect(section(page, "Conditions that differ")).to_contain_text("agent.slip")
+    page.get_by_role("link", name="Where their paths part").first.click()
+    expect(page.locator("h2 .badge")).to_have_text(["pass", "fail"])
+    passing, failing = page.locator(".parting + .columns section").all()
+    assert passing.locator(".event").first.inner_text() != failing.locator(".event").first.inner_text()
+
+
+def test_a_review_takes_one_key_and_is_stored_where_the_command_reads_it(page, site, store):
+    trialyard = Command(store.parent, TRIALYARD_STORE=str(store))
+    waiting = trialyard("review", "real", "--list").split()
+    page.goto(f"{site}review?run=real")
+    assert page.locator(".badge.pass, .badge.fail").filter(has_not_text=":").count() == 0, "no verdict is given away"
+    page.keyboard.press("w")
+    page.keyboard.type("pays for it\n")
+    page.keyboard.press("Escape")
+    page.keyboard.press("f")
+    expect(page.get_by_role("heading").first).to_contain_text(f"{len(waiting) - 1} trials waiting")
+    with page.expect_navigation():
+        page.keyboard.press("s")
+    page.keyboard.press("p")
+    expect(page.get_by_role("heading").first).to_contain_text(f"{len(waiting) - 2} trials waiting")
+    assert trialyard("review", "real", "--list").split() == [waiting[1], *waiting[3:]]
+    assert sum(group.reviewed for group in calibrate("real", store=store).groups) == 2
+    page.goto(f"{site}trial?run=real&id={waiting[0]}")
+    expect(page.locator("main")).to_contain_text("reviewed it as fail: pays for it")
+
+
+def test_what_an_agent_or_a_task_wrote_stays_text(page, site):
+    page.goto(f"{site}run?run=odd")
+    page.locator("a.square").click()
+    text = page.locator("main").inner_text()
+    assert HOSTILE.replace("\x1b", "\\x1b").replace("kim@example.com", "[email]") in text
+    assert "<u>name" in text and "<svg onload" in text and "kim@" not in page.content()
+    assert page.locator("main :is(img, script, svg, u, s, hr)").count() == 0
+    assert "10,000,009 characters" in text and len(page.content()) < 100_000
+    whole = page.request.get(site + page.get_by_role("link", name="The whole text").get_attribute("href"))
+    assert len(whole.body()) == 10_000_009 and whole.headers["content-type"].startswith("text/plain")
+
+
+def test_it_follows_the_readers_light_or_dark_setting(page, site):
+    page.goto(site)
+    for scheme, colour in (("light", "rgb(246, 247, 249)"), ("dark", "rgb(17, 21, 29)")):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+@pytest.mark.parametrize("run", ["real", "odd", "simulated"])
+def test_the_report_is_one_file_whose_links_stay_inside_it(page, store, tmp_path, run):
+    (tmp_path / "report.html").write_text(Command(tmp_path)("report", run, "--format", "html", "--store", store))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert {link.get_attribute("href")[0] for link in page.locator("a[href]").all()} == {"#"}
+    assert page.locator("script, img, form").count() == 0
+    page.locator("a.square[href]").first.click()
+    expect(page.locator(":target .banner").first).to_be_visible()
