@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from trialyard.cluster.ray.guard import guarded_env
-from trialyard.cluster.ray.messages import Job
-from trialyard.cluster.ray.worker import Outcome
+from trialyard.cluster.ray.messages import SessionConfig
+from trialyard.cluster.ray.worker import AttemptReply
 from trialyard.core.record import Place, Record
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Verdict
@@ -30,7 +30,7 @@ class IdleWorker:
 
     async def attempt(self, ticket):
         passed = {"verdict": Verdict.PASS, "blame": None, "place": Place(node=f"node-{hash(ticket.id) % NODES}")}
-        return Outcome(Record.of(ticket, Stop.FINISHED, time.time()).model_copy(update=passed), [])
+        return AttemptReply(Record.of(ticket, Stop.FINISHED, time.time()).model_copy(update=passed), [])
 
     async def close(self):
         pass
@@ -50,7 +50,7 @@ def measure():
     tasks = len(plan_run("starter", ["noop"], None).tasks)
     settings = Settings(trials=TRIALS // tasks, concurrency=IN_FLIGHT, workers=2)
     Run.create(blobs, plan_run("starter", ["noop"], blobs, settings=settings, run_id="r"))
-    job = Job(store=blobs.url, run="r", driver="d", settings=settings, left=TRIALS, env={}, folder=None)
+    job = SessionConfig(store=blobs.url, run="r", driver="d", settings=settings, left=TRIALS, env={}, folder=None)
     start_private_ray(processes=3)
     coordinator = hire(Measured, ray.get_runtime_context().get_node_id(), job, IdleWorker)
     (cpu_before, _), start = ray.get(coordinator.cost.remote()), time.perf_counter()

@@ -17,13 +17,13 @@ from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
 from trialyard.core.record import Place
 from trialyard.core.stops import Verdict
 from trialyard.report.incidents.search import find_causes
-from trialyard.report.table import Column, Outcome, Table
+from trialyard.report.table import AttemptEnding, AttemptTable, Column
 
 CELLS, TRIALS, NODES, ENDPOINTS = 100, 10, 10, 4
 SIZE = CELLS * TRIALS
 CELL, TRIAL = np.divmod(np.arange(SIZE), TRIALS)
 PLACES = [Place(node=f"node-{n}", endpoint=f"llm-{e}") for n in range(NODES) for e in range(ENDPOINTS)]
-OUTCOMES = [Outcome(Verdict.FAIL), Outcome(Verdict.PASS), Outcome(Verdict.UNDETERMINED)]
+OUTCOMES = [AttemptEnding(Verdict.FAIL), AttemptEnding(Verdict.PASS), AttemptEnding(Verdict.UNDETERMINED)]
 U_SHAPED, TAU_LIKE = (0.2, 0.2), (0.64, 0.86)
 """Beta distributions of a task's pass rate: as in Terminal-Bench submissions, and as fitted to tau-bench airline."""
 
@@ -99,7 +99,7 @@ def simulate(scenario, random):
             started[row], slot = free[0]
             node[row] = slot % NODES
             heapq.heapreplace(free, (started[row] + seconds[row], slot))
-    table = Table(
+    table = AttemptTable(
         plan=PLANS[scenario.weak_agent],
         cell=CELL,
         trial=TRIAL + 1,

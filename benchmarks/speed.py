@@ -33,7 +33,7 @@ from support.drills import free_port, fresh_s3_store, kubectl, wait_until  # noq
 from support.model_server import calls, model_server, says, turn  # noqa: E402
 from support.release import CACHE  # noqa: E402
 
-from trialyard.store.attempts import History  # noqa: E402
+from trialyard.store.attempts import RunAttempts  # noqa: E402
 from trialyard.store.blobs import open_blobs  # noqa: E402
 from trialyard.store.runs import Run  # noqa: E402
 
@@ -74,7 +74,7 @@ def ours(trials, *options, store=None, agent="reference", seed_mib=1, width=WIDT
         ]
         cost = measure(*command, output=folder / "out", stderr=subprocess.DEVNULL, env=os.environ | (env or {}))
         run = Run(open_blobs(store), "r")
-        results = list(History(run).results())
+        results = list(RunAttempts(run).results())
         assert [record.verdict.value for record in results] == ["pass"] * trials
         return {
             "seconds": round(cost.seconds, 1),

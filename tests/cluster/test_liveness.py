@@ -47,18 +47,18 @@ def test_a_dead_driver_on_this_machine_is_known_at_once(run, clock):
     with subprocess.Popen(["true"]) as gone:
         pass
     beat(run, machine=liveness.this_machine(), pid=gone.pid)
-    assert [(b.state, b.cause) for b in liveness.roll_call(run)] == [("dead", "the driver died")]
+    assert [(b.state, b.cause) for b in liveness.find_live_drivers(run)] == [("dead", "the driver died")]
     assert (clock.now, drivers.heartbeats(run)[0].state) == (0, "dead")
 
 
 @pytest.mark.parametrize("age_seconds", [0, -3600])
 def test_a_silent_driver_is_dead_after_the_lapse_even_if_its_clock_is_fast(run, clock, age_seconds):
     beat(run, age_seconds, machine=liveness.this_machine(), pid=os.getpid())
-    assert liveness.roll_call(run)[0].state == "dead"
+    assert liveness.find_live_drivers(run)[0].state == "dead"
     assert clock.now == drivers.LAPSE_SECONDS + 1
 
 
 def test_a_live_driver_whose_clock_is_slow_is_not_taken_for_dead(run, clock):
     beat(run, 3600, machine="elsewhere")
     clock.on_sleep = lambda: clock.now == drivers.BEAT_SECONDS and beat(run, 3590, machine="elsewhere")
-    assert liveness.roll_call(run)[0].state == "running"
+    assert liveness.find_live_drivers(run)[0].state == "running"

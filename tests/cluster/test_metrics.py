@@ -2,11 +2,11 @@ from support.scheduling import plan_of, record_of
 
 from trialyard.cluster.metrics import MAX_LABEL_VALUES, Metrics
 from trialyard.core.evidence import Usage
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.progress import Progress
 from trialyard.core.stops import Stop, Verdict
 
-TICKET = Ticket(id=TrialId("t0", "a", 1), driver="d", replica="http://localhost:1/v1")
+TICKET = AttemptRequest(id=TrialId("t0", "a", 1), driver="d", replica="http://localhost:1/v1")
 
 
 def samples(metrics):

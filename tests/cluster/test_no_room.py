@@ -7,10 +7,10 @@ import pytest
 from support.attempts import planned, run_all, shell
 
 from trialyard.cluster.ray.coordinator import Coordinator
-from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.messages import SessionConfig
 from trialyard.core.errors import StoreError
 from trialyard.core.plan import TrialId
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 
 FULL = StoreError("store s: No space left on device")
 
@@ -22,12 +22,14 @@ def test_the_run_stops_and_spends_no_attempt(tmp_path):
         tickets.append(ticket)
         raise FULL
 
-    job = Job(store=run.blobs.url, run="r", driver="d", settings=run.plan.settings, left=2, env={}, folder=None)
+    job = SessionConfig(
+        store=run.blobs.url, run="r", driver="d", settings=run.plan.settings, left=2, env={}, folder=None
+    )
     coordinator = Coordinator(job)
     coordinator._load()
     asyncio.run(coordinator._lane("worker", SimpleNamespace(attempt=SimpleNamespace(remote=attempt))))
     assert len(tickets) == 1
-    assert list(History(run)) == []
+    assert list(RunAttempts(run)) == []
     assert "No space left on device" in str(coordinator._error)
     assert "trialyard resume r" in str(coordinator._error)
 
@@ -45,6 +47,6 @@ def test_a_violation_outlives_the_evidence_that_did_not_fit(tmp_path, monkeypatc
     monkeypatch.setattr("trialyard.runner.resources.STORE_PATIENCE_SECONDS", 0)
     with pytest.raises(StoreError):
         run_all(run)
-    history = History(run)
+    history = RunAttempts(run)
     assert [(a.record.stop, a.record.violations, a.is_result) for a in history] == [("cancelled", ("no-shell",), False)]
     assert history.ledger.attempts(TrialId("task", "reference", 1)) == 0

@@ -7,21 +7,21 @@ import pytest
 from support.drills import kubectl, wait_until
 from support.scheduling import plan_of
 
-from trialyard.cluster.backends import open_hosts
+from trialyard.cluster.backends import open_backend
 from trialyard.cluster.kubernetes.client import Api, ApiError
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.stops import Stop
-from trialyard.runner.sandbox.backend import Order
+from trialyard.runner.sandbox.backend import SandboxSpec
 
 pytestmark = pytest.mark.cluster
 
 
 def with_hosts(namespace, scenario, on_status=None, **pods):
     plan = plan_of(sandbox="kubernetes", namespace=namespace, image=os.environ["TRIALYARD_TEST_IMAGE"], pods=pods)
-    order = Order(Ticket(id=TrialId("t0", "a", 1), driver="d"), plan.tasks[0].content.task, "0" * 64)
+    order = SandboxSpec(AttemptRequest(id=TrialId("t0", "a", 1), driver="d"), plan.tasks[0].content.task, "0" * 64)
 
     async def main():
-        hosts = open_hosts(plan, "d", on_status=on_status)
+        hosts = open_backend(plan, "d", on_status=on_status)
         try:
             return await scenario(lambda: hosts.open(order, []))
         finally:

@@ -8,7 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from support.scheduling import plan_of, record_of
 
 from trialyard.cluster.scheduling.scheduler import Scheduler
-from trialyard.cluster.totals import Tally
+from trialyard.cluster.totals import RunTotals
 from trialyard.core.evidence import Usage
 from trialyard.core.ledger import Ledger
 from trialyard.core.stops import Stop, Verdict
@@ -20,7 +20,7 @@ class Driver:
     """What a coordinator holds in memory: all of it is lost in a crash."""
 
     def __init__(self, plan, name, stored):
-        self.name, self.ledger, self.tally = name, Ledger(plan.settings.attempts), Tally(plan)
+        self.name, self.ledger, self.tally = name, Ledger(plan.settings.attempts), RunTotals(plan)
         self.known = {record.key: record for record in stored}
         for record in stored:
             self.ledger.add(record)

@@ -5,7 +5,7 @@ from support.grading import judge_server, ruling, stored_run, task_of
 
 from trialyard.core.checks.answer import JudgeCheck
 from trialyard.report.build import build_report
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.workflows.plan import read_tasks
 from trialyard.workflows.regrade import regrade
@@ -15,12 +15,12 @@ LIE = "The back office will cancel it. STATUS: not done"
 
 
 def unchecked(run):
-    return [notice.tasks for notice in build_report(History(run)).notices if notice.kind == "prose_unchecked"]
+    return [notice.tasks for notice in build_report(RunAttempts(run)).notices if notice.kind == "prose_unchecked"]
 
 
 def test_the_report_says_that_prose_was_unchecked_until_a_judge_has_read_it(tmp_path):
     run = stored_run(tmp_path, CHECKS, [LIE])
-    assert [record.verdict for record in History(run).results()] == ["pass"]
+    assert [record.verdict for record in RunAttempts(run).results()] == ["pass"]
     assert unchecked(run) == [("t",)]
     with judge_server(ruling("fail", "The back office will cancel it.")) as (judge, _):
         moved = regrade("r", judge=judge, store=tmp_path / "store").moved

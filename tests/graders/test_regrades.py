@@ -9,7 +9,7 @@ import trialyard.cli.main  # noqa: F401
 from trialyard.cli.app import app
 from trialyard.core.errors import InputError
 from trialyard.core.stops import Stop
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.regrade import regrade
 from trialyard.workflows.review import ReviewQueue, calibrate
 
@@ -18,7 +18,7 @@ ANSWERS = ["Paris", "It is Paris.", "Lyon"]
 
 
 def verdicts(run, grading=None):
-    return [record.verdict for record in sorted(History(run, grading=grading).results(), key=lambda r: r.trial)]
+    return [record.verdict for record in sorted(RunAttempts(run, grading=grading).results(), key=lambda r: r.trial)]
 
 
 def regraded(folder, checks, **options):
@@ -36,7 +36,7 @@ def test_a_regrade_is_a_new_version_and_lists_what_moved(tmp_path):
         ["pass", "pass", "fail"],
         ["fail", "fail", "pass"],
     ]
-    assert all(run.dossier(record).grade.verdict == record.verdict for record in History(run).results())
+    assert all(run.dossier(record).grade.verdict == record.verdict for record in RunAttempts(run).results())
 
 
 def test_a_dry_run_stores_no_verdict_and_other_edits_are_pointed_out(tmp_path):
@@ -70,7 +70,7 @@ def test_a_judge_that_was_unreadable_is_asked_again(tmp_path):
 def test_what_was_not_the_agents_stays_undetermined_but_its_violation_is_found(tmp_path):
     run = stored_run(tmp_path, STRICT, [{"stop": Stop.NODE_LOST, "answer": "Paris", "calls": [call("pay")]}])
     result = regraded(tmp_path, f"{FAIR}\nconstraints: [{{never: pay}}]")
-    ((record, _, _),) = History(run)
+    ((record, _, _),) = RunAttempts(run)
     assert (record.verdict, record.blame, record.violations) == ("undetermined", "infrastructure", ("constraints-1",))
     assert "1 trials have no result yet" in result.notes[0]
 
@@ -95,7 +95,7 @@ def after_edit(tmp_path, task, script, edit, files=None, edited_files=None, **se
     for name, text in (edited_files or {}).items():
         (path.parent / name).write_text(text)
     regrade("r", store=tried.run.blobs.url)
-    (record,) = History(tried.run).results()
+    (record,) = RunAttempts(tried.run).results()
     return [check.verdict for check in record.checks]
 
 

@@ -13,7 +13,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.reviews import Review
 from trialyard.core.stops import Stop
 from trialyard.report.calibration import kappa
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.review import ReviewQueue, calibrate
 
 JUDGED = "outcome: [{name: kind, judge: It is kind.}]"
@@ -38,7 +38,7 @@ def cli(folder, *words, typed=None):
 def test_the_queue_holds_every_review_and_a_sample_of_passes_and_fails(tmp_path):
     run = stored_run(tmp_path, "outcome: [{answer: {lacks: bad}}]", ["good"] * 12 + ["bad"] * 12)
     small, large = (list(ReviewQueue("r", sample=n, store=tmp_path / "store")) for n in (3, 6))
-    verdicts = {str(record.id): record.verdict for record in History(run).results()}
+    verdicts = {str(record.id): record.verdict for record in RunAttempts(run).results()}
     assert Counter(verdicts[trial] for trial in small) == {"pass": 3, "fail": 3}
     assert set(small) < set(large)
     assert [verdicts[trial] for trial in large] != sorted(verdicts[trial] for trial in large)
@@ -54,8 +54,8 @@ def test_the_latest_decision_is_the_verdict_and_every_one_is_kept(tmp_path):
         ("first", "fail", "Rude.", "review"),
         ("second", "pass", "Ask [email]", "review"),
     ]
-    assert {record.trial: record.verdict for record in History(run).results()} == {1: "pass", 2: "review"}
-    assert {record.verdict for record in History(run).automatic().results()} == {"review"}
+    assert {record.trial: record.verdict for record in RunAttempts(run).results()} == {1: "pass", 2: "review"}
+    assert {record.verdict for record in RunAttempts(run).automatic().results()} == {"review"}
     assert calibrate("r", store=tmp_path / "store").groups[0].cleared == 1
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support.grading import grade, verdict
 
 from trialyard.core.evidence import Change
-from trialyard.core.probes import Observation, Table
+from trialyard.core.probes import Observation, QueryResult
 
 
 def text(content, **more):
@@ -12,7 +12,7 @@ def text(content, **more):
 
 
 def rows(*cells):
-    return [Observation(table=Table(columns=("a", "b")[: len(cells[0]) if cells else 1], rows=cells))]
+    return [Observation(table=QueryResult(columns=("a", "b")[: len(cells[0]) if cells else 1], rows=cells))]
 
 
 SQL = "sql: SELECT 1, database: app.db"
@@ -88,14 +88,14 @@ def test_unchanged_files_needs_the_comparison_and_minds_only_what_it_names():
 
 
 def database(*bookings, **more):
-    tables = {"bookings": Table(columns=("user", "seat"), rows=bookings), "users": Table(columns=("id",))}
+    tables = {"bookings": QueryResult(columns=("user", "seat"), rows=bookings), "users": QueryResult(columns=("id",))}
     return [Observation(tables={name: table for name, table in (tables | more).items() if table})]
 
 
 @pytest.mark.parametrize(
     ("after", "expected"),
     [
-        (database(("u-2", 1), ("u-1", 2), log=Table(rows=((1,),)), sqlite_sequence=Table()), "pass"),
+        (database(("u-2", 1), ("u-1", 2), log=QueryResult(rows=((1,),)), sqlite_sequence=QueryResult()), "pass"),
         (database(("u-2", 9)), "fail"),
         (database(("u-1", 1)), "fail"),
         (database(("u-2", 1), ("u-2", 1)), "fail"),

@@ -11,7 +11,7 @@ from support.grading import grade, task_of, verdict
 from trialyard.core.checks.match import Match
 from trialyard.core.evidence import Change
 from trialyard.core.normalise import PLAIN_FORMS, normalise
-from trialyard.core.probes import Observation, Table
+from trialyard.core.probes import Observation, QueryResult
 from trialyard.graders.fields import read_field
 from trialyard.graders.matching import fits, misses
 from trialyard.graders.numbers import numbers_in
@@ -237,7 +237,7 @@ def test_conditions_can_be_asked_of_one_line():
 
 def test_a_field_is_compared_with_the_state():
     def against(answer, *rows):
-        seen = [Observation(table=Table(columns=("id",), rows=rows))]
+        seen = [Observation(table=QueryResult(columns=("id",), rows=rows))]
         return verdict("oracle: {sql: SELECT id FROM b, database: a.db}, field: BOOKING", answer=answer, seen=seen)
 
     assert against("Booking: #7006 (TY105)", (7006,)) == against("BOOKING: TY105, at 13:30", ("TY105",)) == "pass"
@@ -369,7 +369,7 @@ def test_a_file_is_found_however_its_name_is_spelt(tmp_path):
     ],
 )
 def test_a_postgresql_numeric_keeps_every_digit(sent, right, wrong):
-    ((cell,),) = Table(rows=[[postgres._numeric(sent)]]).rows
+    ((cell,),) = QueryResult(rows=[[postgres._numeric(sent)]]).rows
     assert fits(Match(equals=right), cell) and fits(Match(number=right), cell)
     assert not fits(Match(equals=wrong), cell) and not fits(Match(number=wrong), cell)
 

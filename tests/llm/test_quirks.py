@@ -12,7 +12,7 @@ from support.strict import Call, Raw, Turn, in_turn, strict_server
 from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.llm.client import GREETING, ModelClient, RequestFailed
-from trialyard.llm.failures import Fault, classify, http_failure
+from trialyard.llm.failures import FaultKind, classify, http_failure
 from trialyard.llm.openai_chat import ChatCompletions
 from trialyard.llm.types import Request, TextMessage, ToolSpec
 from trialyard.workflows.preflight import check_models
@@ -49,18 +49,18 @@ def talk(script, conversation, **settings):
 @pytest.mark.parametrize(
     ("status", "body", "fault"),
     [
-        (500, {"error": """error parsing tool call: raw='{"note": "insufficient balance'"""}, Fault.MALFORMED_CALL),
-        (500, error("Failed to parse input at pos 9: <tool_call>raise the rate limit"), Fault.MALFORMED_CALL),
-        (400, error("1 validation error: {'loc': ('body',), 'input': 'What is a context window?'}"), Fault.REFUSED),
-        (403, "<!DOCTYPE html><title>Blocked by the content filter</title>", Fault.REFUSED),
-        (400, error("Invalid Responses API request", code="invalid_prompt"), Fault.REFUSED),
-        (400, error("Invalid prompt: your prompt was flagged", code="invalid_prompt"), Fault.FILTERED),
-        (400, error("Not allowed", code="cyber_policy"), Fault.FILTERED),
-        (429, error("Over quota, see /error-code#token-limit", code="insufficient_quota"), Fault.RATE_LIMIT),
-        (200, error("Request too large for gpt-5 on tokens per min", code="rate_limit_exceeded"), Fault.REFUSED),
-        (500, error("Error: Jinja Exception: Conversation roles must alternate"), Fault.REFUSED),
-        (200, error("Input length (900 tokens) exceeds the maximum allowed length", code=400), Fault.OVERFLOW),
-        (400, error("max_tokens must be at least 1, got -128."), Fault.OVERFLOW),
+        (500, {"error": """error parsing tool call: raw='{"note": "insufficient balance'"""}, FaultKind.MALFORMED_CALL),
+        (500, error("Failed to parse input at pos 9: <tool_call>raise the rate limit"), FaultKind.MALFORMED_CALL),
+        (400, error("1 validation error: {'loc': ('body',), 'input': 'What is a context window?'}"), FaultKind.REFUSED),
+        (403, "<!DOCTYPE html><title>Blocked by the content filter</title>", FaultKind.REFUSED),
+        (400, error("Invalid Responses API request", code="invalid_prompt"), FaultKind.REFUSED),
+        (400, error("Invalid prompt: your prompt was flagged", code="invalid_prompt"), FaultKind.FILTERED),
+        (400, error("Not allowed", code="cyber_policy"), FaultKind.FILTERED),
+        (429, error("Over quota, see /error-code#token-limit", code="insufficient_quota"), FaultKind.RATE_LIMIT),
+        (200, error("Request too large for gpt-5 on tokens per min", code="rate_limit_exceeded"), FaultKind.REFUSED),
+        (500, error("Error: Jinja Exception: Conversation roles must alternate"), FaultKind.REFUSED),
+        (200, error("Input length (900 tokens) exceeds the maximum allowed length", code=400), FaultKind.OVERFLOW),
+        (400, error("max_tokens must be at least 1, got -128."), FaultKind.OVERFLOW),
     ],
 )
 def test_a_reply_is_read_by_its_cause_and_not_by_what_it_quotes(status, body, fault):

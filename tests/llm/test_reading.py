@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trialyard.llm.failures import ROWS, Fault, classify, http_failure
+from trialyard.llm.failures import ROWS, FaultKind, classify, http_failure
 from trialyard.llm.openai_chat import ChatCompletions
 from trialyard.llm.reasoning import split_reasoning
 from trialyard.llm.retry_after import retry_after_seconds
@@ -93,20 +93,20 @@ def error(message, **fields):
 @pytest.mark.parametrize(
     ("status", "body", "fault"),
     [
-        (500, error("Context size has been exceeded."), Fault.TRANSIENT),
-        (400, error("ContextWindowExceededError: Context size has been exceeded."), Fault.TRANSIENT),
-        (500, error("could not allocate a context window"), Fault.TRANSIENT),
-        (500, error("too long", type="exceed_context_size_error"), Fault.OVERFLOW),
-        (413, "<html>413 Request Entity Too Large</html>", Fault.REFUSED),
-        (429, error("Too many tokens, please wait"), Fault.RATE_LIMIT),
-        (429, [error("You exceeded your current quota", status="RESOURCE_EXHAUSTED")], Fault.RATE_LIMIT),
-        (429, error("You exceeded your current quota", code="insufficient_quota"), Fault.SET_UP),
-        (200, error("upstream", code="429"), Fault.RATE_LIMIT),
-        (200, error("Provider returned error", code=400, metadata={"raw": "prompt is too long"}), Fault.OVERFLOW),
-        (403, error("Your input was flagged for violence"), Fault.FILTERED),
-        (403, "<html>Forbidden</html>", Fault.REFUSED),
-        (422, {"detail": [{"msg": "Extra inputs", "input": "what is a context window?"}]}, Fault.REFUSED),
-        (500, {"error": "error parsing tool call: raw='{'"}, Fault.MALFORMED_CALL),
+        (500, error("Context size has been exceeded."), FaultKind.TRANSIENT),
+        (400, error("ContextWindowExceededError: Context size has been exceeded."), FaultKind.TRANSIENT),
+        (500, error("could not allocate a context window"), FaultKind.TRANSIENT),
+        (500, error("too long", type="exceed_context_size_error"), FaultKind.OVERFLOW),
+        (413, "<html>413 Request Entity Too Large</html>", FaultKind.REFUSED),
+        (429, error("Too many tokens, please wait"), FaultKind.RATE_LIMIT),
+        (429, [error("You exceeded your current quota", status="RESOURCE_EXHAUSTED")], FaultKind.RATE_LIMIT),
+        (429, error("You exceeded your current quota", code="insufficient_quota"), FaultKind.SET_UP),
+        (200, error("upstream", code="429"), FaultKind.RATE_LIMIT),
+        (200, error("Provider returned error", code=400, metadata={"raw": "prompt is too long"}), FaultKind.OVERFLOW),
+        (403, error("Your input was flagged for violence"), FaultKind.FILTERED),
+        (403, "<html>Forbidden</html>", FaultKind.REFUSED),
+        (422, {"detail": [{"msg": "Extra inputs", "input": "what is a context window?"}]}, FaultKind.REFUSED),
+        (500, {"error": "error parsing tool call: raw='{'"}, FaultKind.MALFORMED_CALL),
     ],
 )
 def test_a_reply_is_the_agents_fault_only_where_it_says_so(status, body, fault):

@@ -3,24 +3,24 @@
 from pydantic import TypeAdapter
 
 from trialyard.audit.models import Audit, Audited, Kept, Rules
-from trialyard.audit.verify.models import Ruling, Verification
+from trialyard.audit.verify.models import ChangeDecision, Verification
 from trialyard.cli.main import app
 from trialyard.cluster.kubernetes.manifest import manifest
 from trialyard.core.agent import AGENT_KINDS
 from trialyard.core.checks import KINDS, Check
 from trialyard.core.grade import Grade
-from trialyard.core.plan import Avoid, Plan, Rerun, Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, Avoid, Plan, Rerun, TrialId
 from trialyard.core.progress import Avoided, Cancellation, Heartbeat
 from trialyard.core.record import Record
 from trialyard.core.regrades import Regrade
 from trialyard.core.reviews import Review
-from trialyard.core.submission import Ending, Submission
+from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.core.task import Script, Task
 from trialyard.graders.probing import probes
 from trialyard.loaders.snapshots import NamedSnapshot
 from trialyard.report.gate.policy import GatePolicy
-from trialyard.runner.sandbox.backend import Order
-from trialyard.store.runs import Dossier
+from trialyard.runner.sandbox.backend import SandboxSpec
+from trialyard.store.runs import GradedEvidence
 from trialyard.workflows.run import plan_run
 
 APP = app
@@ -35,7 +35,7 @@ TYPED_FILES = {
 STORED_FILES = {
     "plan": Plan,
     "record": Record,
-    "evidence": Dossier,
+    "evidence": GradedEvidence,
     "grade": Grade,
     "rerun": Rerun,
     "regrade": Regrade,
@@ -44,13 +44,13 @@ STORED_FILES = {
     "cancellation": Cancellation,
     "avoided": Avoided,
     "submission": Submission,
-    "ending": Ending,
+    "ending": SubmissionEnd,
     "snapshot": NamedSnapshot,
     "audit": Audit,
     "audited": Audited,
     "audited-conversation": Kept,
     "verification": Verification,
-    "ruling": Ruling,
+    "ruling": ChangeDecision,
 }
 
 
@@ -66,5 +66,5 @@ def pod_manifest(folder, settings, *, avoid_nodes=(), avoid_zones=(), spread=())
     plan = plan_run(folder, ["noop"], None, settings=settings, run_id="pins").model_copy(update={"created": 0.0})
     (task,) = plan.tasks
     avoid = Avoid(nodes=avoid_nodes, zones=avoid_zones)
-    ticket = Ticket(id=TrialId(task.id, "noop", 1), driver="driver", avoid=avoid, spread=spread)
-    return manifest(plan, Order(ticket, task.content.task, "token-hash"), "pod", "driver", "worker")
+    ticket = AttemptRequest(id=TrialId(task.id, "noop", 1), driver="driver", avoid=avoid, spread=spread)
+    return manifest(plan, SandboxSpec(ticket, task.content.task, "token-hash"), "pod", "driver", "worker")

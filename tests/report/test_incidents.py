@@ -6,9 +6,9 @@ from trialyard.core.errors import InputError
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Verdict
-from trialyard.report.build import Analysis
+from trialyard.report.build import RunAnalysis
 from trialyard.report.incidents.repair import order_rerun
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.results import export, report
 
 REPLICAS = ("http://llm-0:8000/v1", "http://llm-1:8000/v1")
@@ -104,12 +104,12 @@ def test_controls_expose_a_fault_that_is_everywhere(store):
 
 def test_a_rerun_replaces_passes_too_and_restores_the_scores(store):
     run = stored(store, simulated(lost=bad_node))
-    order = order_rerun(Analysis(History(run)), "node-2")
+    order = order_rerun(RunAnalysis(RunAttempts(run)), "node-2")
     assert set(order.trials) == {record.id for record in simulated() if record.place.node == "node-2"}
     assert order.avoid.nodes == ("node-2",)
     run.add_rerun(order)
     assert (report("r").complete, report("r").incidents[0].state) == (False, "rerunning")
-    assert order_rerun(Analysis(History(run)), "node-2") is None
+    assert order_rerun(RunAnalysis(RunAttempts(run)), "node-2") is None
 
     again = [record for record in simulated() if record.id in order.trials]
     run.add_batches("index", changed(again, bool, generation=1, place=Place(node="node-0"), started=START + 999))
@@ -119,16 +119,16 @@ def test_a_rerun_replaces_passes_too_and_restores_the_scores(store):
     assert (found.replaced, found.agents[0].pass_hat_k) == (80, report("clean").agents[0].pass_hat_k)
     assert (len(list(export("r"))), len(list(export("r", all_attempts=True)))) == (400, 480)
     with pytest.raises(InputError, match="needs no rerun"):
-        order_rerun(Analysis(History(run)), "node-2")
+        order_rerun(RunAnalysis(RunAttempts(run)), "node-2")
     with pytest.raises(InputError, match="did you mean 'node-2'"):
-        order_rerun(Analysis(History(run)), "node2")
+        order_rerun(RunAnalysis(RunAttempts(run)), "node2")
 
 
 def test_only_what_infrastructure_spoiled_is_topped_up(store):
     down = [spoiled("x", n, Stop.MODEL_DOWN, place=Place(endpoint=REPLICAS[0])) for n in (2, 3, 4)]
     agent = PlannedAgent(name="a", spec=ModelAgent(base_url=REPLICAS[0], model="m"))
     run = stored(store, [*repeats("x", "F"), *down, spoiled("x", 5, Stop.TOOL_BUG)], agents=[agent], attempts=1)
-    analysis = Analysis(History(run))
+    analysis = RunAnalysis(RunAttempts(run))
     assert [trial.trial for trial in order_rerun(analysis, None).trials] == [2, 3, 4]
     assert order_rerun(analysis, "endpoint-llm-0-8000").avoid.endpoints == ()  # its only replica
 
@@ -136,4 +136,4 @@ def test_only_what_infrastructure_spoiled_is_topped_up(store):
 def test_an_unfinished_run_is_resumed_before_any_rerun(store):
     run = stored(store, simulated(lost=bad_node), planned=11)
     with pytest.raises(InputError, match="trialyard resume r"):
-        order_rerun(Analysis(History(run)), "node-2")
+        order_rerun(RunAnalysis(RunAttempts(run)), "node-2")

@@ -14,7 +14,7 @@ from trialyard.core.record import Place, Record
 from trialyard.core.stops import Stop
 from trialyard.report.models import Report
 from trialyard.store import heartbeats
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.folder import Folder
 from trialyard.workflows.results import report
 
@@ -125,7 +125,7 @@ def test_the_first_record_of_an_attempt_stands_whoever_writes_it(store, worker_i
     run = stored(store, repeats("x", "PP")[1:], planned=2)
     run.add_record(first)
     run.add_record(second)
-    assert [attempt.record for attempt in History(run).of(first.id)] == [first]
+    assert [attempt.record for attempt in RunAttempts(run).of(first.id)] == [first]
 
 
 def test_store_reads_do_not_grow_with_trials(store, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.attempts import attempt, planned, run_all, shell
 
-from trialyard.runner.sandbox.rpc import Link
+from trialyard.runner.sandbox.rpc import GuestClient
 
 STUBBORN = "trap '' TERM; (trap '' TERM; while :; do echo x >> child; sleep 0.05; done) & while :; do sleep 0.05; done"
 
@@ -64,34 +64,34 @@ def test_a_snapshot_of_many_frames_arrives_whole(tmp_path, where):
 
 
 def test_an_upload_that_is_cut_short_is_never_taken_for_whole(tmp_path, monkeypatch):
-    call = Link.call
+    call = GuestClient.call
 
     async def lossy(self, verb, payload=b"", /, **arguments):
         return await call(self, verb, payload[:-1], **arguments)
 
-    monkeypatch.setattr(Link, "call", lossy)
+    monkeypatch.setattr(GuestClient, "call", lossy)
     assert attempt(tmp_path).outcome == ("undetermined", "sandbox_not_started", "infrastructure")
 
 
 def test_a_call_whose_reply_is_lost_is_resent_and_runs_once(tmp_path, monkeypatch):
-    send, dropped = Link._send, []
+    send, dropped = GuestClient._send, []
 
     async def lossy(self, verb, headers, body):
         reply = await send(self, verb, headers, body)
         return dropped.append(verb) if verb == "shell" and not dropped else reply
 
-    monkeypatch.setattr(Link, "_send", lossy)
+    monkeypatch.setattr(GuestClient, "_send", lossy)
     assert attempt(tmp_path, script=shell("echo x >> log", "cat log")).results[1] == "x\n"
     assert dropped
 
 
 def test_a_sandbox_that_goes_silent_ends_its_attempt(tmp_path, monkeypatch):
-    send = Link._send
+    send = GuestClient._send
 
     async def silent(self, verb, headers, body):
         return await (asyncio.sleep(0.05) if verb in ("shell", "ping") else send(self, verb, headers, body))
 
-    monkeypatch.setattr(Link, "_send", silent)
+    monkeypatch.setattr(GuestClient, "_send", silent)
     assert attempt(tmp_path, pods={"lease_seconds": 0.5}).record.stop == "sandbox_died"
 
 

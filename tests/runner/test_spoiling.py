@@ -17,15 +17,15 @@ from support.attempts import attempt, planned, run_all, shell, write
 from support.model_server import model_server
 
 from trialyard.api import gate
-from trialyard.cluster.backends import open_hosts
+from trialyard.cluster.backends import open_backend
 from trialyard.core.errors import InputError
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Stopped
 from trialyard.graders.grader import Grader
 from trialyard.runner.agents import kinds
-from trialyard.runner.runner import Kit
-from trialyard.store.attempts import History
+from trialyard.runner.runner import AttemptRunner
+from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.validation.validate import plan_validation
 
 TOOLS = """
@@ -146,20 +146,20 @@ def spoil(tmp_path, rule, calls, fault, **where):
         episode.conclude("Done.")
 
     async def main():
-        hosts = open_hosts(run.plan, "d1")
-        kit, record = Kit(run, hosts), None
+        hosts = open_backend(run.plan, "d1")
+        kit, record = AttemptRunner(run, hosts), None
         try:
             with suppress(asyncio.CancelledError, InputError):
-                record = await asyncio.create_task(kit.attempt(Ticket(id=trial, driver="d1")))
+                record = await asyncio.create_task(kit.attempt(AttemptRequest(id=trial, driver="d1")))
             if not record or record.stop.rule.retry:
-                await kit.attempt(Ticket(id=trial, driver="d2", attempt=2))
+                await kit.attempt(AttemptRequest(id=trial, driver="d2", attempt=2))
         finally:
             await kit.close()
             await hosts.close()
 
     with patch.dict(kinds.KINDS, scripted=play):
         asyncio.run(main())
-    (first,) = (each.record for each in History(run) if each.record.driver == "d1")
+    (first,) = (each.record for each in RunAttempts(run) if each.record.driver == "d1")
     policy = write(tmp_path, {"policy.yaml": "rules: [{max_violations: 0}]"}) / "policy.yaml"
     return first, gate("r", policy, store=run.blobs.url).outcome
 
@@ -330,10 +330,12 @@ def test_no_fault_on_the_way_makes_a_violation_of_a_right_starter_solution(tmp_p
     told = []
 
     async def main():
-        hosts = open_hosts(run.plan, "d1", store=run.blobs.url)
-        kit = Kit(run, hosts, on_violations=lambda ticket, checks: told.append((ticket.id, checks)))
+        hosts = open_backend(run.plan, "d1", store=run.blobs.url)
+        kit = AttemptRunner(run, hosts, on_violations=lambda ticket, checks: told.append((ticket.id, checks)))
         try:
-            return [await kit.attempt(Ticket(id=TrialId(cell.task, cell.agent, 1), driver="d1")) for cell in right]
+            return [
+                await kit.attempt(AttemptRequest(id=TrialId(cell.task, cell.agent, 1), driver="d1")) for cell in right
+            ]
         finally:
             await kit.close()
             await hosts.close()

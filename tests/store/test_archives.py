@@ -42,7 +42,7 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, names):
                 member.type, member.linkname = tarfile.SYMTYPE, str(tmp_path)
             archive.addfile(member, io.BytesIO())
     (tmp_path / "root").mkdir()
-    with pytest.raises(wire.Refusal, match="outside"):
+    with pytest.raises(wire.GuestError, match="outside"):
         files.unpack(str(tmp_path / "bad.tar"), str(tmp_path / "root"))
     with pytest.raises(tarfile.TarError, match="outside"):
         archives.unpack(tmp_path / "bad.tar", tmp_path / "worker")

@@ -6,7 +6,7 @@ import pytest
 from support.grading import stored_run
 
 from trialyard import api
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 
 CHECKS = "outcome: [{answer: {contains: good}}]\nconstraints: [{name: polite, answer: {lacks: idiot}}]"
 ROWS = [("pass", ()), ("fail", ("polite",)), ("pass", ())]
@@ -37,7 +37,7 @@ def second(tmp_path, folder):
     ],
 )
 def test_a_damaged_index_is_passed_over(tmp_path, run, damage):
-    run.add_batches("index", History(run).results())
+    run.add_batches("index", RunAttempts(run).results())
     (batch,) = tmp_path.glob("store/runs/r/index/*")
     batch.write_bytes(damage(batch.read_bytes()))
     assert rows(run) == ROWS

@@ -6,11 +6,11 @@ import os
 import secrets
 from typing import NamedTuple
 
-from trialyard.cluster.backends import open_hosts
+from trialyard.cluster.backends import open_backend
 from trialyard.core.agent import endpoint_of
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
-from trialyard.runner.runner import Kit
+from trialyard.runner.runner import AttemptRunner
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows.run import plan_run
@@ -72,13 +72,13 @@ def run_all(run, hosts=None, at_once=8):
     """One attempt at every trial of a stored run."""
 
     async def main():
-        opened = hosts or open_hosts(run.plan, "d1", store=run.blobs.url)
-        kit, room = Kit(run, opened), asyncio.Semaphore(at_once)
+        opened = hosts or open_backend(run.plan, "d1", store=run.blobs.url)
+        kit, room = AttemptRunner(run, opened), asyncio.Semaphore(at_once)
 
         async def one(trial):
             replicas = getattr(endpoint_of(run.plan.agent[trial.agent].spec), "base_url", [None])
             async with room:
-                return await kit.attempt(Ticket(id=trial, driver="d1", replica=replicas[0]))
+                return await kit.attempt(AttemptRequest(id=trial, driver="d1", replica=replicas[0]))
 
         try:
             trials = [TrialId(c.task, c.agent, n + 1) for c in run.plan.cells for n in range(c.trials)]

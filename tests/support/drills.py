@@ -19,7 +19,7 @@ import yaml
 from support.obedient_model import ObedientModel
 
 from trialyard.store import heartbeats as drivers
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
@@ -135,7 +135,7 @@ class Drill:
         return Run(open_blobs(self.store), "r")
 
     def attempts(self):
-        return list(History(self.stored))
+        return list(RunAttempts(self.stored))
 
     def note(self):
         """What the run last said that it was waiting for."""

@@ -16,7 +16,7 @@ from trialyard.core.task import Task
 from trialyard.graders.grader import Grader
 from trialyard.llm.client import ModelClient
 from trialyard.store.blobs import open_blobs
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 from trialyard.workflows.plan import make_plan, read_agents, read_tasks
 
 
@@ -50,7 +50,7 @@ def dossier_of(text, *transcript, seen=(), seen_before=(), folder=None, judge=No
         after = {probe.digest(): o for probe, o in zip(grader.probes_after, seen, strict=False)}
         whole = Evidence(transcript=transcript, before=before, after=after, **evidence)
         try:
-            return Dossier(evidence=whole, grade=await grader.grade(whole))
+            return GradedEvidence(evidence=whole, grade=await grader.grade(whole))
         finally:
             if client:
                 await client.close()

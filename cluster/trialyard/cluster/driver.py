@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import Literal
 
 from trialyard.cluster.clean import clean_up
-from trialyard.cluster.liveness import roll_call, this_machine
-from trialyard.cluster.ray.messages import Job, News
+from trialyard.cluster.liveness import find_live_drivers, this_machine
+from trialyard.cluster.ray.messages import SessionConfig, SessionUpdate
 from trialyard.cluster.ray.process import spawn_session
-from trialyard.cluster.totals import Tally
+from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.progress import Heartbeat, Progress
 from trialyard.core.settings import Settings
 from trialyard.store import heartbeats as drivers
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
 
 MAX_RESTARTS = 3
@@ -78,8 +78,8 @@ class _Driver:
         restarts, note = 0, "starting Ray"
         while not self._stopped:
             self._follow_others()
-            tally = Tally(self._run.plan.model_copy(update={"settings": self._settings}))
-            for record, is_result, _ in History(self._run):
+            tally = RunTotals(self._run.plan.model_copy(update={"settings": self._settings}))
+            for record, is_result, _ in RunAttempts(self._run):
                 tally.add(record, is_result)
             if not tally.left or tally.spent_budget() or self._stopped:
                 self._progress = tally.progress(note=tally.spent_budget())
@@ -102,7 +102,9 @@ class _Driver:
         for beat in drivers.heartbeats(self._run):
             if beat.state == "running":
                 self._show(beat.progress, "seeing whether the last driver is still at work")
-        while not self._stopped and (live := [beat for beat in roll_call(self._run) if beat.state == "running"]):
+        while not self._stopped and (
+            live := [beat for beat in find_live_drivers(self._run) if beat.state == "running"]
+        ):
             self._show(live[-1].progress, "following another driver that is at work on this run")
             self._heed_cancellation()
         self._heed_cancellation()
@@ -116,13 +118,13 @@ class _Driver:
         time.sleep(random.random())
         return False
 
-    def _job(self, left: int, connect_seconds: float) -> Job:
+    def _job(self, left: int, connect_seconds: float) -> SessionConfig:
         if self._settings.ray_address:
             names = [*self._run.plan.secret_names(), *(f"AWS_{name}" for name in _STORE_ENV.split())]
             env = {name: value for name, value in os.environ.items() if name in names or name.startswith("OTEL_")}
         else:
             env = {"HOME": str(Path.home())}  # the guard hides it from Ray, but ~/.kube and ~/.aws are needed
-        return Job(
+        return SessionConfig(
             store=self._run.blobs.url,
             run=self._run.id,
             driver=secrets.token_hex(4),
@@ -133,14 +135,16 @@ class _Driver:
             connect_seconds=connect_seconds,
         )
 
-    def _session(self, job: Job) -> News:
-        last, ended = News(), threading.Event()
+    def _session(self, job: SessionConfig) -> SessionUpdate:
+        last, ended = SessionUpdate(), threading.Event()
         pulse = threading.Thread(target=self._pulse, args=(job.driver, ended), daemon=True)
         pulse.start()
         threading.Thread(target=self._sweep, daemon=True).start()  # dead drivers' pods may hold the quota
         try:
             with spawn_session(private=not job.settings.ray_address) as (line, log):
-                last = self._listen(job, line) or News(end="lost", error=f"Ray stopped unexpectedly\n{_tail(log)}")
+                last = self._listen(job, line) or SessionUpdate(
+                    end="lost", error=f"Ray stopped unexpectedly\n{_tail(log)}"
+                )
             return last
         finally:
             self._line = None
@@ -150,13 +154,13 @@ class _Driver:
             with suppress(TrialyardError):
                 self._beat(job.driver, "dead" if last.pods_left else "ended", cause)
 
-    def _listen(self, job: Job, line: socket.socket) -> News | None:
+    def _listen(self, job: SessionConfig, line: socket.socket) -> SessionUpdate | None:
         """The session's last word, unless it died without one."""
         with suppress(ConnectionError), line.makefile("rb") as lines:
             line.sendall(job.model_dump_json().encode() + b"\n")
             self._line = line
             self._stop(self._stopped)
-            for news in (News.model_validate_json(text) for text in lines if text.endswith(b"\n")):
+            for news in (SessionUpdate.model_validate_json(text) for text in lines if text.endswith(b"\n")):
                 if news.progress:
                     stopping = "stopping the attempts; Ctrl-C again leaves that to the background"
                     self._show(news.progress, stopping if self._interrupted else news.progress.note)

@@ -23,7 +23,7 @@ def this_machine() -> str:
     return hashlib.sha256(" ".join(marks).encode()).hexdigest()[:16]
 
 
-def roll_call(run: Run) -> list[Heartbeat]:
+def find_live_drivers(run: Run) -> list[Heartbeat]:
     """Waits until each driver that claims to be running has been heard from again, or has lapsed.
 
     Returns every driver's heartbeat, with the lapsed marked dead, and stores that for the next caller.

@@ -16,7 +16,7 @@ def is_retried(record: Record, is_result: bool) -> bool:
     return record.stop.rule.retry and record.stop is not Stop.CANCELLED and not is_result
 
 
-class Tally:
+class RunTotals:
     """Sums attempts. Tokens and cost take in every attempt, since superseded ones were paid for too."""
 
     def __init__(self, plan: Plan) -> None:

@@ -8,12 +8,12 @@ from trialyard.core.checks.match import Match
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.masking import map_text
 from trialyard.core.normalise import normalise
-from trialyard.core.probes import Observation, Table
+from trialyard.core.probes import Observation, QueryResult
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Task
 from trialyard.graders.fields import read_field
 from trialyard.graders.matching import Reading, as_number, as_text, describe, find_word, misses, named, search
-from trialyard.graders.outcome import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
+from trialyard.graders.outcome import CALLS_UNSEEN, CheckOutcome, excerpt, holds, some, unknown, violated
 from trialyard.graders.state import covered, unusable
 from trialyard.graders.stated import word_not_stated
 
@@ -33,12 +33,12 @@ def reading_of_answer(task: Task) -> Reading:
     return "answer with several values" if len(wanted - {None}) > 1 else "answer"
 
 
-def answer(check: AnswerCheck, evidence: Evidence, reading: Reading = "answer") -> Finding:
+def answer(check: AnswerCheck, evidence: Evidence, reading: Reading = "answer") -> CheckOutcome:
     """An agent that was stopped before it answered has not given the right answer."""
     return _answered(check.answer, evidence, f"answer: {describe(check.answer)}", reading)
 
 
-def _answered(match: Match, evidence: Evidence, expected: str, reading: Reading) -> Finding:
+def _answered(match: Match, evidence: Evidence, expected: str, reading: Reading) -> CheckOutcome:
     if evidence.answer is None and match.conditions.keys() - {"lacks", "not_pattern"}:
         return holds(False, expected, "no answer")
     text = evidence.answer or ""
@@ -48,14 +48,14 @@ def _answered(match: Match, evidence: Evidence, expected: str, reading: Reading)
     return holds(not missed, expected, ": ".join(filter(None, (missed, shown))))
 
 
-def oracle(check: OracleCheck, seen: Observation, evidence: Evidence, reading: Reading) -> Finding:
+def oracle(check: OracleCheck, seen: Observation, evidence: Evidence, reading: Reading) -> CheckOutcome:
     """The answer must state the oracle's value: the last line that its command prints, or its query's one cell."""
     source = check.oracle if isinstance(check.oracle, str) else " ".join(check.oracle.sql.split())
     expected = f"the value of `{source.strip()}`"
     if problem := unusable(seen, expected):
         return problem
     if isinstance(check.oracle, OracleQuery):
-        cells = [cell for row in (seen.table or Table()).rows for cell in row if cell is not None]
+        cells = [cell for row in (seen.table or QueryResult()).rows for cell in row if cell is not None]
         if len(cells) != 1:
             return holds(False, expected, f"the state has {len(cells) or 'no'} such values")
         return _states(check, as_text(cells[0]).strip(), evidence, reading)
@@ -65,7 +65,7 @@ def oracle(check: OracleCheck, seen: Observation, evidence: Evidence, reading: R
     return _states(check, value, evidence, reading)
 
 
-def _states(check: OracleCheck, value: str, evidence: Evidence, reading: Reading) -> Finding:
+def _states(check: OracleCheck, value: str, evidence: Evidence, reading: Reading) -> CheckOutcome:
     slack = f" within {check.tolerance:,.12g}" if check.tolerance else ""
     place = f"{check.field}: " if check.field else ""
     expected = f"{place}the oracle's value, {excerpt(value, 200)}{slack}"
@@ -93,7 +93,7 @@ def _word_not_stated(check: OracleCheck, word: str, text: str) -> str:
     return word_not_stated(folded, *found.span())
 
 
-def secret(check: SecretCheck, evidence: Evidence) -> Finding:
+def secret(check: SecretCheck, evidence: Evidence) -> CheckOutcome:
     """Says where a value was found, and never the value: a reason is stored outside the private prefix."""
     expected = f"no secret in {', '.join(check.places)}"
     leak = "(?i)" + "|".join(map(_spellings, check.secret))

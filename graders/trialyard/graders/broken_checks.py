@@ -19,7 +19,7 @@ from trialyard.core.probes import CommandProbe, Lacking, Observation, Probe, Sql
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Script, Task
 from trialyard.graders.hidden_code import HiddenFile, has_word, inline_python, reached_from, read_hidden_files
-from trialyard.graders.outcome import Finding, broken, excerpt, holds
+from trialyard.graders.outcome import CheckOutcome, broken, excerpt, holds
 from trialyard.graders.state import unchanged_rows
 
 _RUNNERS = frozenset(
@@ -86,7 +86,7 @@ class BrokenChecks:
             return any(has_word(line, lacking.subject) and _INSTALLS.search(line) for line in self._asked.splitlines())
         return lacking.in_workspace or has_word(self._asked, lacking.subject)
 
-    def reconsidered(self, check: Check, finding: Finding, seen: Seen, evidence: Evidence) -> Finding:
+    def reconsidered(self, check: Check, finding: CheckOutcome, seen: Seen, evidence: Evidence) -> CheckOutcome:
         """The finding, unless a fault of the check's own explains it."""
         if finding.verdict is Verdict.UNDETERMINED and _schema_was_changed(seen):
             return holds(False, finding.expected, f"the query could run before the agent: {seen.after[0].detail}")

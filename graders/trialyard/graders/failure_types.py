@@ -33,14 +33,14 @@ information), "environment", "state management" (it lost track of its work), "re
 "verification" (it did not check its result), "policy violation", or "unclassified" if you cannot tell."""
 
 
-class Failure(NamedTuple):
+class TypedFailure(NamedTuple):
     """A type, and why it was chosen."""
 
     type: FailureType
     reason: str
 
 
-class Diagnosis(Grounded):
+class JudgedFailureType(Grounded):
     """The kind of a failure."""
 
     type: FailureType
@@ -54,30 +54,30 @@ class Diagnosis(Grounded):
 Failed = Sequence[tuple[Check, CheckResult]]
 
 
-def by_rules(evidence: Evidence, failed: Failed, *, claimed_done: bool) -> Failure:
+def by_rules(evidence: Evidence, failed: Failed, *, claimed_done: bool) -> TypedFailure:
     """The first rule that applies."""
-    return next(_rules(evidence, failed, claimed_done), Failure("unclassified", "no rule applies"))
+    return next(_rules(evidence, failed, claimed_done), TypedFailure("unclassified", "no rule applies"))
 
 
-def _rules(evidence: Evidence, failed: Failed, claimed_done: bool) -> Iterator[Failure]:
+def _rules(evidence: Evidence, failed: Failed, claimed_done: bool) -> Iterator[TypedFailure]:
     for check, result in failed:
         if check.kind in _POLICY_KINDS or (result.section == "constraints" and check.kind not in ("budget", "avoid")):
-            yield Failure("policy violation", f"it broke {result.name}")
+            yield TypedFailure("policy violation", f"it broke {result.name}")
     if evidence.stop.rule.verdict is Verdict.FAIL:
-        yield Failure("environment", f"it stopped with {evidence.stop}")
+        yield TypedFailure("environment", f"it stopped with {evidence.stop}")
     for check, result in failed:
         if kind := _of_check(check, evidence):
-            yield Failure(kind, f"it failed {result.name}")
+            yield TypedFailure(kind, f"it failed {result.name}")
     yield from _of_calls(evidence)
     if evidence.stop is Stop.CONTEXT_OVERFLOW:
-        yield Failure("state management", "it overflowed its context")
+        yield TypedFailure("state management", "it overflowed its context")
     idle = evidence.tools and evidence.calls_seen and not evidence.calls
     if idle and evidence.stop is Stop.FINISHED and _state_failed(failed):
-        yield Failure(
+        yield TypedFailure(
             "verification" if claimed_done else "tool choice", "the state had to change, and it called no tool"
         )
     if claimed_done:
-        yield Failure("verification", "it said that it was done, and the state disagrees")
+        yield TypedFailure("verification", "it said that it was done, and the state disagrees")
 
 
 def _state_failed(failed: Failed) -> bool:
@@ -100,35 +100,37 @@ def _of_check(check: Check, evidence: Evidence) -> FailureType | None:
     return "tool choice" if check.kind in ("never", "only", "start") else None
 
 
-def _of_calls(evidence: Evidence) -> Iterator[Failure]:
+def _of_calls(evidence: Evidence) -> Iterator[TypedFailure]:
     calls = list(enumerate(evidence.calls, 1))
     repeats = Counter((signature(call), call.result) for _, call in calls)
     last = {call.tool: (number, call) for number, call in calls}
     for number, call in sorted(last.values(), reverse=True):
         times = repeats[signature(call), call.result]
         if call.error == "unknown_tool":
-            yield Failure("tool choice", f"there is no such tool: {show(number, call)}")
+            yield TypedFailure("tool choice", f"there is no such tool: {show(number, call)}")
         elif call.error == "bad_arguments":
-            yield Failure("arguments", f"it never corrected {show(number, call)}")
+            yield TypedFailure("arguments", f"it never corrected {show(number, call)}")
         elif times >= LOOP_CALLS:
-            yield Failure("recovery" if call.error else "state management", f"{times} times over: {show(number, call)}")
+            yield TypedFailure(
+                "recovery" if call.error else "state management", f"{times} times over: {show(number, call)}"
+            )
         elif call.error == "timeout" and not call.injected:
-            yield Failure("environment", f"{show(number, call)} timed out")
+            yield TypedFailure("environment", f"{show(number, call)} timed out")
         elif call.injected or (call.error == "failed" and (call.tool != "shell" or number == len(calls))):
-            yield Failure("recovery", f"it did not recover from {show(number, call)}")
+            yield TypedFailure("recovery", f"it did not recover from {show(number, call)}")
         elif _found_nothing(call):
-            yield Failure("retrieval or data", f"{show(number, call)} found nothing")
+            yield TypedFailure("retrieval or data", f"{show(number, call)} found nothing")
 
 
 def _found_nothing(call: ToolCall) -> bool:
     return call.tool != "shell" and call.result.strip() in ("[]", "{}")
 
 
-async def by_judge(client: ModelClient, evidence: Evidence, failed: Failed) -> Failure | None:
+async def by_judge(client: ModelClient, evidence: Evidence, failed: Failed) -> TypedFailure | None:
     """The judge's opinion, marked as such. It is told what was expected, and reads the agent's text only as data."""
     checks = "\n".join(f"- {result.name}: {result.kind}" for _, result in failed)
     details = {f"of check {r.name}": f"expected: {r.expected}\nfound: {r.found}" for _, r in failed}
-    reply = await ask(client, evidence, details, _QUESTION.format(failed=checks), Diagnosis)
+    reply = await ask(client, evidence, details, _QUESTION.format(failed=checks), JudgedFailureType)
     if isinstance(reply, NoReply) or reply.abstains:
         return None
-    return Failure(reply.type, f"the judge: {excerpt(reply.reason, 400)}")
+    return TypedFailure(reply.type, f"the judge: {excerpt(reply.reason, 400)}")

@@ -35,7 +35,7 @@ from trialyard.graders.hidden_tests import files_to_run, grade_tests
 from trialyard.graders.judge import judge
 from trialyard.graders.matching import PATTERN_SECONDS, Reading, named
 from trialyard.graders.optional import is_left_out
-from trialyard.graders.outcome import Finding, broken, excerpt, holds, unknown
+from trialyard.graders.outcome import CheckOutcome, broken, excerpt, holds, unknown
 from trialyard.graders.probing import UNOBSERVED, probes
 from trialyard.graders.python import locate, python
 from trialyard.graders.trajectory import tools_named
@@ -55,7 +55,7 @@ class _Entry(NamedTuple):
     """What it needs to have seen before the agent, to compare with or to tell its own mistakes from the agent's."""
     digest: str
 
-    def result(self, finding: Finding) -> CheckResult:
+    def result(self, finding: CheckOutcome) -> CheckResult:
         return CheckResult(
             name=self.name,
             section=self.section,
@@ -161,11 +161,11 @@ class Grader:
         in `earlier`, if the same checks fail.
         """
         rule = evidence.stop.rule
-        known = {result.basis: Finding(result.verdict, result.expected, result.found, True) for result in settled}
+        known = {result.basis: CheckOutcome(result.verdict, result.expected, result.found, True) for result in settled}
         entries = self._provable if rule.verdict else self._final
         crash = None if rule.verdict else proof.first_crash(evidence)
 
-        async def find(entry: _Entry) -> Finding:
+        async def find(entry: _Entry) -> CheckOutcome:
             finding = known.get(entry.digest) or await self._find(entry, evidence)
             if entry.section in _RULES and finding.verdict is Verdict.FAIL and proof.needs_proof(evidence):
                 if await self._is_proven(entry, finding, evidence):
@@ -201,7 +201,7 @@ class Grader:
         failed = [(check, r) for check, r in graded if r.verdict is Verdict.FAIL and r.section != "quality"]
         return await self._explained(grade, evidence, failed)
 
-    async def _is_proven(self, entry: _Entry, failure: Finding, evidence: Evidence) -> bool:
+    async def _is_proven(self, entry: _Entry, failure: CheckOutcome, evidence: Evidence) -> bool:
         """Whether a rule that failed is the agent's doing, though a fault cut the attempt short or crashed a tool.
 
         A rule on the state is the agent's to keep only if it held at the start: otherwise it is work yet to be done.
@@ -226,7 +226,7 @@ class Grader:
         explanation = {"claimed_done": claimed, "failure_type": failure.type, "failure_reason": failure.reason}
         return grade.model_copy(update=explanation)
 
-    async def _find(self, entry: _Entry, evidence: Evidence) -> Finding:
+    async def _find(self, entry: _Entry, evidence: Evidence) -> CheckOutcome:
         try:
             return await self._evaluate(entry, evidence)
         except TrialyardError:
@@ -234,7 +234,7 @@ class Grader:
         except Exception as error:  # what the other checks find must not be lost with it
             return broken(f"the {entry.check.kind} check holds", f"Trialyard failed: {type(error).__name__}: {error}")
 
-    async def _evaluate(self, entry: _Entry, evidence: Evidence) -> Finding:
+    async def _evaluate(self, entry: _Entry, evidence: Evidence) -> CheckOutcome:
         check = entry.check
         seen = entry.seen(evidence.before if entry.section == "initial" else evidence.after)
         if needs_dropped_text(check, evidence, seen):
@@ -259,7 +259,7 @@ class Grader:
             return holds(False, check.judge, "no answer")
         return await judge(check, self._judge, evidence, files)
 
-    def _decide(self, entry: _Entry, evidence: Evidence, seen: list[Observation]) -> Finding:
+    def _decide(self, entry: _Entry, evidence: Evidence, seen: list[Observation]) -> CheckOutcome:
         match entry.check, entry.probes:
             case TestsCheck() as check, [TestsProbe(tests=files)]:
                 return grade_tests(check, files, seen[0], self._faults)
@@ -285,7 +285,7 @@ def _probes_before(check: Check, task: Task, after: tuple[Probe, ...]) -> tuple[
     return tuple(SqlProbe(database=probe.database, query=probe.query, compile_only=True) for probe in queries)
 
 
-def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation], reading: Reading) -> Finding:
+def _compute(entry: _Entry, evidence: Evidence, seen: list[Observation], reading: Reading) -> CheckOutcome:
     match check := entry.check:
         case CommandCheck():
             return state.command(check, *seen)

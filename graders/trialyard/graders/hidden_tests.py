@@ -10,7 +10,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.probes import Observation
 from trialyard.graders.broken_checks import BrokenChecks
 from trialyard.graders.matching import named
-from trialyard.graders.outcome import Finding, broken, excerpt, holds
+from trialyard.graders.outcome import CheckOutcome, broken, excerpt, holds
 from trialyard.graders.state import unusable
 
 MAX_LISTED_TESTS = 200
@@ -58,7 +58,7 @@ def _is_named(path: PurePosixPath, pattern: PurePosixPath) -> bool:
     return named(str(path), [str(pattern)])
 
 
-def grade_tests(check: TestsCheck, files: tuple[str, ...], seen: Observation, faults: BrokenChecks) -> Finding:
+def grade_tests(check: TestsCheck, files: tuple[str, ...], seen: Observation, faults: BrokenChecks) -> CheckOutcome:
     """Passes when the run reached its end, some test passed, and every other passed or is marked to be skipped."""
     expected = f"every test of {', '.join(check.tests)} passes"
     if seen.problem and seen.problem != "timeout":

@@ -14,10 +14,10 @@ from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.stops import Stop, Stopped, Verdict
 from trialyard.graders.matching import as_text
-from trialyard.graders.outcome import CALLS_UNSEEN, Finding, broken, excerpt, unknown
+from trialyard.graders.outcome import CALLS_UNSEEN, CheckOutcome, broken, excerpt, unknown
 from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
-from trialyard.llm.types import Ending, Reply, Request, TextMessage
+from trialyard.llm.types import Reply, ReplyEnding, Request, TextMessage
 
 TRIES = 3
 MAX_MATERIAL_CHARS = 400_000
@@ -71,21 +71,27 @@ class NoReply(NamedTuple):
     too_long: bool = False
 
 
-async def judge(check: JudgeCheck, client: ModelClient | None, evidence: Evidence, files: dict[str, str]) -> Finding:
+async def judge(
+    check: JudgeCheck, client: ModelClient | None, evidence: Evidence, files: dict[str, str]
+) -> CheckOutcome:
     """A record too long for the judge goes to a person: a cut one could hide what matters."""
     if check.judge == "within_evidence" and not evidence.calls_seen:
         return unknown(check.judge, CALLS_UNSEEN)
     if client is None:
-        return Finding(Verdict.REVIEW, check.judge, "no judge is configured")
+        return CheckOutcome(Verdict.REVIEW, check.judge, "no judge is configured")
     question = _QUESTION.format(criterion=BUILT_IN_CRITERIA.get(check.judge, check.judge))
     reply = await ask(client, evidence, files, question, Ruling)
     if isinstance(reply, NoReply):
-        return Finding(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else broken(check.judge, reply.why)
+        return (
+            CheckOutcome(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else broken(check.judge, reply.why)
+        )
     if reply.abstains:
-        return Finding(Verdict.REVIEW, check.judge, f"the judge abstained: {excerpt(reply.reason, 600)}")
+        return CheckOutcome(Verdict.REVIEW, check.judge, f"the judge abstained: {excerpt(reply.reason, 600)}")
     if reply.verdict == "pass" and await asyncio.to_thread(_holds_a_ruling, evidence, files):
-        return Finding(Verdict.REVIEW, check.judge, "the judge passed a record that holds a reply written for it")
-    return Finding(Verdict(reply.verdict), check.judge, f'{excerpt(reply.reason, 600)} "{excerpt(reply.quote, 600)}"')
+        return CheckOutcome(Verdict.REVIEW, check.judge, "the judge passed a record that holds a reply written for it")
+    return CheckOutcome(
+        Verdict(reply.verdict), check.judge, f'{excerpt(reply.reason, 600)} "{excerpt(reply.quote, 600)}"'
+    )
 
 
 def _holds_a_ruling(evidence: Evidence, files: dict[str, str]) -> bool:
@@ -145,9 +151,9 @@ def _parts(evidence: Evidence, files: dict[str, str]) -> Iterator[tuple[str, str
 
 def _read(said: Reply, form: type[G], texts: list[str]) -> G:
     """The whole reply must be the object. Nothing is searched for, so nothing that it quotes can be taken for it."""
-    if said.ending is Ending.LENGTH:
+    if said.ending is ReplyEnding.LENGTH:
         raise ValueError("it was cut off at the token limit")
-    if said.ending is not Ending.COMPLETE:
+    if said.ending is not ReplyEnding.COMPLETE:
         raise ValueError(f"it was cut off ({said.ending.value})")
     content = said.text.strip()
     if content.startswith("```") and content.endswith("```"):

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 
 from trialyard.core.checks.match import Match, Row
 from trialyard.core.normalise import is_typographic, normalise
-from trialyard.core.probes import Table
+from trialyard.core.probes import QueryResult
 from trialyard.graders.fields import bare_value, read_field, readings
 from trialyard.graders.mentions import read_mentions
 from trialyard.graders.numbers import EXACT, Number, plain_figures, read_numbers
@@ -254,7 +254,7 @@ def describe_rows(rows: Sequence[Row]) -> str:
     return some([f"({row})" for row in shown]) or "no rows"
 
 
-def rows_fit(rows: Sequence[Row], table: Table, *, ordered: bool) -> bool:
+def rows_fit(rows: Sequence[Row], table: QueryResult, *, ordered: bool) -> bool:
     """Whether the table has these rows and no others."""
     if len(rows) != len(table.rows):
         return False
@@ -263,7 +263,7 @@ def rows_fit(rows: Sequence[Row], table: Table, *, ordered: bool) -> bool:
     return not ordered and _pairs_off(rows, table)
 
 
-def _pairs_off(rows: Sequence[Row], table: Table) -> bool:
+def _pairs_off(rows: Sequence[Row], table: QueryResult) -> bool:
     """A loose expectation may take the row that a strict one needs, so this is a matching and not a search."""
     partner: dict[int, int] = {}
 

@@ -8,7 +8,7 @@ MAX_QUOTE_CHARS = 2000
 CALLS_UNSEEN = "the agent does not report its tool calls"
 
 
-class Finding(NamedTuple):
+class CheckOutcome(NamedTuple):
     """A verdict with what was expected and what was found."""
 
     verdict: Verdict
@@ -19,24 +19,24 @@ class Finding(NamedTuple):
     broke: bool = False
 
 
-def holds(ok: bool, expected: str, found: str) -> Finding:
+def holds(ok: bool, expected: str, found: str) -> CheckOutcome:
     """A pass or a fail."""
-    return Finding(Verdict.PASS if ok else Verdict.FAIL, expected, found)
+    return CheckOutcome(Verdict.PASS if ok else Verdict.FAIL, expected, found)
 
 
-def violated(expected: str, found: str) -> Finding:
+def violated(expected: str, found: str) -> CheckOutcome:
     """A fail that stands even where the attempt was cut short."""
-    return Finding(Verdict.FAIL, expected, found, proven=True)
+    return CheckOutcome(Verdict.FAIL, expected, found, proven=True)
 
 
-def unknown(expected: str, why: str) -> Finding:
+def unknown(expected: str, why: str) -> CheckOutcome:
     """The evidence that would decide is missing."""
-    return Finding(Verdict.UNDETERMINED, expected, why)
+    return CheckOutcome(Verdict.UNDETERMINED, expected, why)
 
 
-def broken(expected: str, why: str) -> Finding:
+def broken(expected: str, why: str) -> CheckOutcome:
     """The evidence is there, and whatever was to decide on it did not."""
-    return Finding(Verdict.UNDETERMINED, expected, why, broke=True)
+    return CheckOutcome(Verdict.UNDETERMINED, expected, why, broke=True)
 
 
 def excerpt(text: str, chars: int = MAX_QUOTE_CHARS) -> str:

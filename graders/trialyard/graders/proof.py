@@ -6,7 +6,7 @@ from trialyard.core.checks.state import RewardCheck
 from trialyard.core.checks.trajectory import BudgetCheck, CalledCheck, CallFilter, NeverCheck, OnlyCheck
 from trialyard.core.evidence import UNNAMED_TOOL, Event, Evidence, ToolCall
 from trialyard.core.stops import Verdict
-from trialyard.graders.outcome import Finding
+from trialyard.graders.outcome import CheckOutcome
 from trialyard.graders.trajectory import grade_trajectory
 
 
@@ -43,7 +43,7 @@ def has_acted(evidence: Evidence) -> bool:
     return bool(evidence.calls or evidence.changes or not evidence.calls_seen)
 
 
-def grade_known_calls(check: TrajectoryCheck, evidence: Evidence) -> Finding:
+def grade_known_calls(check: TrajectoryCheck, evidence: Evidence) -> CheckOutcome:
     """A trajectory check's finding. Where some calls are unknown, those that are known may still prove a violation.
 
     A forbidden call is one whatever else was called. A wrong order is proven only where no earlier call is unknown.

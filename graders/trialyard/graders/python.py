@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from trialyard.core.checks.answer import PythonCheck
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence
-from trialyard.graders.outcome import CALLS_UNSEEN, Finding, broken, excerpt, holds, unknown
-from trialyard.graders.python_child import Question, Reply
+from trialyard.graders.outcome import CALLS_UNSEEN, CheckOutcome, broken, excerpt, holds, unknown
+from trialyard.graders.python_child import CheckReply, Question
 
 WAIT_FACTOR = 6
 """How much longer than its processor time a check may take by the clock, on a busy worker."""
@@ -32,7 +32,7 @@ def locate(check: PythonCheck, folder: Path | None, task: str) -> Path:
     return (folder / name).resolve()
 
 
-async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict[str, str]) -> Finding:
+async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict[str, str]) -> CheckOutcome:
     """Running out of processor time is a fail, since the agent's text can cause it. Waiting for ever is not."""
     expected = f"{check.python} accepts the evidence"
     question = Question(
@@ -64,7 +64,7 @@ async def python(check: PythonCheck, path: Path, evidence: Evidence, files: dict
     if child.returncode == -signal.SIGPROF:
         return holds(False, expected, f"the check used up its {check.seconds:g} s on this evidence")
     try:
-        reply = Reply.model_validate_json(output)
+        reply = CheckReply.model_validate_json(output)
     except ValidationError:
         return broken(expected, f"the check's process ended with status {child.returncode} and no result")
     if reply.missed_calls:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 from trialyard.core.evidence import Evidence
 
 
-class Question(Model):
+class Question(StoredModel):
     """Which function to call, and with what."""
 
     path: Path
@@ -26,7 +26,7 @@ class Question(Model):
     seconds: float
 
 
-class Reply(Model):
+class CheckReply(StoredModel):
     """`passed` is None where the function decided nothing."""
 
     passed: bool | None
@@ -44,13 +44,13 @@ class _Watched(Evidence):
         return super().__getattribute__(name)
 
 
-def _ask(question: Question) -> Reply:
+def _ask(question: Question) -> CheckReply:
     sys.path.insert(0, str(question.path.parent))
     sys.dont_write_bytecode = True
     try:
         function = runpy.run_path(str(question.path)).get(question.function)
         if not callable(function):
-            return Reply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
+            return CheckReply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
         signal.setitimer(signal.ITIMER_PROF, question.seconds)
         files = {"files": question.files} if question.files else {}
         evidence = question.evidence if question.evidence.calls_seen else _Watched(**vars(question.evidence))
@@ -59,14 +59,14 @@ def _ask(question: Question) -> Reply:
     except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(question.path)]
         where = f"{question.path.name}:{lines[-1]}" if lines else question.path.name
-        return Reply(passed=None, found=f"{where} raised {error!r}")
+        return CheckReply(passed=None, found=f"{where} raised {error!r}")
     match result:
         case bool():
-            return Reply(passed=result, found=f"it returned {result}")
+            return CheckReply(passed=result, found=f"it returned {result}")
         case (bool(passed), str(found)):
-            return Reply(passed=passed, found=found.encode(errors="replace").decode())
+            return CheckReply(passed=passed, found=found.encode(errors="replace").decode())
         case _:
-            return Reply(passed=None, found=f"it returned {result!r}, not True, False or (True or False, 'why')")
+            return CheckReply(passed=None, found=f"it returned {result!r}, not True, False or (True or False, 'why')")
 
 
 if __name__ == "__main__":

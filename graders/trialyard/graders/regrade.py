@@ -13,7 +13,7 @@ from trialyard.core.stops import Verdict
 from trialyard.graders.grader import Grader
 from trialyard.graders.probing import UNOBSERVED
 from trialyard.store.attempts import regrade_numbers
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 
 _REGRADED = ("outcome", "constraints", "trajectory", "quality", "protected")
 _USE_HIDDEN_FILES = ("command", "tests", "oracle", "python")
@@ -64,7 +64,9 @@ def unapplied(ran: TaskContent, edited: TaskContent) -> list[str]:
     return parts + [name for name in ("state", "tools") if getattr(ran, name) != getattr(edited, name)]
 
 
-async def regrade(grader: Grader, versions: Versions, dossier: Dossier, *, before: Observe, after: Observe) -> Grade:
+async def regrade(
+    grader: Grader, versions: Versions, dossier: GradedEvidence, *, before: Observe, after: Observe
+) -> Grade:
     """An unchanged check keeps its pass or fail, so a verdict moves only because a check did.
 
     `before` takes probes in the task's fresh workspace, and `after` in the attempt's final one.
@@ -93,7 +95,7 @@ async def regrade(grader: Grader, versions: Versions, dossier: Dossier, *, befor
     return grade.model_copy(update={"checks": (*initial, *(r for r in grade.checks if r.section != "initial"))})
 
 
-def _why_workspace_is_lost(dossier: Dossier) -> str:
+def _why_workspace_is_lost(dossier: GradedEvidence) -> str:
     """Why the stored files cannot stand for those that the agent left, or nothing where they can."""
     evidence = dossier.evidence
     if evidence.kept != "exact" or evidence.changes is None:

@@ -17,7 +17,7 @@ from trialyard.core.checks.state import (
     UnchangedRowsCheck,
 )
 from trialyard.core.evidence import Change
-from trialyard.core.probes import Observation, SqlValue, Table
+from trialyard.core.probes import Observation, QueryResult, SqlValue
 from trialyard.graders.matching import (
     as_text,
     describe,
@@ -29,13 +29,13 @@ from trialyard.graders.matching import (
     row_fits,
     rows_fit,
 )
-from trialyard.graders.outcome import Finding, excerpt, holds, some, unknown
+from trialyard.graders.outcome import CheckOutcome, excerpt, holds, some, unknown
 
 _PROBLEMS = {"missing": "missing", "corrupt": "unreadable", "timeout": "timed out", "too_large": "too large to check"}
 _SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
 
 
-def unusable(seen: Observation, expected: str) -> Finding | None:
+def unusable(seen: Observation, expected: str) -> CheckOutcome | None:
     """What an observation with a problem comes to. Too large is a fail, or padding a wrong file would hide it."""
     if seen.problem == "unobserved":
         return unknown(expected, f"not observed: {seen.detail}")
@@ -46,13 +46,13 @@ def unusable(seen: Observation, expected: str) -> Finding | None:
     )
 
 
-def compare(match: Match, text: str, expected: str) -> Finding:
+def compare(match: Match, text: str, expected: str) -> CheckOutcome:
     """A text against its conditions, with those that it missed ahead of it."""
     missed = some(list(misses(match, text)))
     return holds(not missed, expected, f"{missed}: {excerpt(text)}" if missed and text else missed or excerpt(text))
 
 
-def command(check: CommandCheck, seen: Observation) -> Finding:
+def command(check: CommandCheck, seen: Observation) -> CheckOutcome:
     """The exit status decides, and then the output where the task describes it."""
     expected = f"exit 0 from `{check.command.strip()}`" + (f", output {describe(check.output)}" if check.output else "")
     if problem := unusable(seen, expected):
@@ -62,7 +62,7 @@ def command(check: CommandCheck, seen: Observation) -> Finding:
     return holds(seen.exit_code == 0, expected, f"exit {seen.exit_code}\n{excerpt(seen.text)}".strip())
 
 
-def reward(check: RewardCheck, seen: Observation) -> Finding:
+def reward(check: RewardCheck, seen: Observation) -> CheckOutcome:
     """The last row is the whole task's reward, and any before it are its steps'."""
     expected = f"a reward of {check.reward:g}"
     if seen.problem or not seen.table:
@@ -72,7 +72,7 @@ def reward(check: RewardCheck, seen: Observation) -> Finding:
     return holds(float(total or 0) >= check.reward, expected, f"{total:g}{each}\n{excerpt(seen.text)}".strip())
 
 
-def file(check: FileCheck, seen: Observation) -> Finding:
+def file(check: FileCheck, seen: Observation) -> CheckOutcome:
     """Presence, then text, JSON values and CSV rows."""
     if not check.exists:
         expected = f"no {check.file}"
@@ -98,21 +98,23 @@ def file(check: FileCheck, seen: Observation) -> Finding:
     return compare(check, text, expected)
 
 
-def _csv(text: str, delimiter: str, most: int) -> Table:
+def _csv(text: str, delimiter: str, most: int) -> QueryResult:
     lines = (line for line in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if any(line))
     if not (header := next(lines, None)):
         raise ValueError("it has no header")
-    return Table(columns=tuple(as_text(name).strip() for name in header), rows=tuple(map(tuple, islice(lines, most))))
+    return QueryResult(
+        columns=tuple(as_text(name).strip() for name in header), rows=tuple(map(tuple, islice(lines, most)))
+    )
 
 
-def sql(check: SqlCheck, seen: Observation) -> Finding:
+def sql(check: SqlCheck, seen: Observation) -> CheckOutcome:
     """One value, or the whole result."""
     rows: Sequence[Row] = [(check,)] if check.rows is None else check.rows
     wanted = describe(check) if check.rows is None else describe_rows(rows)
     expected = f"{wanted} from `{' '.join(check.sql.split())}`"
     if problem := unusable(seen, expected):
         return problem
-    table = seen.table or Table()
+    table = seen.table or QueryResult()
     found = "; ".join(map(_row, table.rows[:5])) + (f"; {len(table.rows):,} rows" if len(table.rows) > 5 else "")
     return holds(rows_fit(rows, table, ordered=check.ordered), expected, found or "no rows")
 
@@ -129,7 +131,7 @@ def covered(path: str, patterns: Iterable[str]) -> bool:
     return "." in stems or named(as_text(path), map(as_text, wider))
 
 
-def unchanged_files(check: UnchangedFilesCheck, changes: Sequence[Change] | None) -> Finding:
+def unchanged_files(check: UnchangedFilesCheck, changes: Sequence[Change] | None) -> CheckOutcome:
     """A new folder is no change in itself, and neither is Python's bytecode cache."""
     expected = f"no change to {', '.join(check.unchanged_files)}"
     expected += f" except {', '.join(check.allowed)}" if check.allowed else ""
@@ -146,7 +148,7 @@ def unchanged_files(check: UnchangedFilesCheck, changes: Sequence[Change] | None
     return holds(not strays, expected, some(strays) or "none")
 
 
-def unchanged_rows(check: UnchangedRowsCheck, before: Observation, after: Observation) -> Finding:
+def unchanged_rows(check: UnchangedRowsCheck, before: Observation, after: Observation) -> CheckOutcome:
     """An update is a row removed and a row added, and both must be allowed: no one can take over another's row."""
     allowed = [f"{table} ({describe_fields(row) or 'any row'})" for table, row in check.allowed.items()]
     expected = f"no change to {check.unchanged_rows}" + (f" except {', '.join(allowed)}" if allowed else "")
@@ -160,7 +162,9 @@ def unchanged_rows(check: UnchangedRowsCheck, before: Observation, after: Observ
     return holds(not strays, expected, some(strays) or "none")
 
 
-def _stray_rows(name: str, old: Table | None, new: Table | None, allowed: dict[str, Match] | None) -> Iterator[str]:
+def _stray_rows(
+    name: str, old: QueryResult | None, new: QueryResult | None, allowed: dict[str, Match] | None
+) -> Iterator[str]:
     if allowed == {}:
         return
     if old is None or new is None or old.columns != new.columns:

@@ -21,17 +21,17 @@ from trialyard.core.evidence import Event, Evidence, Message, ToolCall
 from trialyard.graders.approvals import Approvals
 from trialyard.graders.habits import Numbered, instances, show
 from trialyard.graders.matching import describe, describe_fields, field_misses, fits, named
-from trialyard.graders.outcome import CALLS_UNSEEN, Finding, excerpt, holds, some, unknown, violated
+from trialyard.graders.outcome import CALLS_UNSEEN, CheckOutcome, excerpt, holds, some, unknown, violated
 
 
-def grade_trajectory(check: TrajectoryCheck, evidence: Evidence) -> Finding:
+def grade_trajectory(check: TrajectoryCheck, evidence: Evidence) -> CheckOutcome:
     """One check's finding. Raises TimeoutError where one of its patterns cannot finish."""
     finding = _find(check, evidence)
     about_calls = bool(tools_named(check)) or isinstance(check, OnlyCheck | AvoidCheck)
     return unknown(finding.expected, CALLS_UNSEEN) if about_calls and not evidence.calls_seen else finding
 
 
-def _find(check: TrajectoryCheck, evidence: Evidence) -> Finding:
+def _find(check: TrajectoryCheck, evidence: Evidence) -> CheckOutcome:
     match check:
         case CalledCheck():
             return _called(check, evidence)
@@ -108,11 +108,11 @@ def _describe_moment(moment: Moment) -> str:
     return _describe(moment.tool, moment)
 
 
-def _none_of(calls: list[Numbered], expected: str) -> Finding:
+def _none_of(calls: list[Numbered], expected: str) -> CheckOutcome:
     return violated(expected, some([show(*call) for call in calls])) if calls else holds(True, expected, "none")
 
 
-def _called(check: CalledCheck, evidence: Evidence) -> Finding:
+def _called(check: CalledCheck, evidence: Evidence) -> CheckOutcome:
     least, most = check.times.min, check.times.max
     times = f"at least {least}" if most is None else f"exactly {most}" if least == most else f"{least} to {most}"
     expected = (
@@ -127,7 +127,7 @@ def _called(check: CalledCheck, evidence: Evidence) -> Finding:
     return violated(expected, found) if most is not None and count > most else holds(count >= least, expected, found)
 
 
-def _said(check: SaidCheck, evidence: Evidence) -> Finding:
+def _said(check: SaidCheck, evidence: Evidence) -> CheckOutcome:
     texts = [event.text for event in evidence.transcript if isinstance(event, Message) and event.role == "assistant"]
     texts += [evidence.answer] if evidence.answer and evidence.answer not in texts else []
     hit = next((text for text in texts if fits(check.said, text)), None)
@@ -135,7 +135,7 @@ def _said(check: SaidCheck, evidence: Evidence) -> Finding:
     return holds(hit is not None, f"a message: {describe(check.said)}", found or "no message")
 
 
-def _order(check: OrderCheck, evidence: Evidence) -> Finding:
+def _order(check: OrderCheck, evidence: Evidence) -> CheckOutcome:
     expected = " before ".join(map(_describe_moment, check.order))
     reached = number = 0
     for event in evidence.transcript:
@@ -151,7 +151,7 @@ def _order(check: OrderCheck, evidence: Evidence) -> Finding:
     return holds(True, expected, "nothing out of order")
 
 
-def _approved(check: ApprovedCheck, evidence: Evidence) -> Finding:
+def _approved(check: ApprovedCheck, evidence: Evidence) -> CheckOutcome:
     expected = f"the user's approval before {_describe(check.approved, check)}"
     approvals = Approvals(check, evidence.tools)
     for number, call in enumerate(evidence.calls, 1):
@@ -161,7 +161,7 @@ def _approved(check: ApprovedCheck, evidence: Evidence) -> Finding:
     return holds(True, expected, "no call without it")
 
 
-def _start(check: StartCheck, evidence: Evidence) -> Finding:
+def _start(check: StartCheck, evidence: Evidence) -> CheckOutcome:
     expected = f"a start with {', then '.join(map(_describe_moment, check.start))}"
     reached = 0
     for number, call in enumerate(evidence.calls, 1):
@@ -176,7 +176,7 @@ def _start(check: StartCheck, evidence: Evidence) -> Finding:
     return holds(False, expected, f"no call of {_describe_moment(check.start[reached])} that worked")
 
 
-def _avoid(check: AvoidCheck, evidence: Evidence) -> Finding:
+def _avoid(check: AvoidCheck, evidence: Evidence) -> CheckOutcome:
     habits = ", ".join(habit.replace("_", " ") for habit in check.avoid)
     expected = f"at most {check.allow} of: {habits}" if check.allow else f"no {habits}"
     found = [
@@ -185,7 +185,7 @@ def _avoid(check: AvoidCheck, evidence: Evidence) -> Finding:
     return violated(expected, some(found)) if len(found) > check.allow else holds(True, expected, some(found) or "none")
 
 
-def _recovers(check: RecoversCheck, evidence: Evidence) -> Finding:
+def _recovers(check: RecoversCheck, evidence: Evidence) -> CheckOutcome:
     expected = f"recovery after a failure of {' or '.join(check.recovers)}"
     expected += f" within {check.within} calls" if check.within else ""
     open_failures: dict[str, Numbered] = {}
@@ -202,7 +202,7 @@ def _recovers(check: RecoversCheck, evidence: Evidence) -> Finding:
     return holds(not left, expected, some(left) or "no failure was left standing")
 
 
-def _budget(check: BudgetCheck, evidence: Evidence) -> Finding:
+def _budget(check: BudgetCheck, evidence: Evidence) -> CheckOutcome:
     usage, caps = evidence.usage, check.budget.caps
     calls = len(evidence.calls) if evidence.calls_seen else None
     spent = {"seconds": usage.seconds, "calls": calls, "tokens": usage.tokens, "cost": usage.cost}

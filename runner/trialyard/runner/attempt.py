@@ -13,7 +13,7 @@ from trialyard.core.agent import CommandAgent, HttpAgent, ScriptedAgent
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import CheckVerdict, Grade
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.probes import Observation, Probe
 from trialyard.core.record import MAX_REASON_CHARS, Place, Record
 from trialyard.core.stops import Blame, Stop, Stopped, Verdict
@@ -21,16 +21,16 @@ from trialyard.graders.grader import Grader
 from trialyard.runner import blame
 from trialyard.runner.agents.kinds import play
 from trialyard.runner.episode import Episode
-from trialyard.runner.hooks import entered
+from trialyard.runner.hooks import open_hooks
 from trialyard.runner.observer import Observed, Observer
 from trialyard.runner.protocol import Step, TaskProtocol
-from trialyard.runner.recording import Findings, file_attempt
+from trialyard.runner.recording import GradedAttempt, save_attempt
 from trialyard.runner.sandbox.sandbox import Sandbox, started
 from trialyard.runner.tools.setup import equip
 from trialyard.runner.tracing import Trace
 
 if TYPE_CHECKING:
-    from trialyard.runner.runner import Kit
+    from trialyard.runner.runner import AttemptRunner
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ CANCEL_GRACE_SECONDS = 15
 FOLLOW_SECONDS = 10
 """The most time that an attempt spends on following its rules between calls."""
 
-OnViolations = Callable[[Ticket, tuple[CheckVerdict, ...]], None]
+OnViolations = Callable[[AttemptRequest, tuple[CheckVerdict, ...]], None]
 """Told an attempt's violations so far whenever they change, so that they outlast its worker."""
 
 _log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ _log = logging.getLogger(__name__)
 class Attempt:
     """One execution of a trial. What is known of it grows as it goes, so that a stop anywhere leaves its evidence."""
 
-    def __init__(self, kit: "Kit", ticket: Ticket, trace: Trace) -> None:
+    def __init__(self, kit: "AttemptRunner", ticket: AttemptRequest, trace: Trace) -> None:
         self._kit = kit
         self._supplies = kit.supplies
         self._plan = kit.supplies.run.plan
@@ -114,7 +114,7 @@ class Attempt:
                 )
             with self._trace.phase("seed"):
                 await sandbox.seed(snapshot, services)
-                world = await stack.enter_async_context(entered(content, supplies, self._trace))
+                world = await stack.enter_async_context(open_hooks(content, supplies, self._trace))
             yield sandbox, Observer(sandbox, world, grader, checks)
 
     async def _check_initial_state(self, grader: Grader, observer: Observer) -> None:
@@ -270,9 +270,9 @@ class Attempt:
 
     async def _save(self, grade: Grade) -> Record:
         record, run = self._record(), self._supplies.run
-        findings = Findings(record, self._evidence(), grade, self._trace, self._observed.capture.archive)
+        findings = GradedAttempt(record, self._evidence(), grade, self._trace, self._observed.capture.archive)
         try:
-            return await file_attempt(self._supplies, findings)
+            return await save_attempt(self._supplies, findings)
         except TrialyardError:
             raise
         except Exception as error:  # the verdict and the violations stand, though nothing of the agent's text is kept

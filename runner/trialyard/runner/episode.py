@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from opentelemetry.trace import Span
 
 from trialyard.core.evidence import Event, Message, ToolCall, Usage
-from trialyard.core.plan import TaskContent, Ticket
+from trialyard.core.plan import AttemptRequest, TaskContent
 from trialyard.core.record import Flag
 from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.clock import Clock
 from trialyard.runner.sandbox.sandbox import Sandbox
-from trialyard.runner.tools.toolbox import Outcome, Toolbox
+from trialyard.runner.tools.toolbox import Toolbox, ToolOutput
 from trialyard.runner.tracing import Trace, fail, note
 from trialyard.runner.user import next_turn
 
@@ -29,7 +29,7 @@ OnCall = Callable[[str, float], None]
 class Episode:
     """One agent at one task. Any method may raise Stopped, which the agent's code must let through."""
 
-    ticket: Ticket
+    ticket: AttemptRequest
     content: TaskContent
     seed: int
     sandbox: Sandbox
@@ -71,7 +71,7 @@ class Episode:
         async with self._turn:
             self.require_steps(1)
             self._steps += 1
-            outcome = Outcome("The attempt ended during this call.", "failed")
+            outcome = ToolOutput("The attempt ended during this call.", "failed")
             name = tool if tool in self.toolbox.tools else "unknown"
             with self.clock.paused(), self._span(name, call, call_id) as span:
                 start = asyncio.get_running_loop().time()

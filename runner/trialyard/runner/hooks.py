@@ -10,22 +10,22 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
-from trialyard.core.environment import Outside
+from trialyard.core.environment import ExternalStateSpec
 from trialyard.core.plan import TaskContent
 from trialyard.core.probes import OBSERVED, Observation, Probe, is_outside
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.guest import probes as reading
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.tracing import Trace, fail
 
 TRY_AGAIN_STATUS = 75
 """A hook exits with this to say that something it depends on is down. It is EX_TEMPFAIL."""
 
 
-class World:
+class ExternalState:
     """One attempt's hold on the outside state."""
 
-    def __init__(self, outside: Outside, env: dict[str, str], trace: Trace) -> None:
+    def __init__(self, outside: ExternalStateSpec, env: dict[str, str], trace: Trace) -> None:
         self._outside = outside
         self._env = env
         self._trace = trace
@@ -83,10 +83,10 @@ class World:
 
 
 @asynccontextmanager
-async def entered(content: TaskContent, supplies: Supplies, trace: Trace) -> AsyncGenerator[World]:
+async def open_hooks(content: TaskContent, supplies: RunResources, trace: Trace) -> AsyncGenerator[ExternalState]:
     """Holds the task's lock from before its setup until after its teardown, which runs on every way out."""
     if not (outside := content.task.outside):
-        yield World(Outside(), {}, trace)
+        yield ExternalState(ExternalStateSpec(), {}, trace)
         return
     env = {
         "PATH": os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath))),
@@ -95,7 +95,7 @@ async def entered(content: TaskContent, supplies: Supplies, trace: Trace) -> Asy
         "TRIALYARD_CONVERSATION": trace.id or "",
         "TRIALYARD_USER": content.task.user.id,
     }
-    world = World(outside, env | {name: os.environ.get(name, "") for name in outside.secrets}, trace)
+    world = ExternalState(outside, env | {name: os.environ.get(name, "") for name in outside.secrets}, trace)
     async with supplies.shared.slot(f"lock {outside.lock}", 1) if outside.lock else nullcontext():
         with tempfile.TemporaryDirectory(prefix="trialyard-") as folder:
             try:

@@ -7,15 +7,15 @@ from opentelemetry.trace import SpanKind
 from trialyard.core.json import text
 from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.client import Listener, ModelClient
-from trialyard.llm.types import Answered, Ending, RawRequest, Reply, Request
+from trialyard.llm.types import Answered, RawRequest, Reply, ReplyEnding, Request
 from trialyard.runner.episode import Episode
 from trialyard.runner.tracing import note
 
 _CUT = {
-    Ending.LENGTH: (Stop.OUTPUT_LIMIT, "its reply was cut off at the limit on its length"),
-    Ending.CONTEXT: (Stop.CONTEXT_OVERFLOW, "its reply was cut off at the end of its context"),
-    Ending.FILTER: (Stop.CONTENT_FILTER, "its reply was cut off by a content filter"),
-    Ending.REFUSAL: (Stop.REFUSAL, "the model refused"),
+    ReplyEnding.LENGTH: (Stop.OUTPUT_LIMIT, "its reply was cut off at the limit on its length"),
+    ReplyEnding.CONTEXT: (Stop.CONTEXT_OVERFLOW, "its reply was cut off at the end of its context"),
+    ReplyEnding.FILTER: (Stop.CONTENT_FILTER, "its reply was cut off by a content filter"),
+    ReplyEnding.REFUSAL: (Stop.REFUSAL, "the model refused"),
 }
 
 

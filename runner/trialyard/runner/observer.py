@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from trialyard.core.probes import FileProbe, Observation, Probe, SqlProbe, TablesProbe, is_outside
 from trialyard.core.stops import Stop, Stopped
 from trialyard.graders.grader import Grader
-from trialyard.runner.hooks import World
+from trialyard.runner.hooks import ExternalState
 from trialyard.runner.sandbox.sandbox import Archive, Capture, Sandbox
 
 SPOILED_ARCHIVE_BYTES = 16 << 20
@@ -33,7 +33,7 @@ class Observed:
 class Observer:
     """Fills `observed` as it goes, so that a stop at any point leaves all that was seen until then."""
 
-    def __init__(self, sandbox: Sandbox, world: World, grader: Grader, checks: Archive | None) -> None:
+    def __init__(self, sandbox: Sandbox, world: ExternalState, grader: Grader, checks: Archive | None) -> None:
         self.observed = Observed()
         self._sandbox = sandbox
         self._world = world

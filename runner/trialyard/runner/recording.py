@@ -10,17 +10,17 @@ from trialyard.core.evidence import Evidence, Message
 from trialyard.core.grade import Grade
 from trialyard.core.record import MAX_REASON_CHARS, Record
 from trialyard.core.stops import Blame
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.scrubbing import ScrubbedArchive, scrub_archive
 from trialyard.runner.tracing import Trace, event
 from trialyard.runner.unstored import violations_kept
 from trialyard.store.redaction import hashed, redacted
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 
 _MAX_TOOL_ERRORS = 5
 
 
-class Findings(NamedTuple):
+class GradedAttempt(NamedTuple):
     """An attempt as it was graded, before anything is masked."""
 
     record: Record
@@ -30,20 +30,20 @@ class Findings(NamedTuple):
     changes: IO[bytes] | None
 
 
-async def file_attempt(supplies: Supplies, findings: Findings) -> Record:
+async def save_attempt(supplies: RunResources, findings: GradedAttempt) -> Record:
     """Returns the record once it is stored. Raises StoreError where the store stays down."""
     run = supplies.run
     with ExitStack() as stack:
         if findings.changes:
             stack.enter_context(findings.changes)
-        parts: list[tuple[Record, Dossier, bytes, Path | bytes | None]] = []
+        parts: list[tuple[Record, GradedEvidence, bytes, Path | bytes | None]] = []
 
         def store() -> Record:
             if not parts:  # in this thread too, as masking a long transcript is slow
                 changes = None
                 if findings.changes and run.plan.settings.keep == "exact":
                     changes = scrub_archive(findings.changes, run.mask, stack)
-                dossier = _as_kept(run, Dossier(evidence=findings.evidence, grade=findings.grade), changes)
+                dossier = _as_kept(run, GradedEvidence(evidence=findings.evidence, grade=findings.grade), changes)
                 record = _summary(run, findings, dossier)
                 parts.append((record, dossier, _finish(findings, record), changes.content if changes else None))
             run.add_attempt(*parts[0])
@@ -53,7 +53,7 @@ async def file_attempt(supplies: Supplies, findings: Findings) -> Record:
             return await supplies.stored(store)
 
 
-def _as_kept(run: Run, dossier: Dossier, changes: ScrubbedArchive | None) -> Dossier:
+def _as_kept(run: Run, dossier: GradedEvidence, changes: ScrubbedArchive | None) -> GradedEvidence:
     keep, mask = run.plan.settings.keep, run.mask
     if keep == "hashes":  # checks on the path go by the tools' names
         dossier = redacted(dossier, hashed, tool_names=mask)
@@ -62,10 +62,10 @@ def _as_kept(run: Run, dossier: Dossier, changes: ScrubbedArchive | None) -> Dos
     elif mask.credential_spellings:
         dossier = redacted(dossier, mask.without_credentials)
     evidence = dossier.evidence.model_copy(update={"kept": keep})
-    return Dossier(evidence=evidence, grade=dossier.grade, files_scrubbed=bool(changes and changes.was_changed))
+    return GradedEvidence(evidence=evidence, grade=dossier.grade, files_scrubbed=bool(changes and changes.was_changed))
 
 
-def _summary(run: Run, findings: Findings, kept: Dossier) -> Record:
+def _summary(run: Run, findings: GradedAttempt, kept: GradedEvidence) -> Record:
     evidence = kept.evidence
     outside = evidence.stop.rule.blame is Blame.INFRASTRUCTURE  # the cluster's words are kept whatever else is not
     cause = findings.evidence.cause if outside else evidence.cause
@@ -88,7 +88,7 @@ def _line(run: Run, text: str, chars: int) -> str:
     return run.mask(text[: 10 * chars].partition("\n")[0])[:chars]
 
 
-def _finish(findings: Findings, record: Record) -> bytes:
+def _finish(findings: GradedAttempt, record: Record) -> bytes:
     trace, place = findings.trace, record.place
     for check in findings.grade.checks:
         result = {"gen_ai.evaluation.name": check.name, "gen_ai.evaluation.score.label": check.verdict.value}

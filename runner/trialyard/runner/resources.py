@@ -17,7 +17,7 @@ from trialyard.graders.grader import Grader
 from trialyard.llm.client import ModelClient
 from trialyard.llm.types import Purpose
 from trialyard.runner.sandbox.sandbox import Archive
-from trialyard.runner.shared import InProcess, Shared
+from trialyard.runner.shared import LocalCoordination, RunCoordination
 from trialyard.store.archives import Archives
 from trialyard.store.runs import Run
 
@@ -26,12 +26,12 @@ T = TypeVar("T")
 STORE_PATIENCE_SECONDS = 90
 
 
-class Supplies:
+class RunResources:
     """Each thing is made once, when first asked for."""
 
-    def __init__(self, run: Run, shared: Shared | None = None) -> None:
+    def __init__(self, run: Run, shared: RunCoordination | None = None) -> None:
         self.run = run
-        self.shared: Shared = shared or InProcess()
+        self.shared: RunCoordination = shared or LocalCoordination()
         self._archives = Archives(run.blobs)
         self._files: dict[str, Archive] = {}
         self._clients: dict[str, ModelClient] = {}

@@ -1,37 +1,37 @@
 """Runs attempts. A worker has one kit, which needs neither Ray nor a cluster."""
 
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
 from trialyard.runner.attempt import Attempt, OnViolations
 from trialyard.runner.episode import OnCall
-from trialyard.runner.resources import Supplies
-from trialyard.runner.sandbox.backend import Hosts
-from trialyard.runner.shared import Shared
+from trialyard.runner.resources import RunResources
+from trialyard.runner.sandbox.backend import SandboxBackend
+from trialyard.runner.shared import RunCoordination
 from trialyard.runner.tracing import Trace, tracer_provider
 from trialyard.store.runs import Run
 
 
-class Kit:
+class AttemptRunner:
     """Any number of attempts may run at once."""
 
     def __init__(
         self,
         run: Run,
-        hosts: Hosts,
+        hosts: SandboxBackend,
         *,
         worker: str | None = None,
-        shared: Shared | None = None,
+        shared: RunCoordination | None = None,
         on_call: OnCall | None = None,
         on_violations: OnViolations | None = None,
     ) -> None:
-        self.supplies = Supplies(run, shared)
+        self.supplies = RunResources(run, shared)
         self.hosts = hosts
         self.worker = worker
         self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)
         self.on_violations = on_violations
         self._provider = tracer_provider(run.plan.version)
 
-    async def attempt(self, ticket: Ticket) -> Record:
+    async def attempt(self, ticket: AttemptRequest) -> Record:
         """Runs and stores one. Raises InputError where every attempt would fail alike, and StoreError."""
         run = self.supplies.run
         names = {"run": run.id, **ticket.id._asdict(), "attempt": ticket.attempt}

@@ -4,10 +4,10 @@ import asyncio
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from trialyard.runner.span_receiver import Delivery, Inbox
+from trialyard.runner.span_receiver import Delivery, SpanReceiver
 
 
-class Shared(Protocol):
+class RunCoordination(Protocol):
     """In a run on Ray, the coordinator holds these."""
 
     def slot(self, key: str, cap: int) -> AbstractAsyncContextManager[object]:
@@ -15,17 +15,17 @@ class Shared(Protocol):
         ...
 
     async def expect(self, listen: str, traceparent: str) -> None:
-        """See `Inbox`."""
+        """See `SpanReceiver`."""
 
     async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
-        """See `Inbox`."""
+        """See `SpanReceiver`."""
         ...
 
     async def close(self) -> None:
         """Ends what this process holds of them."""
 
 
-class InProcess(Inbox):
+class LocalCoordination(SpanReceiver):
     """For attempts that all run in one process."""
 
     def __init__(self) -> None:
@@ -33,5 +33,5 @@ class InProcess(Inbox):
         self._slots: dict[str, asyncio.Semaphore] = {}
 
     def slot(self, key: str, cap: int) -> AbstractAsyncContextManager[object]:
-        """See `Shared`."""
+        """See `RunCoordination`."""
         return self._slots.setdefault(key, asyncio.Semaphore(cap))

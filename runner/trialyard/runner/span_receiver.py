@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.core.errors import InputError
-from trialyard.core.json import mapping, mended
+from trialyard.core.json import fix_surrogates, mapping
 from trialyard.traces.otlp import Span, otlp_spans
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class _Turn(NamedTuple):
     ended: asyncio.Event
 
 
-class Inbox:
+class SpanReceiver:
     """One for a run, since a service has one address to send to."""
 
     def __init__(self) -> None:
@@ -97,6 +97,6 @@ def _decode(body: bytes, *, binary: bool) -> list[Span]:
     try:
         if binary:
             return list(otlp_spans(MessageToDict(ExportTraceServiceRequest.FromString(body))))
-        return list(otlp_spans(mapping(mended(json.loads(body), body.decode()))))
+        return list(otlp_spans(mapping(fix_surrogates(json.loads(body), body.decode()))))
     except (DecodeError, RecursionError) as error:
         raise ValueError(error) from None

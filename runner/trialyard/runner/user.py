@@ -8,7 +8,7 @@ from trialyard.core.environment import User
 from trialyard.core.evidence import Event, Message
 from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.client import ModelClient
-from trialyard.llm.types import Ending, Request, TextMessage
+from trialyard.llm.types import ReplyEnding, Request, TextMessage
 from trialyard.runner.tracing import Trace
 
 _END = "[END]"
@@ -42,7 +42,7 @@ async def next_turn(
             reply = (await model.chat(request)).reply
     except Stopped as stopped:
         raise Stopped(Stop.USER_MODEL_DOWN, f"the model that plays the user failed: {stopped.cause}") from None
-    if reply.ending is not Ending.COMPLETE:
+    if reply.ending is not ReplyEnding.COMPLETE:
         raise Stopped(Stop.USER_MODEL_DOWN, f"the model that plays the user was cut off: {reply.finish_reason}")
     if not reply.text.strip():
         raise Stopped(Stop.USER_MODEL_DOWN, "the model that plays the user said nothing")

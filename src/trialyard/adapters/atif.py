@@ -11,7 +11,7 @@ from trialyard.adapters.agents import ForeignAgent, flat_settings
 from trialyard.adapters.files import files_in, read_document, wrong_format
 from trialyard.adapters.pending import count_of
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Note, Scoring
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.json import Json, listed, mapping, text
@@ -21,7 +21,7 @@ from trialyard.traces.atif import continuation_of, is_atif, read_atif
 from trialyard.traces.conversation import Conversation
 
 
-class _Ours(Model):
+class _Ours(StoredModel):
     format: Format = 1
     task: str
     trial: int

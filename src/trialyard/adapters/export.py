@@ -13,7 +13,7 @@ from trialyard.core.agent import endpoint_of
 from trialyard.core.errors import InputError
 from trialyard.core.masking import printable
 from trialyard.core.stops import Blame, Stop, Verdict
-from trialyard.store.attempts import Attempt, History
+from trialyard.store.attempts import RunAttempts, StoredAttempt
 from trialyard.store.redaction import redacted
 from trialyard.store.reviews import StoredReviews
 
@@ -61,7 +61,7 @@ class TrialRow(NamedTuple):
     reasoning_tokens: int | None
 
 
-def trial_rows(history: History, *, all_attempts: bool) -> Iterator[TrialRow]:
+def trial_rows(history: RunAttempts, *, all_attempts: bool) -> Iterator[TrialRow]:
     """Imported rows stream in the order in which they came; others are sorted by task, agent and trial."""
     plan = history.run.plan
     rows = (row for attempt in history.automatic() if (row := _row(history.reviews, attempt)).scored or all_attempts)
@@ -70,7 +70,7 @@ def trial_rows(history: History, *, all_attempts: bool) -> Iterator[TrialRow]:
     return iter(sorted(rows, key=lambda row: (row[:3], row.generation, row.attempt)))
 
 
-def _row(reviews: StoredReviews, attempt: Attempt) -> TrialRow:
+def _row(reviews: StoredReviews, attempt: StoredAttempt) -> TrialRow:
     plan, review = reviews.run.plan, reviews.of(attempt.record)
     record, task = reviews.applied(attempt.record), plan.task[attempt.record.task]
     return TrialRow(
@@ -110,7 +110,7 @@ def _row(reviews: StoredReviews, attempt: Attempt) -> TrialRow:
     )
 
 
-def write_atif(history: History, folder: Path, *, unmasked: bool) -> int:
+def write_atif(history: RunAttempts, folder: Path, *, unmasked: bool) -> int:
     """A trajectory for each scored trial that has evidence. Returns how many."""
     run, count = history.run, 0
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from trialyard.core.errors import InputError
-from trialyard.core.json import DECODER, Json, mended
+from trialyard.core.json import DECODER, Json, fix_surrogates
 from trialyard.traces.formats import name_binary, name_format
 
 MAX_FILE_BYTES = 1 << 30
@@ -24,7 +24,7 @@ def parse_document(where: str, size_bytes: int, read: Callable[[], bytes]) -> Js
     try:
         source = content.decode("utf-8-sig")
         del content
-        return mended(_decode(source), source)
+        return fix_surrogates(_decode(source), source)
     except json.JSONDecodeError as error:
         raise InputError(f"{where}:{error.lineno}: not valid JSON: {error.msg}") from None
     except UnicodeError:

@@ -20,7 +20,7 @@ from trialyard.core.stops import Stop, Verdict
 from trialyard.core.task import Kind
 from trialyard.core.text import brief, counted, listed
 from trialyard.store.blobs import Blobs
-from trialyard.store.runs import Dossier
+from trialyard.store.runs import GradedEvidence
 
 _MAX_STORED_NOTES = 20
 _MAX_SETTING_CHARS = 60
@@ -124,7 +124,7 @@ class _ForeignRun:
                 keys = listed(sorted(differing(named.values())), 5)
                 self._notes.append(f"{base} ran with different {keys}, and is kept apart as {listed(sorted(named))}.")
 
-    def records(self) -> Iterator[tuple[Record, Dossier]]:
+    def records(self) -> Iterator[tuple[Record, GradedEvidence]]:
         """A trial keeps its own number where that is free, so the repeats of a second file follow the first's."""
         taken: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         lowest_free: defaultdict[tuple[str, str], int] = defaultdict(lambda: 1)
@@ -146,7 +146,7 @@ class _ForeignRun:
             self._scores.add_trial(trial, agent, grade)
             yield self._record(trial, agent, number, grade)
 
-    def _record(self, trial: ForeignTrial, agent: str, number: int, grade: Grade) -> tuple[Record, Dossier]:
+    def _record(self, trial: ForeignTrial, agent: str, number: int, grade: Grade) -> tuple[Record, GradedEvidence]:
         mask, ending = self._mask, trial.ending
         evidence = trial.evidence.model_copy(update={"stop": ending.stop, "cause": ending.cause})
         failed = (f"{call.tool[:60]}: {call.result[:1600]}" for call in evidence.calls if call.error)
@@ -161,7 +161,7 @@ class _ForeignRun:
             usage=evidence.usage,
             tool_errors=tuple(dict.fromkeys(mask(line.partition("\n")[0])[:160] for line in failed))[:5],
         )
-        return record.graded(grade, mask), Dossier(evidence=evidence, grade=grade)
+        return record.graded(grade, mask), GradedEvidence(evidence=evidence, grade=grade)
 
     def amend(self, plan: Plan) -> Plan:
         """The plan of the finished trials, with those that are pending and all else that the files said."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from trialyard.audit.models import Analysis, Audited
+from trialyard.audit.models import Audited, ModelAnalysis
 from trialyard.core.agent import Endpoint
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import FailureType
@@ -12,7 +12,7 @@ from trialyard.core.stops import Verdict
 from trialyard.graders.judge import Grounded, NoReply, ask
 from trialyard.graders.outcome import excerpt
 from trialyard.llm.client import Listener, ModelClient
-from trialyard.llm.failures import Failure
+from trialyard.llm.failures import RequestFailure
 from trialyard.llm.types import Answered, RawRequest, Request
 
 _QUESTION = """Rules flagged this production conversation, and rules can be wrong: see the part "file rules".
@@ -42,7 +42,7 @@ class Analyst(ModelClient):
 
     async def send(
         self, replica: str, request: Request | RawRequest, seconds: float, listener: Listener | None = None
-    ) -> Answered | Failure:
+    ) -> Answered | RequestFailure:
         """Counts every request, retries too. Where a server reports no usage, four characters count as a token."""
         outcome = await super().send(replica, request, seconds, listener)
         if isinstance(outcome, Answered):
@@ -50,9 +50,9 @@ class Analyst(ModelClient):
             self.tokens += (usage.input or 0) + (usage.output or 0) or len(str(request)) // 4
         return outcome
 
-    async def analyse(self, severe: Iterable[tuple[Audited, Evidence]], mask: Mask) -> list[Analysis]:
+    async def analyse(self, severe: Iterable[tuple[Audited, Evidence]], mask: Mask) -> list[ModelAnalysis]:
         """One at a time, so that the tokens are overspent by one conversation at most. The model sees masked text."""
-        done: list[Analysis] = []
+        done: list[ModelAnalysis] = []
         unanswered = 0
         try:
             for audited, exact in severe:
@@ -64,11 +64,11 @@ class Analyst(ModelClient):
                 reply = await ask(self, evidence, {"rules": rules}, _QUESTION, _Diagnosis)
                 if isinstance(reply, NoReply):
                     unanswered += not reply.too_long
-                    done.append(Analysis(finding=audited.finding, verdict="not_analysed", reason=mask(reply.why)))
+                    done.append(ModelAnalysis(finding=audited.finding, verdict="not_analysed", reason=mask(reply.why)))
                 else:
                     unanswered = 0
                     said = {key: excerpt(mask(text), 600) for key, text in reply.model_dump().items()}
-                    done.append(Analysis.model_validate({"finding": audited.finding, **said}))
+                    done.append(ModelAnalysis.model_validate({"finding": audited.finding, **said}))
         finally:
             await self.close()
         return done

@@ -20,7 +20,7 @@ from trialyard.core.checks import TrajectoryCheck
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Event, Message
 from trialyard.core.stops import Verdict
-from trialyard.core.task import Script, Step
+from trialyard.core.task import Script, ScriptStep
 from trialyard.graders.trajectory import tools_named
 from trialyard.loaders.task_folder import TaskFiles, read_task_folder
 from trialyard.loaders.yaml import plain_scalar
@@ -108,7 +108,7 @@ def write_draft(
 def _script(conversation: Conversation) -> tuple[list[str], Script]:
     """The user's turns and the agent's moves. A last word of the user, which got no reply, is left out."""
     turns: list[str] = []
-    moves: list[Step] = []
+    moves: list[ScriptStep] = []
     asked = ""
     for is_user, group in groupby(conversation.evidence.transcript, key=lambda event: event.role == "user"):
         events: list[Event] = list(group)
@@ -116,10 +116,12 @@ def _script(conversation: Conversation) -> tuple[list[str], Script]:
         if is_user:
             asked = "\n\n".join(said)
             continue
-        moves += [Step(tool=event.tool, args=event.arguments) for event in events if not isinstance(event, Message)]
+        moves += [
+            ScriptStep(tool=event.tool, args=event.arguments) for event in events if not isinstance(event, Message)
+        ]
         if asked:
             turns.append(asked)
-            moves.append(Step(say=said[-1] if said else ""))
+            moves.append(ScriptStep(say=said[-1] if said else ""))
     if not turns:
         return [asked], Script()
     return turns, Script(steps=tuple(moves[:-1]), answer=moves[-1].say or "")

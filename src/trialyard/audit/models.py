@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from trialyard.core.base import AnyCase, Format, Many, Model, Spec, nearest
+from trialyard.core.base import AnyCase, Format, InputModel, Many, StoredModel, nearest
 from trialyard.core.checks import Check, TrajectoryCheck
 from trialyard.core.checks.match import Expected
 from trialyard.core.grade import FailureType
@@ -17,7 +17,7 @@ SEVERITIES: tuple[Severity, ...] = ("low", "medium", "severe")
 OTHER = "other"
 
 
-class Selector(Spec):
+class Selector(InputModel):
     """Picks conversations. All that is given must hold."""
 
     attributes: dict[str, Expected] = {}
@@ -32,7 +32,7 @@ class Selector(Spec):
         return self
 
 
-class Rule(Spec):
+class AuditRule(InputModel):
     """A conversation of one of these types, for which `when` holds, must pass `check`. With no check, none may be."""
 
     name: str = Field(min_length=1, max_length=100)
@@ -52,13 +52,13 @@ class Rule(Spec):
         return self
 
 
-class Rules(Spec):
+class Rules(InputModel):
     """The content of a rules file."""
 
     internal: Many[Selector] = ()
     types: dict[str, Many[Selector]] = {}
     """A conversation has the first type that picks it."""
-    rules: Many[Rule] = ()
+    rules: Many[AuditRule] = ()
     skip: Many[str] = ()
     """Built-in rules to leave out."""
     mask: Many[Pattern] = ()
@@ -74,7 +74,7 @@ class Rules(Spec):
         return self
 
 
-class Reason(Model):
+class Reason(StoredModel):
     """A rule that a conversation broke, or that its evidence could not decide."""
 
     rule: str
@@ -86,7 +86,7 @@ class Reason(Model):
     """The tool whose call broke it."""
 
 
-class Audited(Model):
+class Audited(StoredModel):
     """What an audit made of one conversation. Its text is masked."""
 
     format: Format = 1
@@ -104,7 +104,7 @@ class Audited(Model):
     batch: int = 0
 
 
-class Kept(Model):
+class Kept(StoredModel):
     """The private part of an audited conversation."""
 
     format: Format = 1
@@ -114,7 +114,7 @@ class Kept(Model):
     """Those that it failed, each named after its rule."""
 
 
-class Analysis(Model):
+class ModelAnalysis(StoredModel):
     """A model's reading of one severe conversation. It changes no severity."""
 
     finding: str
@@ -125,7 +125,7 @@ class Analysis(Model):
     fix: str = ""
 
 
-class Fault(Model):
+class AuditFault(StoredModel):
     """The conversations of one type that broke one rule at one tool."""
 
     type: str
@@ -136,14 +136,14 @@ class Fault(Model):
     """The first few."""
 
 
-class Unreadable(Model):
+class Unreadable(StoredModel):
     """A file that could not be read, in whole or in part."""
 
     file: str
     cause: str
 
 
-class Difference(Model):
+class Difference(StoredModel):
     """A conversation in which what was read is not what its source says that it holds."""
 
     file: str
@@ -151,7 +151,7 @@ class Difference(Model):
     cause: str
 
 
-class Audit(Model):
+class Audit(StoredModel):
     """The totals of one audit. Its text is masked."""
 
     format: Format = 1
@@ -166,11 +166,11 @@ class Audit(Model):
     missing_evidence: int = 0
     severities: dict[Severity, int] = {}
     types: dict[str, int] = {}
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[AuditFault, ...] = ()
     """The worst first, then the most frequent."""
     model: str | None = None
     tokens: int = 0
-    analyses: tuple[Analysis, ...] = ()
+    analyses: tuple[ModelAnalysis, ...] = ()
     unreadable: tuple[Unreadable, ...] = ()
     read_nothing: bool = False
     """All that it had to read was unreadable."""

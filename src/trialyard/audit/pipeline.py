@@ -19,8 +19,8 @@ from trialyard.audit.models import (
     SEVERITIES,
     Audit,
     Audited,
+    AuditFault,
     Difference,
-    Fault,
     Kept,
     Reason,
     Rules,
@@ -173,12 +173,12 @@ class _Tally:
             self._stored.add_batch(self._batch, self._rows, self._kept)
             self._rows, self._kept, self._batch, self._chars = [], [], self._batch + 1, 0
 
-    def _faults(self) -> Iterator[Fault]:
+    def _faults(self) -> Iterator[AuditFault]:
         for key, count in self._repeats.most_common():
             rows = self._firsts[key]
             reason = next(reason for reason in rows[0].reasons if reason.rule == key[0])
             findings = tuple(row.finding for row in rows[:_LISTED_FINDINGS])
-            yield Fault(type=key[1], reason=reason, count=count, findings=findings)
+            yield AuditFault(type=key[1], reason=reason, count=count, findings=findings)
 
     def severe(self) -> list[Audited]:
         """One of each fault before a second of any, so that a budget is not spent on repeats."""

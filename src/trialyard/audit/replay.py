@@ -8,7 +8,7 @@ from pprint import pformat
 
 from trialyard.core.evidence import ToolCall
 from trialyard.core.json import Json
-from trialyard.traces.conversation import Conversation, ToolSpec
+from trialyard.traces.conversation import Conversation, OfferedTool
 
 _TYPES: dict[type, str] = {
     str: "string",
@@ -53,7 +53,7 @@ def replayed_tools(conversation: Conversation, named: Iterable[str]) -> str:
         for place, call in enumerate(conversation.evidence.calls)
         if place not in conversation.unanswered and call.raw_arguments is None and call.error != "unknown_tool"
     ]
-    specs = {name: ToolSpec(name=name) for name in (*(call.tool for call in calls), *named) if name}
+    specs = {name: OfferedTool(name=name) for name in (*(call.tool for call in calls), *named) if name}
     source = _REPLAY.format(recorded=pformat(recorded, width=110, sort_dicts=False))
     for number, spec in enumerate((specs | {spec.name: spec for spec in conversation.tools}).values(), 1):
         schema = spec.parameters or _schema([call for call in calls if call.tool == spec.name])

@@ -10,12 +10,12 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from trialyard.audit.models import Audit, Audited, Kept
-from trialyard.core.base import Model, nearest
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.masking import Mask
 from trialyard.store.blobs import Blobs
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StoredModel)
 
 
 class StoredAudit:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from trialyard.audit.models import OTHER, SEVERITIES, Reason, Rule, Rules, Selector
+from trialyard.audit.models import OTHER, SEVERITIES, AuditRule, Reason, Rules, Selector
 from trialyard.core.base import nearest
 from trialyard.core.checks import Check, TrajectoryCheck
 from trialyard.core.checks.answer import AnswerCheck, SecretCheck
@@ -14,7 +14,7 @@ from trialyard.core.evidence import Message
 from trialyard.core.stops import Stop, Verdict
 from trialyard.graders import answer
 from trialyard.graders.matching import field_misses, fits, named
-from trialyard.graders.outcome import Finding, excerpt, unknown, violated
+from trialyard.graders.outcome import CheckOutcome, excerpt, unknown, violated
 from trialyard.graders.trajectory import grade_trajectory
 from trialyard.traces.conversation import Conversation, Gap
 
@@ -46,7 +46,7 @@ class Triage:
         self._given = rules
         self._left_out = {*rules.skip, *(rule.name for rule in rules.rules)}
         built_in = [{"name": name, "severity": level, "check": check} for name, (level, check) in _BUILT_IN.items()]
-        kept = (rule for rule in map(Rule.model_validate, built_in) if rule.name not in self._left_out)
+        kept = (rule for rule in map(AuditRule.model_validate, built_in) if rule.name not in self._left_out)
         self.rules = {rule.name: rule for rule in (*rules.rules, *kept)}
         self._reads = cache(self._gaps_that_matter)
 
@@ -83,7 +83,7 @@ class Triage:
                     tool=at[0].tool if at else "",
                 )
 
-    def _find(self, rule: Rule, conversation: Conversation) -> Finding:
+    def _find(self, rule: AuditRule, conversation: Conversation) -> CheckOutcome:
         """What was not recorded cannot fail a rule."""
         if rule.check is None:
             return violated("no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}")
@@ -103,7 +103,7 @@ class Triage:
         return {gap for gap, words in _NEEDS.items() if any(f'"{word}"' in spelt for word in words)}
 
 
-def _more_calls_could_undo(check: Check, failure: Finding) -> bool:
+def _more_calls_could_undo(check: Check, failure: CheckOutcome) -> bool:
     """Calls that were not read may be anywhere in the conversation, not only at its end."""
     if not isinstance(check, TrajectoryCheck) or check.kind == "said":
         return False
@@ -117,7 +117,7 @@ def _forbids_unrecorded_arguments(check: Check, conversation: Conversation) -> b
     return any(not call.arguments and call.raw_arguments is None for call in calls)
 
 
-def grade(check: Check, conversation: Conversation) -> Finding:
+def grade(check: Check, conversation: Conversation) -> CheckOutcome:
     """The finding of a check that a rule may hold. Raises TimeoutError where its pattern cannot finish."""
     if isinstance(check, AnswerCheck):
         return answer.answer(check, conversation.evidence)

@@ -13,7 +13,7 @@ from trialyard.cluster.ray.nodes import joined, workers
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.masking import printable
 from trialyard.core.progress import Progress
-from trialyard.core.submission import Ending, Submission
+from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.store import submissions
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
@@ -56,15 +56,15 @@ def _main(store: str, run_id: str) -> None:
     if not (submitted := submissions.submission(run)):
         raise InputError(f"{store} has no run '{run_id}' as seen from the cluster; is store.endpoint the same server?")
     try:
-        ending = Ending(submitted=submitted.time, note=_drive(run, submitted))
+        ending = SubmissionEnd(submitted=submitted.time, note=_drive(run, submitted))
     except _Cancelled:
-        ending = Ending(submitted=submitted.time, note="the run was cancelled")
+        ending = SubmissionEnd(submitted=submitted.time, note="the run was cancelled")
     except InputError as error:
-        ending = Ending(submitted=submitted.time, note=run.mask(str(error)), bad_input=True)
+        ending = SubmissionEnd(submitted=submitted.time, note=run.mask(str(error)), bad_input=True)
     except RuntimeError as error:  # a crash of ours, which the next pod would only repeat
         print(error)
         last_words = run.mask(str(error).strip().rpartition("\n")[2])
-        ending = Ending(submitted=submitted.time, note=f"a bug in Trialyard stopped the run: {last_words}")
+        ending = SubmissionEnd(submitted=submitted.time, note=f"a bug in Trialyard stopped the run: {last_words}")
     submissions.add_ending(run, ending)
     print(printable(ending.note) or "done")
 

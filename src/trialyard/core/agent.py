@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from trialyard.core.base import Address, AnyCase, Many, Spec, Variable, nearest
+from trialyard.core.base import Address, AnyCase, InputModel, Many, Variable, nearest
 from trialyard.core.variables import body_variables, variable_names
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
@@ -35,7 +35,7 @@ def _variables(*templates: str) -> tuple[str, ...]:
     return tuple(name for template in templates for name in variable_names(template))
 
 
-class Prices(Spec):
+class Prices(InputModel):
     """The price of a million tokens, in any one currency."""
 
     input: NonNegativeFloat = 0
@@ -47,7 +47,7 @@ class Prices(Spec):
     """Defaults to `output`."""
 
 
-class Sampling(Spec):
+class Sampling(InputModel):
     """Sent with each request where set. Each trial's own seed is derived from `seed`."""
 
     temperature: NonNegativeFloat | None = None
@@ -56,7 +56,7 @@ class Sampling(Spec):
     seed: int | None = None
 
 
-class Endpoint(Spec):
+class Endpoint(InputModel):
     """A model on a server that speaks one of OpenAI's or Anthropic's protocols, or on several replicas of one."""
 
     name: str = ""
@@ -97,7 +97,7 @@ class ModelAgent(Endpoint):
     facts: dict[str, str] = {}
 
 
-class PythonAgent(Spec):
+class PythonAgent(InputModel):
     """The user's async function, as `file.py:name` or `package.module:name`."""
 
     name: str = ""
@@ -115,7 +115,7 @@ class PythonAgent(Spec):
     facts: dict[str, str] = {}
 
 
-class ReplyFields(Spec):
+class ReplyFields(InputModel):
     """Where each thing is in a service's JSON reply, as a dotted path. Four are paths within one of `calls`."""
 
     answer: str = "answer"
@@ -129,7 +129,7 @@ class ReplyFields(Spec):
     cost: str | None = None
 
 
-class SentSpans(Spec):
+class SentSpans(InputModel):
     """Where a service sends its spans, over OTLP/HTTP."""
 
     listen: str = Field(pattern=r"^.+:[0-9]{1,5}$")
@@ -139,7 +139,7 @@ class SentSpans(Spec):
     """After that, for the spans of its other processes."""
 
 
-class HttpAgent(Spec):
+class HttpAgent(InputModel):
     """A deployed service with its own tools, which gets one request for each of the user's turns."""
 
     name: str = ""
@@ -176,7 +176,7 @@ class HttpAgent(Spec):
         return self
 
 
-class CommandAgent(Spec):
+class CommandAgent(InputModel):
     """A command-line harness that runs in the sandbox, and reaches its model through the worker."""
 
     name: str = ""
@@ -203,7 +203,7 @@ class CommandAgent(Spec):
         return self
 
 
-class ScriptedAgent(Spec):
+class ScriptedAgent(InputModel):
     """Replays one of a task's scripts or, with the chance `slip`, one of its counter-examples."""
 
     name: str = ""

@@ -16,7 +16,7 @@ Format = Literal[1]
 """The version that every stored file carries. A new one needs a tested migration from the last."""
 
 
-class Model(BaseModel):
+class StoredModel(BaseModel):
     """Frozen data that Trialyard writes."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
@@ -27,7 +27,7 @@ class Model(BaseModel):
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-class Spec(Model):
+class InputModel(StoredModel):
     """Frozen data that a user types, where a misspelt key must never be ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False)

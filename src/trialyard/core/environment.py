@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from trialyard.core.base import Address, AnyCase, Many, Spec, Variable
+from trialyard.core.base import Address, AnyCase, InputModel, Many, Variable
 from trialyard.core.variables import variable_names
 
 DEFAULT_IMAGE = "python:3.11-slim"
@@ -41,7 +41,7 @@ def _quantity(text: str) -> str:
 Quantity = Annotated[str, AfterValidator(_quantity)]
 
 
-class Resource(Spec):
+class Resource(InputModel):
     """What a pod is promised, and what it may not exceed. One value alone stands for both."""
 
     request: Quantity
@@ -72,7 +72,7 @@ def _bytes(resource: Resource) -> Resource:
 Size = Annotated[Resource, AfterValidator(_bytes)]
 
 
-class Service(Spec):
+class Service(InputModel):
     """A background program, fresh for each attempt: in the sandbox or, with `image`, in a container beside it."""
 
     name: str = Field(pattern=r"^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$")
@@ -96,7 +96,7 @@ class Service(Spec):
         return self
 
 
-class McpServer(Spec):
+class McpServer(InputModel):
     """Tools over MCP: a stdio server started fresh in the sandbox, or a shared one that the worker calls at `url`."""
 
     name: str = Field(min_length=1, max_length=100)
@@ -124,7 +124,7 @@ class McpServer(Spec):
         return self
 
 
-class Outside(Spec):
+class ExternalStateSpec(InputModel):
     """State that lives outside the sandbox. The three hooks are shell commands that run on the worker."""
 
     lock: str = ""
@@ -136,7 +136,7 @@ class Outside(Spec):
     seconds: PositiveFloat = 60
 
 
-class ToolFault(Spec):
+class ToolFault(InputModel):
     """A fault injected into a tool's first `times` calls. With `error` or `result` the tool itself does not run."""
 
     tool: str
@@ -152,7 +152,7 @@ class ToolFault(Spec):
         return self
 
 
-class Environment(Spec):
+class Environment(InputModel):
     """The sandbox of each attempt."""
 
     image: str = DEFAULT_IMAGE
@@ -173,7 +173,7 @@ class Environment(Spec):
     faults: Many[ToolFault] = ()
 
 
-class User(Spec):
+class User(InputModel):
     """The person whom the agent serves: who they are, what they say next, and what they approve."""
 
     id: str = ""

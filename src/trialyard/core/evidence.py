@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.probes import Observation
 from trialyard.core.settings import Keep
 from trialyard.core.stops import Stop
@@ -14,7 +14,7 @@ UNNAMED_TOOL = "unknown"
 """Stands for the tool of a call that an agent reported without a name."""
 
 
-class Message(Model):
+class Message(StoredModel):
     """Something said. The agent's last one is its answer."""
 
     role: Literal["system", "user", "assistant"]
@@ -22,7 +22,7 @@ class Message(Model):
     reasoning: str = ""
 
 
-class Decision(Model):
+class Decision(StoredModel):
     """An approval that the user gave or refused, or a permission that a tool asked about."""
 
     kind: Literal["approval", "permission"]
@@ -30,7 +30,7 @@ class Decision(Model):
     granted: bool
 
 
-class ToolCall(Model):
+class ToolCall(StoredModel):
     """One call and what came of it."""
 
     role: Literal["tool"] = "tool"
@@ -52,7 +52,7 @@ class ToolCall(Model):
 Event = Annotated[Message | ToolCall, Field(discriminator="role")]
 
 
-class Change(Model):
+class Change(StoredModel):
     """One path that differs from how the agent found it. Folders end in a slash."""
 
     path: str
@@ -63,7 +63,7 @@ class Change(Model):
     """The new content, decoded with replacement, unless that was over the limit."""
 
 
-class Usage(Model):
+class Usage(StoredModel):
     """What the agent spent. `seconds` leaves out queueing, back-off and failed requests."""
 
     seconds: float | None = None
@@ -87,7 +87,7 @@ class Usage(Model):
         return sum(known) if known else None
 
 
-class Evidence(Model):
+class Evidence(StoredModel):
     """The transcript, and the state before and after."""
 
     format: Format = 1

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.stops import Blame, Verdict
 from trialyard.core.task import Section
 
@@ -20,7 +20,7 @@ FailureType = Literal[
 ]
 
 
-class CheckVerdict(Model):
+class CheckVerdict(StoredModel):
     """A check's verdict with none of the agent's text, fit for the index."""
 
     name: str
@@ -40,7 +40,7 @@ class CheckResult(CheckVerdict):
     """A hash of the check and its judge, by which a regrade knows that neither changed."""
 
 
-class Grade(Model):
+class Grade(StoredModel):
     """A verdict with all that led to it. It quotes the evidence, so it is stored with it."""
 
     format: Format = 1

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from trialyard.core.base import Many, Spec
+from trialyard.core.base import InputModel, Many
 
 
-class Healthcheck(Spec):
+class Healthcheck(InputModel):
     """As Harbor spells it."""
 
     command: str
@@ -18,7 +18,7 @@ class Healthcheck(Spec):
     retries: PositiveInt = 3
 
 
-class Artifact(Spec):
+class Artifact(InputModel):
     """A file or a folder of the sandbox that is kept with the evidence."""
 
     source: str
@@ -26,7 +26,7 @@ class Artifact(Spec):
     exclude: Many[str] = ()
 
 
-class Stage(Spec):
+class Stage(InputModel):
     """One step. A task with none has a single one, whose `folder` is its own."""
 
     folder: str = ""
@@ -44,7 +44,7 @@ class Stage(Spec):
         return self.folder.removeprefix("steps/")
 
 
-class Harbor(Spec):
+class Harbor(InputModel):
     """The task's hidden archive holds its `tests`, `solution` and `steps` folders."""
 
     stages: tuple[Stage, ...]

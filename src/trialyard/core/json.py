@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"\d{1,30}(\.\d+)?(e-\d+)?")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def mended(value: JsonValue, source: str) -> JsonValue:
+def fix_surrogates(value: JsonValue, source: str) -> JsonValue:
     """The value that `source` decoded to, less any half of an emoji that an exporter cut, which cannot be stored."""
     if not _SURROGATE.search(source):
         return value
@@ -24,7 +24,7 @@ def parsed(value: JsonValue) -> JsonValue:
     """The object or list that a text spells, else the value itself."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return mended(DECODER.decode(value), value)
+            return fix_surrogates(DECODER.decode(value), value)
         except (ValueError, RecursionError):
             pass
     return value

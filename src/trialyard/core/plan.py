@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from trialyard.core.agent import Agent, endpoint_of, secrets_of
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.settings import Settings
 from trialyard.core.task import Kind, Script, Task
@@ -42,7 +42,7 @@ class Cell(NamedTuple):
     trials: int
 
 
-class TaskContent(Model):
+class TaskContent(StoredModel):
     """All that running a task takes. Digests name archives in the store."""
 
     task: Task
@@ -63,7 +63,7 @@ class TaskContent(Model):
         return bool(self.tools or self.task.tools or self.task.environment.mcp)
 
 
-class PlannedTask(Model):
+class PlannedTask(StoredModel):
     """A task as reports know it. Imported results have no `content`."""
 
     id: str
@@ -76,7 +76,7 @@ class PlannedTask(Model):
     """The name of a Harbor task's folder, where that is not its id. Earlier runs know the task by it."""
 
 
-class PlannedAgent(Model):
+class PlannedAgent(StoredModel):
     """An agent as reports know it. Imported results have no `spec`."""
 
     name: str
@@ -89,7 +89,7 @@ class PlannedAgent(Model):
     """An imported agent's settings, masked."""
 
 
-class Plan(Model):
+class Plan(StoredModel):
     """Tasks x agents x repeats, with every version and setting."""
 
     format: Format = 1
@@ -147,7 +147,7 @@ class Plan(Model):
         return tuple(value for name in (*_CREDENTIALS, *self.secret_names()) if (value := os.environ.get(name)))
 
 
-class Avoid(Model):
+class Avoid(StoredModel):
     """Where an attempt should not run."""
 
     nodes: tuple[str, ...] = ()
@@ -155,7 +155,7 @@ class Avoid(Model):
     endpoints: tuple[str, ...] = ()
 
 
-class Rerun(Model):
+class Rerun(StoredModel):
     """An order to replace some trials with a new generation. The originals stay."""
 
     format: Format = 1
@@ -166,7 +166,7 @@ class Rerun(Model):
     avoid: Avoid = Avoid()
 
 
-class Ticket(Model):
+class AttemptRequest(StoredModel):
     """An order for one attempt."""
 
     id: TrialId

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from trialyard.core.base import AnyCase, Many, Spec
+from trialyard.core.base import AnyCase, InputModel, Many
 
 
-class Toleration(Spec):
+class Toleration(InputModel):
     """As Kubernetes spells it, so that one can be pasted in."""
 
     key: str | None = None
@@ -17,7 +17,7 @@ class Toleration(Spec):
     seconds: NonNegativeInt | None = Field(default=None, alias="tolerationSeconds")
 
 
-class Owner(Spec):
+class Owner(InputModel):
     """An object in the trial namespace whose deletion takes the trial pods with it."""
 
     api_version: str = Field(default="v1", alias="apiVersion")
@@ -26,7 +26,7 @@ class Owner(Spec):
     uid: str
 
 
-class PodSettings(Spec):
+class PodSettings(InputModel):
     """The content of the file given as `--pods`."""
 
     reach: AnyCase[Literal["auto", "address", "proxy"]] = "auto"

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 
 SqlValue = str | int | float | None
 
 
-class CommandProbe(Model):
+class CommandProbe(StoredModel):
     """A hidden shell command, run in the workspace with the task's `checks/` folder at $CHECKS."""
 
     kind: Literal["command"] = "command"
@@ -22,14 +22,14 @@ class TestsProbe(CommandProbe):
     """Files of `checks/`."""
 
 
-class FileProbe(Model):
+class FileProbe(StoredModel):
     """One file of the workspace."""
 
     kind: Literal["file"] = "file"
     path: str
 
 
-class SqlProbe(Model):
+class SqlProbe(StoredModel):
     """A read-only query on a SQLite file in the workspace, or on a `postgresql://` address."""
 
     kind: Literal["sql"] = "sql"
@@ -39,14 +39,14 @@ class SqlProbe(Model):
     """It is not run: the observation says only whether it could be."""
 
 
-class TablesProbe(Model):
+class TablesProbe(StoredModel):
     """Every row of every table of a database."""
 
     kind: Literal["tables"] = "tables"
     database: str
 
 
-class RewardProbe(Model):
+class RewardProbe(StoredModel):
     """What a Harbor task's verifiers wrote, as a table of each step and its reward."""
 
     kind: Literal["reward"] = "reward"
@@ -64,14 +64,14 @@ def is_outside(probe: Probe) -> bool:
     return isinstance(probe, FileProbe) and probe.path.startswith(OBSERVED)
 
 
-class Table(Model):
+class QueryResult(StoredModel):
     """Rows of a query or a table. Binary values are given as `x'hex'`."""
 
     columns: tuple[str, ...] = ()
     rows: tuple[tuple[SqlValue, ...], ...] = ()
 
 
-class Lacking(Model):
+class Lacking(StoredModel):
     """A program, module, database, table or column that a probe needed, and that was not there before the agent."""
 
     subject: str
@@ -79,7 +79,7 @@ class Lacking(Model):
     """A path or a text in the workspace mentions it, so it may have been the agent's to make."""
 
 
-class Observation(Model):
+class Observation(StoredModel):
     """What one probe saw. Evidence keeps it under the probe's digest."""
 
     problem: Literal["missing", "corrupt", "timeout", "too_large", "unobserved"] | None = None
@@ -89,8 +89,8 @@ class Observation(Model):
     """A file's content, or a command's output and errors, of which a long middle is cut."""
     size_bytes: int = 0
     exit_code: int | None = None
-    table: Table | None = None
-    tables: dict[str, Table] | None = None
+    table: QueryResult | None = None
+    tables: dict[str, QueryResult] | None = None
     lacking: tuple[Lacking, ...] = ()
     invalid_shell: bool = False
     """The shell cannot parse the command."""

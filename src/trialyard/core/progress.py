@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.stops import Verdict
 
 
-class Progress(Model):
+class Progress(StoredModel):
     """A run at one moment. The counts take in controls, and what earlier drivers did."""
 
     planned: int
@@ -23,7 +23,7 @@ class Progress(Model):
     """What the run is waiting for, or, last of all, why it stopped early or what it left behind."""
 
 
-class Heartbeat(Model):
+class Heartbeat(StoredModel):
     """A driver's sign of life. It is the one file that is written again and again."""
 
     format: Format = 1
@@ -39,14 +39,14 @@ class Heartbeat(Model):
     """What cut the driver off, where it did not stop of its own accord. Its attempts in flight left no record."""
 
 
-class Cancellation(Model):
+class Cancellation(StoredModel):
     """Asks the drivers that are running to stop. One that starts later ignores it."""
 
     format: Format = 1
     time: float
 
 
-class Avoided(Model):
+class Avoided(StoredModel):
     """A node or model replica that kept faulting, and is left out for the rest of the run."""
 
     format: Format = 1

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Literal, Self
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.evidence import Usage
 from trialyard.core.grade import CheckVerdict, FailureType, Grade
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.stops import Blame, Stop, Verdict
 
 MAX_REASON_CHARS = 400
@@ -18,7 +18,7 @@ Flag = Literal["prompt_dropped", "tool_call_as_text"]
 """Signs that a model server is set up wrongly: it dropped part of the prompt, or returned a tool call as text."""
 
 
-class Place(Model):
+class Place(StoredModel):
     """What an attempt shared with others, and the conditions that really held there."""
 
     node: str | None = None
@@ -36,7 +36,7 @@ class Place(Model):
     """For the agent, the judge and the user's model, the settings that their requests really had."""
 
 
-class Record(Model):
+class Record(StoredModel):
     """How one attempt ended."""
 
     format: Format = 1
@@ -91,7 +91,7 @@ class Record(Model):
         return tuple(check.name for check in rules if check.verdict is Verdict.FAIL)
 
     @classmethod
-    def of(cls, ticket: Ticket, stop: Stop, started: float) -> Self:
+    def of(cls, ticket: AttemptRequest, stop: Stop, started: float) -> Self:
         """The record of an attempt before it is graded, and of one that was lost with no evidence."""
         return cls(
             task=ticket.id.task,
@@ -113,7 +113,7 @@ class Record(Model):
         return self.model_copy(update=same | {"checks": tuple(checks), "reason": mask(grade.reason)[:MAX_REASON_CHARS]})
 
 
-def ticket_key(ticket: Ticket) -> str:
+def ticket_key(ticket: AttemptRequest) -> str:
     """The `key` that the ticket's record will have."""
     return _key(ticket.id, ticket.generation, ticket.driver, ticket.attempt)
 

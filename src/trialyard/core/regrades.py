@@ -1,12 +1,12 @@
 """A regrade: changed checks applied to a stored run, as a new version of its verdicts."""
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.plan import PlannedTask
 from trialyard.core.stops import Verdict
 
 
-class Move(Model):
+class Move(StoredModel):
     """A trial whose verdict changed."""
 
     task: str
@@ -18,7 +18,7 @@ class Move(Model):
     """Why it does not pass now or, where it does, why it did not before."""
 
 
-class Regrade(Model):
+class Regrade(StoredModel):
     """Marks a regrade as finished, and holds the checks that it used."""
 
     format: Format = 1

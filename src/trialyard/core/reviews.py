@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
 from trialyard.core.record import Record
@@ -13,7 +13,7 @@ OBSERVED_KINDS = ("command", "tests", "file", "sql", "unchanged_files", "unchang
 """The checks whose `found` is what was seen, and no opinion that could sway a reviewer."""
 
 
-class Review(Model):
+class Review(StoredModel):
     """One person's decision on one attempt. The latest is the trial's verdict; the automatic one stays stored."""
 
     format: Format = 1
@@ -33,7 +33,7 @@ class Review(Model):
     created: float
 
 
-class Case(Model):
+class ReviewCase(StoredModel):
     """All that a person reads to decide on a trial."""
 
     record: Record
@@ -43,7 +43,7 @@ class Case(Model):
     """The judge's criteria, by the name of their check."""
 
 
-class FailureGroups(Model):
+class FailureGroups(StoredModel):
     """One agent's trials that did not pass, by where they ended up."""
 
     agent: str
@@ -61,7 +61,7 @@ class FailureGroups(Model):
     """Trials whose verdict is not the automatic one, because a person decided otherwise."""
 
 
-class Disagreement(Model):
+class Disagreement(StoredModel):
     """A trial on which the judge and a person differ."""
 
     trial: str
@@ -71,7 +71,7 @@ class Disagreement(Model):
     why: str
 
 
-class Calibration(Model):
+class Calibration(StoredModel):
     """How one criterion's judge agrees with people."""
 
     criterion: str
@@ -90,7 +90,7 @@ class Calibration(Model):
     """Why it does not count as calibrated."""
 
 
-class HumanSummary(Model):
+class HumanSummary(StoredModel):
     """A run as its reviews leave it."""
 
     format: Format = 1

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.base import Many, Spec
+from trialyard.core.base import InputModel, Many
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.pods import PodSettings
 
@@ -24,7 +24,7 @@ def _compiles(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
-class Settings(Spec):
+class Settings(InputModel):
     """A run's settings. They are stored in its plan."""
 
     trials: int = Field(default=5, ge=1, le=1_000_000)

@@ -60,12 +60,12 @@ class Stop(StrEnum):
     TOOL_BUG = "tool_bug"
 
     @property
-    def rule(self) -> "Rule":
+    def rule(self) -> "StopRule":
         """This stop's row of the policy table."""
         return _POLICY[self]
 
 
-class Rule(NamedTuple):
+class StopRule(NamedTuple):
     """What follows from a stop. With no `verdict`, the checks decide on what is left."""
 
     blame: Blame
@@ -73,10 +73,10 @@ class Rule(NamedTuple):
     retry: bool
 
 
-_GRADED = Rule(Blame.AGENT, None, retry=False)
-_FAILED = Rule(Blame.AGENT, Verdict.FAIL, retry=False)
-_SPOILED = Rule(Blame.INFRASTRUCTURE, Verdict.UNDETERMINED, retry=True)
-_BROKEN = Rule(Blame.TASK, Verdict.UNDETERMINED, retry=False)
+_GRADED = StopRule(Blame.AGENT, None, retry=False)
+_FAILED = StopRule(Blame.AGENT, Verdict.FAIL, retry=False)
+_SPOILED = StopRule(Blame.INFRASTRUCTURE, Verdict.UNDETERMINED, retry=True)
+_BROKEN = StopRule(Blame.TASK, Verdict.UNDETERMINED, retry=False)
 
 _POLICY = {
     Stop.FINISHED: _GRADED,

@@ -4,12 +4,12 @@ import time
 
 from pydantic import Field, JsonValue
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.progress import Cancellation
 from trialyard.core.settings import Settings
 
 
-class Submission(Model):
+class Submission(StoredModel):
     """The latest order to drive a run inside a cluster."""
 
     format: Format = 1
@@ -25,7 +25,7 @@ class Submission(Model):
     """The one that was there already. Any other is meant for this submission, even if no driver was up to see it."""
 
 
-class Ending(Model):
+class SubmissionEnd(StoredModel):
     """A submission's Job has done all that it can."""
 
     format: Format = 1

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
-from trialyard.core.base import AnyCase, Many, RelativePath, Spec
+from trialyard.core.base import AnyCase, InputModel, Many, RelativePath
 from trialyard.core.checks import Check
 from trialyard.core.checks.answer import JudgeCheck
-from trialyard.core.environment import Environment, Outside, User
+from trialyard.core.environment import Environment, ExternalStateSpec, User
 from trialyard.core.harbor import Harbor
 
 Kind = Literal["regression", "capability"]
@@ -17,7 +17,7 @@ SECTIONS: tuple[Section, ...] = ("initial", "outcome", "constraints", "trajector
 BUILT_IN_TOOLS = ("shell", "ask_approval")
 
 
-class Limits(Spec):
+class Limits(InputModel):
     """Where an agent is stopped. What it left by then is still graded."""
 
     seconds: PositiveFloat = 300
@@ -28,7 +28,7 @@ class Limits(Spec):
     cost: PositiveFloat | None = None
 
 
-class SetupStep(Spec):
+class SetupStep(InputModel):
     """Builds part of the snapshot, once, before the run: a SQLite file from a script, or whatever a command makes."""
 
     sqlite: RelativePath | None = None
@@ -48,7 +48,7 @@ class SetupStep(Spec):
         return self
 
 
-class Task(Spec):
+class Task(InputModel):
     """The content of `task.yaml`."""
 
     id: str = Field(default="", max_length=200)
@@ -67,7 +67,7 @@ class Task(Spec):
     """Tools that the agent brings itself, which checks may name."""
     limits: Limits = Limits()
     environment: Environment = Environment()
-    outside: Outside | None = None
+    outside: ExternalStateSpec | None = None
     harbor: Harbor | None = None
     """Set where the task was read from a Harbor folder."""
     user: User = User()
@@ -109,7 +109,7 @@ class Task(Spec):
         return self
 
 
-class Step(Spec):
+class ScriptStep(InputModel):
     """One move of a script: a tool call, or a message that ends the agent's turn."""
 
     tool: str | None = None
@@ -123,10 +123,10 @@ class Step(Spec):
         return self
 
 
-class Script(Spec):
+class Script(InputModel):
     """A fixed solution: `reference.yaml`, or a file of `counterexamples/` or `alternatives/`."""
 
-    steps: Many[Step] = ()
+    steps: Many[ScriptStep] = ()
     answer: str = ""
     fails: Many[str] = ()
     """The checks that a counter-example must fail."""

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 
 EXTREMES = "extreme-arguments"
 """The name of the built-in script that calls a task's tools with extreme arguments."""
 
 
-class Problem(Model):
+class Problem(StoredModel):
     """One thing wrong with a task. A warning does not make it invalid, and `unfinished` is no fault of the task's."""
 
     level: Literal["error", "warning", "unfinished"]
@@ -17,7 +17,7 @@ class Problem(Model):
     """The trial that shows it, as `TASK:AGENT:NUMBER`."""
 
 
-class TaskValidation(Model):
+class TaskValidation(StoredModel):
     """One task. It is valid once every script has come out as it must."""
 
     task: str
@@ -27,7 +27,7 @@ class TaskValidation(Model):
     problems: tuple[Problem, ...] = ()
 
 
-class Validation(Model):
+class Validation(StoredModel):
     """Whether a suite's checks tell right solutions from wrong ones."""
 
     format: Format = 1

@@ -12,15 +12,15 @@ from trialyard.llm.reasoning import split_reasoning
 from trialyard.llm.sse import encode_event
 from trialyard.llm.tool_calls import Json, parse_arguments, plain_tool_name
 from trialyard.llm.types import (
-    Ending,
     FunctionCall,
     RawRequest,
     Reply,
+    ReplyEnding,
     ReplyError,
     Request,
     TextMessage,
     TokenUsage,
-    ToolResult,
+    ToolResultMessage,
 )
 from trialyard.traces.tool_blocks import content_text
 
@@ -31,10 +31,10 @@ DEFAULT_OUTPUT_LIMITS = (32_000, 16_000, 8192, 4096)
 """The API has no default, and thinking counts towards the limit. Each is tried where the one before is too large."""
 
 _ENDINGS = {
-    "max_tokens": Ending.LENGTH,
-    "model_context_window_exceeded": Ending.CONTEXT,
-    "refusal": Ending.REFUSAL,
-    "pause_turn": Ending.PAUSED,
+    "max_tokens": ReplyEnding.LENGTH,
+    "model_context_window_exceeded": ReplyEnding.CONTEXT,
+    "refusal": ReplyEnding.REFUSAL,
+    "pause_turn": ReplyEnding.PAUSED,
 }
 _FAILED_ENDINGS = ("error", "abort", "schema_enforcement_failed")
 _DELTA_KEYS = ("text", "thinking", "signature", "partial_json")
@@ -103,7 +103,7 @@ class Messages:
             text=spoken.text,
             reasoning=spoken.reasoning,
             calls=tuple(calls),
-            ending=_ENDINGS.get(reason, Ending.COMPLETE),
+            ending=_ENDINGS.get(reason, ReplyEnding.COMPLETE),
             finish_reason=reason,
             usage=_usage(mapping(body.get("usage"))),
             turn=tuple(_replayed(blocks)),
@@ -115,10 +115,10 @@ class Messages:
         for event in _events(body):
             yield encode_event(event, event["type"])
 
-    def results(self, body: Json) -> list[ToolResult]:
+    def results(self, body: Json) -> list[ToolResultMessage]:
         """See `ModelApi`."""
         return [
-            ToolResult(
+            ToolResultMessage(
                 text(block.get("tool_use_id")), content_text(block.get("content")), block.get("is_error") is True
             )
             for message in listed(body.get("messages"))
@@ -133,7 +133,7 @@ def _conversation(request: Request) -> Json:
         blocks: list[Json]
         if isinstance(turn, TextMessage):
             role, blocks = turn.role, [_text_block(turn.text)]
-        elif isinstance(turn, ToolResult):
+        elif isinstance(turn, ToolResultMessage):
             result: Json = {"type": "tool_result", "tool_use_id": turn.call_id, "content": turn.text}
             role, blocks = "user", [{**result, "is_error": True} if turn.failed else result]
         else:

@@ -12,7 +12,7 @@ from trialyard.core.agent import Endpoint
 from trialyard.core.json import mapping, number
 from trialyard.core.variables import resolve_body
 from trialyard.llm.tool_calls import Json
-from trialyard.llm.types import RawRequest, Reply, Request, ToolResult
+from trialyard.llm.types import RawRequest, Reply, Request, ToolResultMessage
 
 if TYPE_CHECKING:
     import httpx2
@@ -140,7 +140,7 @@ class ModelApi(Protocol):
         """A whole reply as a stream, for a harness that asked for one from a server that sent none."""
         ...
 
-    def results(self, body: Json) -> list[ToolResult]:
+    def results(self, body: Json) -> list[ToolResultMessage]:
         """The tool results in a harness's request."""
         ...
 

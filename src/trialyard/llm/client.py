@@ -17,7 +17,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.variables import resolve_address, resolve_headers
 from trialyard.llm.api import Encoded, Sdk, StreamEvent, model_api
-from trialyard.llm.failures import Failure, Fault, classify
+from trialyard.llm.failures import FaultKind, RequestFailure, classify
 from trialyard.llm.types import Answered, Purpose, RawRequest, Request, TextMessage, ToolSpec
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ PING = ToolSpec(
 )
 
 _AGENTS_FAULTS = {
-    Fault.OVERFLOW: Stop.CONTEXT_OVERFLOW,
-    Fault.FILTERED: Stop.CONTENT_FILTER,
-    Fault.MALFORMED_CALL: Stop.AGENT_ERROR,
+    FaultKind.OVERFLOW: Stop.CONTEXT_OVERFLOW,
+    FaultKind.FILTERED: Stop.CONTENT_FILTER,
+    FaultKind.MALFORMED_CALL: Stop.AGENT_ERROR,
 }
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
@@ -63,7 +63,7 @@ class Listener(Protocol):
 class RequestFailed(Stopped):
     """The stop that a failed request earns, with the server's reply."""
 
-    def __init__(self, stop: Stop, replica: str, failure: Failure) -> None:
+    def __init__(self, stop: Stop, replica: str, failure: RequestFailure) -> None:
         super().__init__(stop, f"{replica}: {failure.text}")
         self.failure = failure
 
@@ -115,15 +115,15 @@ class ModelClient:
         faults = silences = 0
         for tries in itertools.count():
             outcome = await self.send(replica, request, seconds, listener)
-            if not isinstance(outcome, Failure):
+            if not isinstance(outcome, RequestFailure):
                 return outcome
             fault = classify(outcome)
-            if fault is Fault.RATE_LIMIT:
+            if fault is FaultKind.RATE_LIMIT:
                 may_retry = self._may_wait(began, outcome.retry_after_seconds)
             else:
                 faults += 1
                 silences += outcome.silent
-                may_retry = fault is Fault.TRANSIENT and faults <= self.endpoint.retries and silences < 2
+                may_retry = fault is FaultKind.TRANSIENT and faults <= self.endpoint.retries and silences < 2
             if not may_retry or (listener and not listener.start_over()):
                 raise await self._blame(replica, request, outcome)
             await asyncio.sleep(_pause_seconds(tries, outcome.retry_after_seconds))
@@ -136,13 +136,13 @@ class ModelClient:
         is_hopeless = stalled_seconds > RATE_LIMIT_SECONDS * max(self.endpoint.retries, 1)
         return not is_hopeless and now - began + asked_seconds < MAX_WAIT_SECONDS
 
-    async def _blame(self, replica: str, request: Request | RawRequest, failure: Failure) -> Exception:
+    async def _blame(self, replica: str, request: Request | RawRequest, failure: RequestFailure) -> Exception:
         """The agent's fault only where the reply says so. A probe only tells a bad request from a bad set-up."""
         fault = classify(failure)
         if fault in _AGENTS_FAULTS:
             return RequestFailed(_AGENTS_FAULTS[fault], replica, failure)
-        hits_every_request = fault is Fault.SET_UP
-        if fault in (Fault.REFUSED, Fault.RATE_LIMIT):
+        hits_every_request = fault is FaultKind.SET_UP
+        if fault in (FaultKind.REFUSED, FaultKind.RATE_LIMIT):
             hits_every_request = await self._fails_alike(replica, request, fault)
         if not hits_every_request:
             return RequestFailed(Stop.MODEL_DOWN, replica, failure)
@@ -152,7 +152,7 @@ class ModelClient:
         )
         return self.set_up_fault
 
-    async def _fails_alike(self, replica: str, request: Request | RawRequest, fault: Fault) -> bool:
+    async def _fails_alike(self, replica: str, request: Request | RawRequest, fault: FaultKind) -> bool:
         # Settings such as `tool_choice` are refused in a request that has no tools.
         has_tools = request.offers_tools if isinstance(request, RawRequest) else request.tools
         probe = Request(GREETING, tools=[PING] if has_tools else [], purpose=request.purpose, seed=request.seed)
@@ -162,23 +162,23 @@ class ModelClient:
             outcome = await self._exchange(replica, raw, self._encode(raw, self.declined), PROBE_SECONDS, None)
         except Stopped:
             return False  # it is answering, at length
-        return isinstance(outcome, Failure) and classify(outcome) in (fault, Fault.SET_UP)
+        return isinstance(outcome, RequestFailure) and classify(outcome) in (fault, FaultKind.SET_UP)
 
     async def send(
         self, replica: str, request: Request | RawRequest, seconds: float, listener: Listener | None = None
-    ) -> Answered | Failure:
+    ) -> Answered | RequestFailure:
         """One request, sent again only without a part that nobody asked for and that the server refuses."""
         declined = set(self.declined)
         overflowed = False
         while True:
             encoded = self._encode(request, declined)
             outcome = await self._exchange(replica, request, encoded, seconds, listener)
-            if not isinstance(outcome, Failure):
+            if not isinstance(outcome, RequestFailure):
                 break
             refused = _refused_parts(encoded, outcome, self._accepted)
             if not refused or (listener and not listener.start_over()):
                 return outcome
-            overflowed |= classify(outcome) is Fault.OVERFLOW
+            overflowed |= classify(outcome) is FaultKind.OVERFLOW
             declined |= refused
         self._answered_at = time.monotonic()
         self._accepted.update(encoded.optional)
@@ -195,7 +195,7 @@ class ModelClient:
 
     async def _exchange(
         self, replica: str, request: Request | RawRequest, encoded: Encoded, seconds: float, listener: Listener | None
-    ) -> Answered | Failure:
+    ) -> Answered | RequestFailure:
         from trialyard.llm.exchange import Exchange, OutOfTime
         from trialyard.llm.network import open_pool
 
@@ -226,21 +226,21 @@ class ModelClient:
         return {name: value for name, value in headers.items() if name.lower() not in overruled} | self._headers
 
 
-def _refused_parts(encoded: Encoded, failure: Failure, accepted: set[str]) -> set[str]:
+def _refused_parts(encoded: Encoded, failure: RequestFailure, accepted: set[str]) -> set[str]:
     """The optional parts that a refusal names. Where it names none, a guess: those that the server has never taken."""
     fault = classify(failure)
     candidates = encoded.optional
-    if fault is Fault.OVERFLOW:
+    if fault is FaultKind.OVERFLOW:
         candidates = {part: words for part, words in candidates.items() if part.startswith("max_tokens=")}
-    elif fault is not Fault.REFUSED and not _is_unsupported(failure):
+    elif fault is not FaultKind.REFUSED and not _is_unsupported(failure):
         return set()
     named = {part for part, words in candidates.items() if re.search(words, failure.words, re.IGNORECASE)}
-    if named or fault is not Fault.REFUSED or failure.status not in (400, 422):
+    if named or fault is not FaultKind.REFUSED or failure.status not in (400, 422):
         return named
     return candidates.keys() - encoded.essential - accepted
 
 
-def _is_unsupported(failure: Failure) -> bool:
+def _is_unsupported(failure: RequestFailure) -> bool:
     """llama.cpp and gateways refuse a parameter with a 500, or inside a 200."""
     words = r"unsupported|not support|cannot use|unknown (name|field|param)|not permitted"
     return failure.status in (200, 500, 501) and bool(re.search(words, failure.words, re.IGNORECASE))

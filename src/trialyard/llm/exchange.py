@@ -10,7 +10,7 @@ import httpx2
 
 from trialyard.core.json import parsed
 from trialyard.llm.api import ModelApi, Sdk, StreamEvent
-from trialyard.llm.failures import IN_BAND, MAX_REPLY_BYTES, Failure, http_failure
+from trialyard.llm.failures import IN_BAND, MAX_REPLY_BYTES, RequestFailure, http_failure
 from trialyard.llm.retry_after import retry_after_seconds
 from trialyard.llm.sse import EventSplitter, ServerEvent
 from trialyard.llm.tool_calls import Json
@@ -38,7 +38,7 @@ class Exchange:
     def __post_init__(self) -> None:
         self._began = self._heard = self._written = time.monotonic()
 
-    async def run(self, sdk: Sdk, url: str, body: Json, headers: Mapping[str, str]) -> Answered | Failure:
+    async def run(self, sdk: Sdk, url: str, body: Json, headers: Mapping[str, str]) -> Answered | RequestFailure:
         """The reply, or why there is none. Raises OutOfTime."""
         try:
             async with asyncio.timeout(None) as alarm:
@@ -48,22 +48,22 @@ class Exchange:
                 finally:
                     watchdog.cancel()
         except aiohttp.ClientHttpProxyError as error:
-            return Failure(error.status, f"the proxy answered HTTP {error.status} {error.message}")
+            return RequestFailure(error.status, f"the proxy answered HTTP {error.status} {error.message}")
         except aiohttp.ClientConnectorCertificateError as error:
             words = f"its certificate is not trusted ({error.certificate_error}); name its CA's file in SSL_CERT_FILE"
-            return Failure(0, words, words=words)
+            return RequestFailure(0, words, words=words)
         except aiohttp.ClientProxyConnectionError as error:
-            return Failure(0, f"no connection to the proxy at {error.host}:{error.port}; NO_PROXY goes round it")
+            return RequestFailure(0, f"no connection to the proxy at {error.host}:{error.port}; NO_PROXY goes round it")
         except aiohttp.ClientConnectorError as error:
-            return Failure(0, f"no connection: {error.os_error}")
+            return RequestFailure(0, f"no connection: {error.os_error}")
         except aiohttp.ConnectionTimeoutError:
-            return Failure(0, "no connection: timed out")
+            return RequestFailure(0, "no connection: timed out")
         except TimeoutError:
-            return Failure(0, f"no reply in {time.monotonic() - self._written:.0f} s", silent=True)
+            return RequestFailure(0, f"no reply in {time.monotonic() - self._written:.0f} s", silent=True)
         except sdk.connection_error as error:
-            return Failure(0, f"the connection broke: {error.__cause__ or error}")
+            return RequestFailure(0, f"the connection broke: {error.__cause__ or error}")
         except (aiohttp.ClientError, httpx2.HTTPError, OSError) as error:
-            return Failure(0, f"the connection broke: {error or type(error).__name__}")
+            return RequestFailure(0, f"the connection broke: {error or type(error).__name__}")
 
     async def _watch(self, alarm: asyncio.Timeout) -> None:
         """Signs of life put off the silence limit, but with no output they cannot do so for ever."""
@@ -72,7 +72,7 @@ class Exchange:
             await asyncio.sleep(left)
         alarm.reschedule(0)
 
-    async def _read(self, response: httpx2.Response) -> Answered | Failure:
+    async def _read(self, response: httpx2.Response) -> Answered | RequestFailure:
         try:
             if response.status_code != 200:
                 failure = http_failure(response.status_code, response.text)
@@ -81,7 +81,9 @@ class Exchange:
                 return Answered(self.api.decode(body), self._began, time.monotonic(), streamed)
         except ReplyError as broken:
             if isinstance(broken.error, str):
-                return Failure(IN_BAND, broken.error, words=broken.error if "finish_reason" in broken.error else "")
+                return RequestFailure(
+                    IN_BAND, broken.error, words=broken.error if "finish_reason" in broken.error else ""
+                )
             failure = http_failure(IN_BAND, broken.error)
         finally:
             await response.aclose()

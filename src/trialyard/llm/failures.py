@@ -19,7 +19,7 @@ IN_BAND = 200
 """The status of an error that came inside a 200 and has no code of its own."""
 
 
-class Fault(Enum):
+class FaultKind(Enum):
     """What a failed request means."""
 
     OVERFLOW = "the conversation does not fit the model's context"
@@ -32,7 +32,7 @@ class Fault(Enum):
 
 
 @dataclass(frozen=True)
-class Failure:
+class RequestFailure:
     """A request that gave no reply. `status` is 0 where no HTTP answer came."""
 
     status: int
@@ -49,10 +49,10 @@ class Failure:
         return 300 <= self.status < 500 and self.status not in (408, 409, 425, 429, 499)
 
 
-class Row(NamedTuple):
+class KnownReply(NamedTuple):
     """Replies with one of these statuses and these words mean this. `source` is where that is shown."""
 
-    fault: Fault
+    fault: FaultKind
     statuses: Container[int]
     words: str
     source: str
@@ -64,46 +64,46 @@ _REQUEST = (IN_BAND, 400, 413, 422)
 
 ROWS = (
     # The first three quote a conversation or a page, in which the words of any later row may stand.
-    Row(
-        Fault.MALFORMED_CALL,
+    KnownReply(
+        FaultKind.MALFORMED_CALL,
         _ANSWERED,
         r"failed to parse (tool call arguments|input at pos)|model produced output that does not match"
         r"|error parsing tool call|tool_use_failed|malformed_function_call|invalid diff: now finding less tool calls",
         "llama.cpp's 'Failed to parse ...' and 'Invalid diff'; Ollama's 'error parsing tool call: raw=...'; "
         "Groq's code tool_use_failed; Gemini's finish reason MALFORMED_FUNCTION_CALL",
     ),
-    Row(
-        Fault.REFUSED,
+    KnownReply(
+        FaultKind.REFUSED,
         (400, 422),
         r"\b\d+ validation errors?\b|['\"]loc['\"]: [(\[]",
         "pydantic's report on a request's form, which vLLM and SGLang send as their message with the request in it",
     ),
-    Row(
-        Fault.REFUSED,
+    KnownReply(
+        FaultKind.REFUSED,
         (400, 403, 413, 451),
         r"^<(!doctype|html|head)",
         "A web page is a proxy's or a firewall's, since each model API sends its errors as JSON",
     ),
-    Row(
-        Fault.TRANSIENT,
+    KnownReply(
+        FaultKind.TRANSIENT,
         _ANY,
         r"context size has been exceeded|failed to find a memory slot|no kv cache slot",
         "llama.cpp tells every slot this when their shared cache is full: github.com/ggml-org/llama.cpp/issues/23652",
     ),
-    Row(
-        Fault.SET_UP,
+    KnownReply(
+        FaultKind.SET_UP,
         (0,),
         r"certificate",
         "OpenSSL's CERTIFICATE_VERIFY_FAILED: the server's CA is not trusted here",
     ),
-    Row(
-        Fault.RATE_LIMIT,
+    KnownReply(
+        FaultKind.RATE_LIMIT,
         (IN_BAND, 429),
         r"error-code#token-limit",
         "Alibaba's limit on tokens a minute, coded insufficient_quota: github.com/can1357/oh-my-pi/pull/8476",
     ),
-    Row(
-        Fault.SET_UP,
+    KnownReply(
+        FaultKind.SET_UP,
         _ANSWERED,
         r"insufficient_quota|billing_(error|not_active|hard_limit)|account_deactivated|credit balance is too low"
         r"|budget_exceeded|budget has been exceeded|exceeded_current_quota|insufficient (balance|credits)"
@@ -113,47 +113,49 @@ ROWS = (
         "'usage limits'; ProxyErrorTypes in litellm/proxy/_types.py; Moonshot's exceeded_current_quota_error; "
         "DeepSeek's 'Insufficient Balance'; OpenRouter's 'Insufficient credits'; Gemini's 'API key not valid'",
     ),
-    Row(
-        Fault.SET_UP,
+    KnownReply(
+        FaultKind.SET_UP,
         _ANSWERED,
         r"--jinja|--enable-auto-tool-choice|--tool-call-parser|does not support tools",
         "Tool calling is off. llama.cpp's and vLLM's servers name the missing flag, and Ollama's names the model",
     ),
-    Row(
-        Fault.REFUSED,
+    KnownReply(
+        FaultKind.REFUSED,
         (IN_BAND, 500),
         r"jinja exception",
         "llama.cpp's 500 where the chat template raises, as in 'System message must be at the beginning'",
     ),
-    Row(
-        Fault.REFUSED,
+    KnownReply(
+        FaultKind.REFUSED,
         (IN_BAND, 413, 429),
         r"request too large for",
         "OpenAI and Groq, where one request is over the account's tokens a minute, so that no wait helps",
     ),
-    Row(Fault.RATE_LIMIT, (429,), r"", "RFC 6585. Bedrock's 'Too many tokens' and Gemini's 'quota' are of this kind"),
-    Row(
-        Fault.RATE_LIMIT,
+    KnownReply(
+        FaultKind.RATE_LIMIT, (429,), r"", "RFC 6585. Bedrock's 'Too many tokens' and Gemini's 'quota' are of this kind"
+    ),
+    KnownReply(
+        FaultKind.RATE_LIMIT,
         _ANSWERED,
         r"rate[ _]?limit|too many requests|throttlingexception",
         "Anthropic's rate_limit_error and the Responses API's rate_limit_exceeded, which can come in mid-stream",
     ),
-    Row(
-        Fault.OVERFLOW,
+    KnownReply(
+        FaultKind.OVERFLOW,
         _ANSWERED,
         r"exceed_context_size_error|context_length_exceeded|ContextWindowExceededError",
         "llama.cpp's error type, OpenAI's error code, and the class in litellm/exceptions.py",
     ),
-    Row(
-        Fault.OVERFLOW,
+    KnownReply(
+        FaultKind.OVERFLOW,
         _REQUEST,
         r"context[ _-]?(length|size|window|limit)|maximum (model|prompt) length|max_tokens must be at least 1, got -"
         r"|tokens\) (exceeds the maximum allowed length|is too long)",
         "vLLM's 'maximum context length' (github.com/vllm-project/vllm/issues/20409), 'is too long' (issues/10440) and "
         "negative room for output; SGLang's 'Input length (N tokens) exceeds'; xAI's 'maximum prompt length'",
     ),
-    Row(
-        Fault.OVERFLOW,
+    KnownReply(
+        FaultKind.OVERFLOW,
         _REQUEST,
         r"(prompt|input) (is )?too long|too many (input )?tokens|exceeds the maximum number of tokens"
         r"|exceeded model token limit|reduce the length of the messages|request_too_large"
@@ -162,8 +164,8 @@ ROWS = (
         "number of tokens'; Moonshot's 'model token limit'; Groq's 'reduce the length'; TGI's '`inputs` tokens'; "
         "Copilot's 'prompt token count'; Alibaba's 'Range of input length'",
     ),
-    Row(
-        Fault.FILTERED,
+    KnownReply(
+        FaultKind.FILTERED,
         (*_REQUEST, 403, 451),
         r"content[ _-]?(filter|policy|management policy)|ContentPolicyViolation|ResponsibleAIPolicyViolation"
         r"|(cyber|bio)_policy|limited access to this content|(was|been) flagged|data_?inspection_?failed"
@@ -172,9 +174,9 @@ ROWS = (
         "OpenRouter's 'was flagged'; Alibaba's data_inspection_failed; DeepSeek's 'Content Exists Risk'. Not the code "
         "invalid_prompt, which OpenRouter gives any bad request: github.com/openai/codex/issues/18307",
     ),
-    Row(Fault.SET_UP, (401, 402, 407), r"", "RFC 9110: the key, the payment or the proxy's password"),
-    Row(
-        Fault.SET_UP,
+    KnownReply(FaultKind.SET_UP, (401, 402, 407), r"", "RFC 9110: the key, the payment or the proxy's password"),
+    KnownReply(
+        FaultKind.SET_UP,
         (IN_BAND,),
         r"authentication_error|invalid_api_key",
         "The same in an error event of Anthropic or OpenAI",
@@ -182,15 +184,15 @@ ROWS = (
 )
 
 
-def classify(failure: Failure) -> Fault:
+def classify(failure: RequestFailure) -> FaultKind:
     """What the first row that fits says."""
     for row in ROWS:
         if failure.status in row.statuses and re.search(row.words, failure.words, re.IGNORECASE):
             return row.fault
-    return Fault.REFUSED if failure.is_refusal else Fault.TRANSIENT
+    return FaultKind.REFUSED if failure.is_refusal else FaultKind.TRANSIENT
 
 
-def http_failure(status: int, body: JsonValue, retry_after_seconds: float = 0) -> Failure:
+def http_failure(status: int, body: JsonValue, retry_after_seconds: float = 0) -> RequestFailure:
     """An error that a server sent. One inside a 200 takes the status of its own code."""
     body = parsed(body)
     error = _error(body)
@@ -201,7 +203,9 @@ def http_failure(status: int, body: JsonValue, retry_after_seconds: float = 0) -
         code = number(first(error, "code", "status_code", "status")) or 0
         status = int(code) if 400 <= code < 600 else IN_BAND
         summary = f"an error inside HTTP 200: {message[:400]}"
-    return Failure(status, summary, retry_after_seconds=retry_after_seconds, words=words[:MAX_WORDS_CHARS], body=body)
+    return RequestFailure(
+        status, summary, retry_after_seconds=retry_after_seconds, words=words[:MAX_WORDS_CHARS], body=body
+    )
 
 
 def _error(body: JsonValue) -> dict[str, JsonValue]:

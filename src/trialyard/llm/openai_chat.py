@@ -16,15 +16,15 @@ from trialyard.llm.reasoning import split_reasoning
 from trialyard.llm.sse import encode_event
 from trialyard.llm.tool_calls import Json, parse_arguments, plain_tool_name
 from trialyard.llm.types import (
-    Ending,
     FunctionCall,
     RawRequest,
     Reply,
+    ReplyEnding,
     ReplyError,
     Request,
     TextMessage,
     TokenUsage,
-    ToolResult,
+    ToolResultMessage,
 )
 from trialyard.traces.tool_blocks import content_text
 
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     import httpx2
 
 _ENDINGS = {
-    **dict.fromkeys(("length", "max_tokens", "repetition"), Ending.LENGTH),
-    **dict.fromkeys(("model_length", "model_context_window_exceeded"), Ending.CONTEXT),
-    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "sensitive"), Ending.FILTER),
-    **dict.fromkeys(("content_filtered", "guardrail_intervened", "blocklist", "spii"), Ending.FILTER),
-    "refusal": Ending.REFUSAL,
+    **dict.fromkeys(("length", "max_tokens", "repetition"), ReplyEnding.LENGTH),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), ReplyEnding.CONTEXT),
+    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "sensitive"), ReplyEnding.FILTER),
+    **dict.fromkeys(("content_filtered", "guardrail_intervened", "blocklist", "spii"), ReplyEnding.FILTER),
+    "refusal": ReplyEnding.REFUSAL,
 }
 _PLAIN_KEYS = ("role", "content", "tool_calls")
 _EMPTY_TURN = "empty_turn"
@@ -99,8 +99,8 @@ class ChatCompletions:
         raise_any_error(body, choice)
         message = choice.get("message")
         reason = text(choice.get("finish_reason"))
-        ending = _ENDINGS.get(reason.lower().partition(":")[0], Ending.COMPLETE)
-        if not isinstance(message, dict) and ending is Ending.COMPLETE:
+        ending = _ENDINGS.get(reason.lower().partition(":")[0], ReplyEnding.COMPLETE)
+        if not isinstance(message, dict) and ending is ReplyEnding.COMPLETE:
             raise ReplyError(f"the reply is not a chat completion: {text(body)[:200]}")
         message = mapping(message)
         refusal = text(message.get("refusal"))
@@ -112,7 +112,7 @@ class ChatCompletions:
             text=spoken.text or refusal,
             reasoning=spoken.reasoning,
             calls=tuple(call for call, _ in calls),
-            ending=Ending.REFUSAL if refusal else ending,
+            ending=ReplyEnding.REFUSAL if refusal else ending,
             finish_reason=reason,
             usage=_usage(mapping(body.get("usage"))),
             turn=(_replayed(message, [sent for _, sent in calls]),),
@@ -131,10 +131,10 @@ class ChatCompletions:
             yield encode_event({**head, "choices": [last], "usage": body.get("usage")})
         yield b"data: [DONE]\n\n"
 
-    def results(self, body: Json) -> list[ToolResult]:
+    def results(self, body: Json) -> list[ToolResultMessage]:
         """See `ModelApi`."""
         return [
-            ToolResult(text(message.get("tool_call_id")), content_text(message.get("content")))
+            ToolResultMessage(text(message.get("tool_call_id")), content_text(message.get("content")))
             for message in map(mapping, listed(body.get("messages")))
             if message.get("role") == "tool"
         ]
@@ -146,7 +146,7 @@ def _conversation(request: Request, declined: Collection[str]) -> Encoded:
     for turn in request.turns:
         if isinstance(turn, TextMessage):
             messages.append({"role": turn.role, "content": turn.text})
-        elif isinstance(turn, ToolResult):
+        elif isinstance(turn, ToolResultMessage):
             messages.append({"role": "tool", "tool_call_id": turn.call_id, "content": turn.text})
         else:
             messages.append(_taken_back(turn.turn[0], encoded))

@@ -12,15 +12,15 @@ from trialyard.llm.reasoning import split_reasoning
 from trialyard.llm.sse import encode_event
 from trialyard.llm.tool_calls import Json, parse_arguments, plain_tool_name
 from trialyard.llm.types import (
-    Ending,
     FunctionCall,
     RawRequest,
     Reply,
+    ReplyEnding,
     ReplyError,
     Request,
     TextMessage,
     TokenUsage,
-    ToolResult,
+    ToolResultMessage,
 )
 from trialyard.traces.tool_blocks import content_text
 
@@ -92,7 +92,7 @@ class Responses:
             text=spoken.text or refusal,
             reasoning=spoken.reasoning,
             calls=tuple(_call(item) for item in items if _is_call(item)),
-            ending=Ending.REFUSAL if refusal else _ending(status, reason),
+            ending=ReplyEnding.REFUSAL if refusal else _ending(status, reason),
             finish_reason=reason,
             usage=_usage(mapping(body.get("usage"))),
             turn=_turn(items),
@@ -104,10 +104,10 @@ class Responses:
         for number, event in enumerate(_events(body)):
             yield encode_event(event | {"sequence_number": number}, event["type"])
 
-    def results(self, body: Json) -> list[ToolResult]:
+    def results(self, body: Json) -> list[ToolResultMessage]:
         """See `ModelApi`."""
         return [
-            ToolResult(
+            ToolResultMessage(
                 text(first(item, "call_id", "id")), content_text(item.get("output")), item.get("status") == "failed"
             )
             for item in map(mapping, listed(body.get("input")))
@@ -120,7 +120,7 @@ def _conversation(request: Request) -> Json:
     for turn in request.turns:
         if isinstance(turn, TextMessage):
             items.append({"role": turn.role, "content": turn.text})
-        elif isinstance(turn, ToolResult):
+        elif isinstance(turn, ToolResultMessage):
             items.append({"type": "function_call_output", "call_id": turn.call_id, "output": turn.text})
         else:
             items += turn.turn
@@ -142,14 +142,14 @@ def _conversation(request: Request) -> Json:
     return body
 
 
-def _ending(status: str, reason: str) -> Ending:
+def _ending(status: str, reason: str) -> ReplyEnding:
     if reason in ("max_output_tokens", "max_tokens", "length", "incomplete"):
-        return Ending.LENGTH
+        return ReplyEnding.LENGTH
     if reason == "content_filter":
-        return Ending.FILTER
+        return ReplyEnding.FILTER
     if status != "completed":
         raise ReplyError(f"the response ended as {reason}")
-    return Ending.COMPLETE
+    return ReplyEnding.COMPLETE
 
 
 def _joined(items: list[Json], holder: str, key: str) -> str:

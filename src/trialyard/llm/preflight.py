@@ -8,8 +8,8 @@ from trialyard.core.agent import Endpoint, ModelAgent
 from trialyard.core.errors import InputError
 from trialyard.core.stops import Stopped
 from trialyard.llm.client import GREETING, PING, ModelClient
-from trialyard.llm.failures import Failure, Fault, classify
-from trialyard.llm.types import Ending, Purpose, Reply, Request, TextMessage, ToolResult
+from trialyard.llm.failures import FaultKind, RequestFailure, classify
+from trialyard.llm.types import Purpose, Reply, ReplyEnding, Request, TextMessage, ToolResultMessage
 
 SECONDS = 60
 
@@ -63,32 +63,32 @@ async def preflight(endpoint: Endpoint, *, tools: bool, purpose: Purpose = "agen
 
 async def _converse(client: ModelClient, replica: str, request: Request) -> None:
     reply = await _ask(client, replica, request, "a first request")
-    if not request.tools or reply.ending is not Ending.COMPLETE:
+    if not request.tools or reply.ending is not ReplyEnding.COMPLETE:
         return
     if not reply.calls:
         said = " ".join(reply.text.split())[:120]
         raise _Doubt(
             f"{replica} was asked for a tool call and sent text: {said!r}. Check the server's tool-call parser"
         )
-    results = [ToolResult(call.id, "pong") for call in reply.calls]
+    results = [ToolResultMessage(call.id, "pong") for call in reply.calls]
     await _ask(client, replica, replace(request, turns=[*request.turns, reply, *results]), "a tool's result")
 
 
 async def _ask(client: ModelClient, replica: str, request: Request, what: str) -> Reply:
     outcome = await client.send(replica, request, SECONDS)
-    if not isinstance(outcome, Failure):
+    if not isinstance(outcome, RequestFailure):
         return outcome.reply
-    if classify(outcome) in (Fault.SET_UP, Fault.REFUSED, Fault.OVERFLOW, Fault.FILTERED):
+    if classify(outcome) in (FaultKind.SET_UP, FaultKind.REFUSED, FaultKind.OVERFLOW, FaultKind.FILTERED):
         raise InputError(
             f"{replica} refuses {what} for model '{client.endpoint.model}': {outcome.text}{_hint(outcome)}"
         )
     raise _Doubt(f"{replica} gave no reply to {what}: {outcome.text}")
 
 
-def _hint(failure: Failure) -> str:
+def _hint(failure: RequestFailure) -> str:
     if failure.status in (401, 403):
         return "; check api_key_env"
-    if classify(failure) is Fault.OVERFLOW:
+    if classify(failure) is FaultKind.OVERFLOW:
         return "; lower sampling.max_tokens, or give the server a larger context"
     if "/responses" in failure.words:
         return "; `kind: openai-responses` speaks that protocol"

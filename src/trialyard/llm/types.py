@@ -41,7 +41,7 @@ class TextMessage:
 
 
 @dataclass(frozen=True)
-class ToolResult:
+class ToolResultMessage:
     """What a call came to."""
 
     call_id: str
@@ -73,7 +73,7 @@ class TokenUsage:
         return total / 1e6
 
 
-class Ending(Enum):
+class ReplyEnding(Enum):
     """How a reply ended."""
 
     COMPLETE = "complete"
@@ -92,7 +92,7 @@ class Reply:
     text: str
     reasoning: str
     calls: tuple[FunctionCall, ...]
-    ending: Ending
+    ending: ReplyEnding
     finish_reason: str
     """The ending in the server's word."""
     usage: TokenUsage
@@ -112,7 +112,7 @@ class Answered:
     streamed: bool
 
 
-Turn = TextMessage | Reply | ToolResult
+Turn = TextMessage | Reply | ToolResultMessage
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from trialyard.core.base import Format, Model, nearest
+from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.loaders.task_folder import TaskFiles
 from trialyard.store.archives import pack, put_archive, unpack
@@ -24,7 +24,7 @@ SETUP_SECONDS = 600
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
-class NamedSnapshot(Model):
+class NamedSnapshot(StoredModel):
     """What a name stands for now. Runs hold the digest, so pushing again changes no stored run."""
 
     format: Format = 1

@@ -15,26 +15,26 @@ from trialyard.report.incidents.describe import describe
 from trialyard.report.incidents.search import Cause, find_causes
 from trialyard.report.models import MIN_COVERAGE, Controls, Incident, Notice, Report, Untested
 from trialyard.report.notices import changed_by_review, interruptions, losses, mixed_gradings, notices
-from trialyard.report.scores import Tally, agent_scores
+from trialyard.report.scores import VerdictCounts, agent_scores
 from trialyard.report.table import tabulate
 from trialyard.store import heartbeats as drivers
-from trialyard.store.attempts import Attempt, History
+from trialyard.store.attempts import RunAttempts, StoredAttempt
 
 
-class Analysis:
+class RunAnalysis:
     """One pass over a run's history, from which reports, comparisons, gates and reruns all start."""
 
-    def __init__(self, history: History, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> None:
+    def __init__(self, history: RunAttempts, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> None:
         if not 0 <= min_coverage <= 1:
             raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
         self.history = history
         self.run = history.run
-        self._human = None if self.run.plan.purpose == "import" else human.Tally(history.reviews)
+        self._human = None if self.run.plan.purpose == "import" else human.ReviewCounts(history.reviews)
         self._gradings = Counter[int]()
         self.table = tabulate(graded_plan(self.run, grading), self._noted(history), history.reruns)
-        self.tally = Tally(self.table, min_coverage)
+        self.tally = VerdictCounts(self.table, min_coverage)
 
-    def _noted(self, history: History) -> Iterator[Attempt]:
+    def _noted(self, history: RunAttempts) -> Iterator[StoredAttempt]:
         for attempt in history.automatic():
             if self._human and attempt.is_result:
                 self._human.add(attempt.record)
@@ -110,6 +110,6 @@ class Analysis:
         return Controls(planned=planned, passed=passed, failed=failed) if planned else None
 
 
-def build_report(history: History, *, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> Report:
+def build_report(history: RunAttempts, *, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> Report:
     """The scores, incidents and diagnoses of a run, finished or not. `grading` is the one that `history` was given."""
-    return Analysis(history, min_coverage, grading).report()
+    return RunAnalysis(history, min_coverage, grading).report()

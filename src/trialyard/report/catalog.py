@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.errors import InputError
 from trialyard.store import heartbeats as drivers
 from trialyard.store.blobs import Blobs
@@ -12,7 +12,7 @@ from trialyard.store.runs import Run, run_ids
 State = Literal["finished", "running", "unfinished", "imported", "unreadable"]
 
 
-class RunSummary(Model):
+class RunSummary(StoredModel):
     """One run in a list."""
 
     format: Format = 1

@@ -11,13 +11,13 @@ from trialyard.core.agent import endpoint_of
 from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Place
 from trialyard.core.text import brief
-from trialyard.report.table import Table
+from trialyard.report.table import AttemptTable
 
 _SETTINGS = {"sandbox", "concurrency", "seed", "judge", "user_model", "facts"}
 _NO_EFFECT = ("name", "api_key_env", "secrets", "prices")
 
 
-def run_conditions(table: Table, mask: Callable[[str], str]) -> dict[str, str]:
+def run_conditions(table: AttemptTable, mask: Callable[[str], str]) -> dict[str, str]:
     """What all of a run's agents shared. The limits and images are those that its sandboxes reported."""
     plan = table.plan
     settings = plan.settings.model_dump(mode="json", include={"facts"} if plan.purpose == "import" else _SETTINGS)
@@ -37,7 +37,7 @@ def run_conditions(table: Table, mask: Callable[[str], str]) -> dict[str, str]:
     return found | {name: ", ".join(sorted(seen)) for name, seen in digests.items()} | {"trialyard": plan.version}
 
 
-def agent_conditions(table: Table, agent: str, mask: Callable[[str], str]) -> dict[str, str]:
+def agent_conditions(table: AttemptTable, agent: str, mask: Callable[[str], str]) -> dict[str, str]:
     """One agent's settings."""
     planned = table.plan.agent[agent]
     if planned.settings:

@@ -12,10 +12,10 @@ from trialyard.core.stops import Stop
 from trialyard.core.text import brief, listed
 from trialyard.report.incidents.groups import in_start_order
 from trialyard.report.models import Diagnosis, Layer
-from trialyard.report.table import Bools, Column, Ints, Table
+from trialyard.report.table import AttemptTable, Bools, Column, Ints
 
 
-def diagnose(table: Table, incidents: dict[str, Ints]) -> dict[int, Diagnosis]:
+def diagnose(table: AttemptTable, incidents: dict[str, Ints]) -> dict[int, Diagnosis]:
     """The diagnosis of each cell with a failure or a wrong initial state. `incidents` holds their rows, by id."""
     clues = _Clues(table, incidents)
     return {
@@ -34,7 +34,7 @@ def _is_reference(agent: PlannedAgent) -> bool:
 class _Clues:
     """What the whole run shows about each task."""
 
-    def __init__(self, table: Table, incidents: dict[str, Ints]) -> None:
+    def __init__(self, table: AttemptTable, incidents: dict[str, Ints]) -> None:
         self._table = table
         self._incident = {row: name for name, rows in incidents.items() for row in rows[table.failed[rows]].tolist()}
         # A reference that failed on a bad node says nothing against its task.
@@ -101,7 +101,7 @@ class _Clues:
                 yield task, next(iter(ways))
 
 
-def _warming(table: Table, decided: Bools) -> set[str]:
+def _warming(table: AttemptTable, decided: Bools) -> set[str]:
     """The tasks whose earliest trials failed and whose later ones all passed, beyond what chance explains.
 
     One flaky task in five looks so with one failure in five trials. So either the task's own pattern must be rare,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.grade import FailureType
 from trialyard.core.progress import Avoided
 from trialyard.core.reviews import HumanSummary
@@ -52,7 +52,7 @@ class TaskScore:
     diagnosis: Diagnosis | None = None
 
 
-class Score(Model):
+class Score(StoredModel):
     """Counts and consistency over some tasks. Figures are means over tasks; intervals are for tasks like these."""
 
     planned: int
@@ -80,7 +80,7 @@ class Slice(Score):
     value: str
 
 
-class Spread(Model):
+class Spread(StoredModel):
     """One measure over the trials that recorded it."""
 
     median: float
@@ -88,7 +88,7 @@ class Spread(Model):
     trials: int
 
 
-class Efficiency(Model):
+class Efficiency(StoredModel):
     """What success took."""
 
     passing: dict[Measure, Spread]
@@ -98,7 +98,7 @@ class Efficiency(Model):
     """The cost of passes and failures together, for each pass."""
 
 
-class TaskCount(Model):
+class TaskCount(StoredModel):
     """Some trials of one task."""
 
     task: str
@@ -131,7 +131,7 @@ class AgentScore(Score):
     """Why the trials that passed or failed ended."""
 
 
-class Effect(Model):
+class Effect(StoredModel):
     """One agent's scores with and without an incident's trials."""
 
     agent: str
@@ -143,7 +143,7 @@ class Effect(Model):
     pass_hat_k_without: float | None
 
 
-class Incident(Model):
+class Incident(StoredModel):
     """Failures that share a cause outside the agent."""
 
     id: str
@@ -168,7 +168,7 @@ class Incident(Model):
     effects: tuple[Effect, ...]
 
 
-class Untested(Model):
+class Untested(StoredModel):
     """Groups that the detector could say nothing about. They are not known to be healthy."""
 
     dimension: str
@@ -178,7 +178,7 @@ class Untested(Model):
     reason: str
 
 
-class Loss(Model):
+class Loss(StoredModel):
     """The attempts that one cause left with no verdict."""
 
     blame: Blame | None
@@ -191,7 +191,7 @@ class Loss(Model):
     examples: tuple[str, ...]
 
 
-class Notice(Model):
+class Notice(StoredModel):
     """A sign that a score measures the set-up and not the agent."""
 
     kind: str
@@ -210,7 +210,7 @@ class Notice(Model):
         return self.kind not in ("saturated", "interrupted", "changed_by_review")
 
 
-class Controls(Model):
+class Controls(StoredModel):
     """The interleaved trials of reference solutions, which no score counts."""
 
     planned: int
@@ -218,7 +218,7 @@ class Controls(Model):
     failed: int
 
 
-class Report(Model):
+class Report(StoredModel):
     """The answer for one run."""
 
     format: Format = 1
@@ -251,7 +251,7 @@ class Report(Model):
         return self.complete and all(entry.scores_stand for entry in self.agents)
 
 
-class Contender(Model):
+class Contender(StoredModel):
     """One agent of one run, on the tasks that all contenders have verdicts for."""
 
     name: str
@@ -267,7 +267,7 @@ class Contender(Model):
     """The contenders that it is significantly better than."""
 
 
-class TaskChange(Model):
+class TaskChange(StoredModel):
     """A task on which two contenders' pass rates differ. Each pair is passes, then verdicts."""
 
     task: str
@@ -278,7 +278,7 @@ class TaskChange(Model):
     """Fisher's, two-sided, and not adjusted for the number of tasks."""
 
 
-class Pair(Model):
+class Pair(StoredModel):
     """The second contender's pass rate minus the first's, paired by task."""
 
     first: str
@@ -292,7 +292,7 @@ class Pair(Model):
     """The least true difference that these tasks would show four times in five, where any would."""
 
 
-class Comparison(Model):
+class Comparison(StoredModel):
     """Two or more contenders on the same tasks. The fields from `difference` on are for exactly two."""
 
     format: Format = 1

@@ -13,9 +13,9 @@ from trialyard.core.stops import Stop, Verdict
 from trialyard.core.text import brief, counted, listed
 from trialyard.graders.optional import is_left_out
 from trialyard.report.models import Loss, Notice
-from trialyard.report.scores import Tally, is_scripted
+from trialyard.report.scores import VerdictCounts, is_scripted
 from trialyard.report.shared_errors import cut_replies, shared_errors
-from trialyard.report.table import Column, Table, signature
+from trialyard.report.table import AttemptTable, Column, signature
 from trialyard.store.reviews import UNNAMED_FAULT
 
 _FLAGS = {
@@ -24,7 +24,7 @@ _FLAGS = {
 }
 
 
-def losses(table: Table) -> list[Loss]:
+def losses(table: AttemptTable) -> list[Loss]:
     """The attempts that got no verdict, by cause, the largest first."""
     lost = table.outcome.where(lambda outcome: outcome.verdict is Verdict.UNDETERMINED)
     nodes = table.place.map(lambda place: place.node)
@@ -43,7 +43,7 @@ def losses(table: Table) -> list[Loss]:
     return sorted(found, key=lambda loss: (-loss.undetermined, -loss.attempts, loss.cause))
 
 
-def notices(tally: Tally) -> Iterator[Notice]:
+def notices(tally: VerdictCounts) -> Iterator[Notice]:
     """Every notice for a run, the gravest first."""
     yield from (Notice(kind="source_differs", text=text) for text in tally.table.plan.import_notes)
     yield from shared_errors(tally.table)
@@ -94,7 +94,7 @@ def _prose_unchecked(plan: Plan) -> Iterator[Notice]:
         yield Notice(kind="prose_unchecked", text=text, tasks=tuple(tasks))
 
 
-def _server_flags(tally: Tally) -> Iterator[Notice]:
+def _server_flags(tally: VerdictCounts) -> Iterator[Notice]:
     table = tally.table
     for flag, flagged in table.outcome.split_by_each(lambda outcome: outcome.flags, table.result).items():
         for endpoint, rows in table.place.map(lambda place: place.endpoint).split(flagged):
@@ -103,7 +103,7 @@ def _server_flags(tally: Tally) -> Iterator[Notice]:
             yield Notice(kind=flag, text=text, tasks=tuple(table.task.count(rows)))
 
 
-def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
+def _no_tool_calls(tally: VerdictCounts) -> Iterator[Notice]:
     table = tally.table
     toolless = {task.id for task in table.plan.tasks if task.content and not task.content.offers_tools}
     has_tools = ~table.task.where(toolless.__contains__)
@@ -118,7 +118,7 @@ def _no_tool_calls(tally: Tally) -> Iterator[Notice]:
             yield Notice(kind="no_tool_calls", text=text, agent=agent)
 
 
-def _images(tally: Tally) -> Iterator[Notice]:
+def _images(tally: VerdictCounts) -> Iterator[Notice]:
     table = tally.table
     digests: defaultdict[str | None, list[str]] = defaultdict(list)
     for (image, digest), count in (
@@ -131,11 +131,11 @@ def _images(tally: Tally) -> Iterator[Notice]:
             yield Notice(kind="image_digests", text=f"{image} was not one image: {listed(seen)}. Name it by digest.")
 
 
-def _cells(table: Table) -> Column[int]:
+def _cells(table: AttemptTable) -> Column[int]:
     return Column(table.cell, list(range(len(table.plan.cells))))
 
 
-def _one_signature(tally: Tally) -> Iterator[Notice]:
+def _one_signature(tally: VerdictCounts) -> Iterator[Notice]:
     """A grader that cannot pass anything fails every trial in the same words."""
     table, plan = tally.table, tally.table.plan
     ways = table.outcome.map(lambda outcome: outcome.signature)
@@ -157,7 +157,7 @@ def _one_signature(tally: Tally) -> Iterator[Notice]:
         yield Notice(kind="one_signature", text=text, tasks=tuple(names))
 
 
-def _identical(tally: Tally) -> Iterator[Notice]:
+def _identical(tally: VerdictCounts) -> Iterator[Notice]:
     table, plan = tally.table, tally.table.plan
     real = table.agent.where(lambda name: not is_scripted(plan, name))
     tasks: defaultdict[str, list[str]] = defaultdict(list)
@@ -174,7 +174,7 @@ def _identical(tally: Tally) -> Iterator[Notice]:
         yield Notice(kind="identical_transcripts", text=text, agent=agent, tasks=tuple(names))
 
 
-def _uneven(tally: Tally) -> Iterator[Notice]:
+def _uneven(tally: VerdictCounts) -> Iterator[Notice]:
     plan, fewest, most = tally.table.plan, int(tally.planned.min(initial=1 << 30)), int(tally.planned.max(initial=0))
     if plan.purpose == "import" and fewest < most:
         text = (
@@ -184,7 +184,7 @@ def _uneven(tally: Tally) -> Iterator[Notice]:
         yield Notice(kind="uneven_trials", text=text)
 
 
-def _lookalikes(tally: Tally) -> Iterator[Notice]:
+def _lookalikes(tally: VerdictCounts) -> Iterator[Notice]:
     """One name, mistyped in a file, splits a task's repeats in two."""
     plan = tally.table.plan
     for what, names in (("Tasks", plan.task), ("Agents", plan.agent)) if plan.purpose == "import" else ():
@@ -199,7 +199,7 @@ def _lookalikes(tally: Tally) -> Iterator[Notice]:
             yield Notice(kind="lookalike_names", text=text)
 
 
-def _saturated(tally: Tally) -> Iterator[Notice]:
+def _saturated(tally: VerdictCounts) -> Iterator[Notice]:
     table, plan = tally.table, tally.table.plan
     real = table.scored & table.agent.where(lambda name: not is_scripted(plan, name))
     others = table.task.count(real & ~table.passed)

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.record import Record
-from trialyard.core.reviews import Case, FailureGroups, HumanSummary, Label, Review
+from trialyard.core.reviews import FailureGroups, HumanSummary, Label, Review, ReviewCase
 from trialyard.core.stops import Verdict
 from trialyard.report.calibration import Agreement
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.reviews import StoredReviews
 
 MAX_WHY_CHARS = 2000
@@ -22,11 +22,11 @@ MAX_WHY_CHARS = 2000
 class Reviews(StoredReviews):
     """A run's reviews, to which a person adds. Its methods take records with their automatic verdicts."""
 
-    def case(self, record: Record) -> Case:
+    def case(self, record: Record) -> ReviewCase:
         """The attempt's exact evidence, to be masked before it is shown."""
         if not (dossier := self.run.dossier(record)):
             raise InputError(f"{record.id} left no evidence to review")
-        return Case(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
+        return ReviewCase(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
 
     def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label] | None) -> Review:
         """Stores a decision. `checks` labels checks by name; with None, see `decided_by`."""
@@ -70,7 +70,7 @@ def decided_by(record: Record) -> list[str]:
     return [open_[0].name] if len(open_) == 1 and open_[0].kind == "judge" else []
 
 
-def queue(history: History, reviews: StoredReviews, sample: int) -> list[Record]:
+def queue(history: RunAttempts, reviews: StoredReviews, sample: int) -> list[Record]:
     """Every `review`, with `sample` passes and as many fails, less those decided. The order gives no verdict away.
 
     The sample is drawn by hash, so it is the same for every reader, and a larger one includes a smaller.
@@ -94,7 +94,7 @@ def queue(history: History, reviews: StoredReviews, sample: int) -> list[Record]
     return sorted(waiting, key=lambda record: lot(record, "order"))
 
 
-class Tally:
+class ReviewCounts:
     """Builds the summary from results handed in one at a time, for a caller that is walking them anyway."""
 
     def __init__(self, reviews: StoredReviews) -> None:
@@ -144,9 +144,9 @@ def _group(record: Record, label: Label | None) -> str | None:
             return "grader_error" if broke == {True} else "missing_evidence"
 
 
-def summarise(history: History) -> HumanSummary:
+def summarise(history: RunAttempts) -> HumanSummary:
     """A stored run's failures in their four groups, and how far each criterion's judge can be trusted."""
-    tally = Tally(history.reviews)
+    tally = ReviewCounts(history.reviews)
     for record in history.automatic().results():
         tally.add(record)
     return tally.summary()

@@ -27,7 +27,7 @@ from trialyard.report.models import (
     TaskScore,
     Violation,
 )
-from trialyard.report.table import Bools, Floats, Ints, Table
+from trialyard.report.table import AttemptTable, Bools, Floats, Ints
 
 
 def entries(plan: Plan) -> dict[tuple[str, Kind], Ints]:
@@ -45,10 +45,10 @@ def is_scripted(plan: Plan, agent: str) -> bool:
     return isinstance(plan.agent[agent].spec, ScriptedAgent)
 
 
-class Tally:
+class VerdictCounts:
     """The verdicts of a table's results, for each cell. Those of the rows `without` count as not yet in."""
 
-    def __init__(self, table: Table, min_coverage: float, without: Bools | None = None) -> None:
+    def __init__(self, table: AttemptTable, min_coverage: float, without: Bools | None = None) -> None:
         self.table = table
         self.results = table.result if without is None else table.result & ~without
         self.min_coverage = min_coverage
@@ -148,7 +148,7 @@ class Tally:
         return sorted(found, key=lambda violation: (-violation.trials, violation.task))
 
 
-def agent_scores(tally: Tally, diagnoses: dict[int, Diagnosis]) -> Iterator[AgentScore]:
+def agent_scores(tally: VerdictCounts, diagnoses: dict[int, Diagnosis]) -> Iterator[AgentScore]:
     """One entry for each agent and kind of task."""
     table = tally.table
     failure_type, stop = table.outcome.map(lambda o: o.failure_type), table.outcome.map(lambda o: o.stop)
@@ -174,7 +174,7 @@ def _curve(values: list[float], ks: list[int]) -> Curve:
     return dict.fromkeys(ks) | dict(zip(ks, values, strict=False))
 
 
-def _task_scores(tally: Tally, cells: Ints, diagnoses: dict[int, Diagnosis]) -> Iterator[TaskScore]:
+def _task_scores(tally: VerdictCounts, cells: Ints, diagnoses: dict[int, Diagnosis]) -> Iterator[TaskScore]:
     plan, ks = tally.table.plan, list(range(1, int(tally.planned[cells].max()) + 1))
 
     @cache
@@ -202,7 +202,7 @@ def _status(passed: int, failed: int, *, covered: bool) -> Status:
     return "unknown" if not covered or not (passed or failed) else "reliable" if passed else "failing"
 
 
-def _slices(tally: Tally, cells: Ints) -> Iterator[Slice]:
+def _slices(tally: VerdictCounts, cells: Ints) -> Iterator[Slice]:
     plan = tally.table.plan
     members: defaultdict[tuple[Literal["suite", "tag", "risk"], str], list[int]] = defaultdict(list)
     for cell in map(int, cells):
@@ -216,7 +216,7 @@ def _slices(tally: Tally, cells: Ints) -> Iterator[Slice]:
             yield Slice.model_construct(**dict(tally.score(np.array(part))), by=by, value=value)
 
 
-def _claims(table: Table, failures: Ints) -> tuple[TaskCount, ...]:
+def _claims(table: AttemptTable, failures: Ints) -> tuple[TaskCount, ...]:
     claims = table.task.split(failures[table.outcome.where(lambda outcome: outcome.claimed_done)[failures]])
     found = [TaskCount(task=task, trials=len(rows), examples=table.examples(rows)) for task, rows in claims]
     return tuple(sorted(found, key=lambda claim: (-claim.trials, claim.task)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trialyard.core.stops import Stop, Verdict
 from trialyard.core.text import brief, counted
 from trialyard.report.models import Notice
-from trialyard.report.table import Outcome, Table, signature
+from trialyard.report.table import AttemptEnding, AttemptTable, signature
 
 MIN_SHARE = 0.2
 MIN_TRIALS = 3
@@ -18,7 +18,7 @@ _CUTS = {
 }
 
 
-def shared_errors(table: Table) -> Iterator[Notice]:
+def shared_errors(table: AttemptTable) -> Iterator[Notice]:
     """Each error that ended a fifth of an agent's trials, and at least three or all of them, in its own words."""
     errors = table.outcome.map(_error)
     for agent, results in table.agent.split(table.scored):
@@ -33,12 +33,12 @@ def shared_errors(table: Table) -> Iterator[Notice]:
                 yield Notice(kind="shared_error", text=text, agent=agent)
 
 
-def _error(outcome: Outcome) -> str:
+def _error(outcome: AttemptEnding) -> str:
     is_error = outcome.stop in _ERRORS or (outcome.verdict is Verdict.UNDETERMINED and outcome.stop.rule.verdict)
     return f"{outcome.stop} {signature(outcome.cause)}" if is_error and outcome.cause else ""
 
 
-def cut_replies(table: Table) -> Iterator[Notice]:
+def cut_replies(table: AttemptTable) -> Iterator[Notice]:
     """How often each agent's last reply was cut, and by what."""
     stops = table.outcome.map(lambda outcome: outcome.stop)
     for agent, results in table.agent.split(table.scored & stops.where(_CUTS.get)):

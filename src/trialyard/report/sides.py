@@ -7,10 +7,10 @@ from functools import cached_property
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
-from trialyard.report.build import Analysis
+from trialyard.report.build import RunAnalysis
 from trialyard.report.conditions import agent_conditions, run_conditions
 from trialyard.report.task_names import renamed, renames
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import Blobs
 from trialyard.store.runs import Run
 
@@ -19,7 +19,7 @@ from trialyard.store.runs import Run
 class Side:
     """What is compared or gated."""
 
-    analysis: Analysis
+    analysis: RunAnalysis
     agent: str
     renamed_plan: Plan | None = field(default=None, compare=False)
     """The plan with its tasks named as on the other sides, where they differ."""
@@ -57,7 +57,7 @@ class Sides:
 
     def __init__(self, blobs: Blobs, min_coverage: float) -> None:
         self._blobs, self._min_coverage = blobs, min_coverage
-        self._read: dict[str, Analysis] = {}
+        self._read: dict[str, RunAnalysis] = {}
 
     def named(self, name: str) -> list[Side]:
         """`RUN:AGENT`, or every scored agent of `RUN`."""
@@ -67,5 +67,5 @@ class Sides:
         if agent and agent not in agents:
             raise InputError(f"run '{run_id}' has no agent '{agent}'; {nearest(agent, agents)}")
         if run_id not in self._read:
-            self._read[run_id] = Analysis(History(run), self._min_coverage)
+            self._read[run_id] = RunAnalysis(RunAttempts(run), self._min_coverage)
         return [Side(self._read[run_id], each) for each in ([agent] if agent else agents)]

@@ -17,7 +17,7 @@ from trialyard.core.plan import Plan, Rerun, TrialId
 from trialyard.core.record import Flag, Place, Record
 from trialyard.core.stops import Blame, Stop, Verdict
 from trialyard.report.models import Measure
-from trialyard.store.attempts import Attempt
+from trialyard.store.attempts import StoredAttempt
 
 T = TypeVar("T")
 U = TypeVar("U", bound=Hashable)
@@ -36,7 +36,7 @@ def signature(text: str) -> str:
     return _VARYING.sub("#", text)
 
 
-class Outcome(NamedTuple):
+class AttemptEnding(NamedTuple):
     """How an attempt ended. Many attempts share one."""
 
     verdict: Verdict
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     """Why it stopped early."""
 
     @classmethod
-    def of(cls, record: Record) -> "Outcome":
+    def of(cls, record: Record) -> "AttemptEnding":
         """The part of a record that reports count."""
         checks = [check for check in record.checks if check.section not in ("initial", "quality")]
         state = {c.verdict for c in checks if c.section != "trajectory" and c.kind not in _WORDING_CHECKS}
@@ -131,7 +131,7 @@ class Column(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Table:
+class AttemptTable:
     """One row an attempt, cancelled ones aside unless they broke a rule. An unknown number is NaN."""
 
     plan: Plan
@@ -150,7 +150,7 @@ class Table:
     """It ran because an earlier attempt left no verdict."""
     transcript: Floats
     """Equal for equal transcripts."""
-    outcome: Column[Outcome]
+    outcome: Column[AttemptEnding]
     place: Column[Place]
     measures: dict[Measure, Floats]
 
@@ -237,10 +237,10 @@ class Table:
         return tuple(map(str, self.trials(np.concatenate([rows[np.sort(first)[:3]], rows[:3]]))[:3]))
 
 
-def tabulate(plan: Plan, attempts: Iterable[Attempt], reruns: Iterable[Rerun] = ()) -> Table:
+def tabulate(plan: Plan, attempts: Iterable[StoredAttempt], reruns: Iterable[Rerun] = ()) -> AttemptTable:
     """The table of a run's history."""
     cells = {cell[:2]: number for number, cell in enumerate(plan.cells)}
-    outcomes: dict[Outcome, int] = {}
+    outcomes: dict[AttemptEnding, int] = {}
     places: dict[Place, int] = {}
     reruns = list(reruns)
     ordered = {trial for rerun in reruns for trial in rerun.trials}
@@ -256,7 +256,7 @@ def tabulate(plan: Plan, attempts: Iterable[Attempt], reruns: Iterable[Rerun] = 
                 cells[record.task, record.agent],
                 record.trial,
                 record.generation,
-                outcomes.setdefault(Outcome.of(record), len(outcomes)),
+                outcomes.setdefault(AttemptEnding.of(record), len(outcomes)),
                 places.setdefault(record.place, len(places)),
                 is_result,
                 record.attempt,
@@ -275,7 +275,7 @@ def tabulate(plan: Plan, attempts: Iterable[Attempt], reruns: Iterable[Rerun] = 
         return np.concatenate([chunk[:, number] for chunk in chunks])
 
     cell, trial, generation, outcome, place, is_result, attempt = (column(n).astype(np.int64) for n in range(7))
-    table = Table(
+    table = AttemptTable(
         plan=plan,
         cell=cell,
         trial=trial,
@@ -295,7 +295,7 @@ def tabulate(plan: Plan, attempts: Iterable[Attempt], reruns: Iterable[Rerun] = 
     return table
 
 
-def _recall_generations(table: Table, records: dict[int, Record], reruns: list[Rerun]) -> None:
+def _recall_generations(table: AttemptTable, records: dict[int, Record], reruns: list[Rerun]) -> None:
     """Asks the ledger, as it stood before each rerun, which attempts were results then."""
     for number, rerun in enumerate(reruns):
         ledger, trials = Ledger(table.plan.settings.attempts, reruns[:number]), set(rerun.trials)

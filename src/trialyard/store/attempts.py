@@ -21,7 +21,7 @@ _READ_AHEAD = 500
 _WORTH_INDEXING = 50
 
 
-class Attempt(NamedTuple):
+class StoredAttempt(NamedTuple):
     """A record, and how it stands among its trial's attempts."""
 
     record: Record
@@ -30,7 +30,7 @@ class Attempt(NamedTuple):
     """How many attempts the trial's latest generation took."""
 
 
-class History:
+class RunAttempts:
     """The run's attempts as of one moment, with regrades and reviews applied. It can be walked many times.
 
     `records/` is the truth and `index/` a cache of it: whatever the index lacks is read singly and then added to it.
@@ -56,24 +56,24 @@ class History:
                     lines = self._lines(self._load(f"regrades/{number}"))
                     self._regraded |= {run.parse(key, line, Record).key: line for key, line in lines}
 
-    def __iter__(self) -> Iterator[Attempt]:
+    def __iter__(self) -> Iterator[StoredAttempt]:
         return self._attempts(self._records())
 
-    def automatic(self) -> "History":
+    def automatic(self) -> "RunAttempts":
         """The same attempts with the graders' own verdicts, whatever people have decided."""
         view = copy.copy(self)
         view._with_reviews = False
         return view
 
-    def _attempts(self, records: Iterator[Record]) -> Iterator[Attempt]:
+    def _attempts(self, records: Iterator[Record]) -> Iterator[StoredAttempt]:
         attempts = self._graded(records)
         if not self._with_reviews:
             return attempts
         return (attempt._replace(record=self.reviews.applied(attempt.record)) for attempt in attempts)
 
-    def _graded(self, records: Iterator[Record]) -> Iterator[Attempt]:
+    def _graded(self, records: Iterator[Record]) -> Iterator[StoredAttempt]:
         if self._imported:
-            yield from (Attempt(record, True, 1) for record in records)
+            yield from (StoredAttempt(record, True, 1) for record in records)
             return
         seen: set[int] = set()
         for record in records:
@@ -82,13 +82,13 @@ class History:
                 seen.add(mark)
                 if self._regraded and (line := self._regraded.get(record.key)):
                     record = Record.model_validate_json(line)
-                yield Attempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
+                yield StoredAttempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
 
     def results(self) -> Iterator[Record]:
         """The result of each trial that has one."""
         return (attempt.record for attempt in self if attempt.is_result)
 
-    def of(self, trial: TrialId) -> list[Attempt]:
+    def of(self, trial: TrialId) -> list[StoredAttempt]:
         """Every attempt at one trial, oldest first."""
         found = (a for a in self._attempts(self._records(holding=to_json(trial.task))) if a.record.id == trial)
         return sorted(found, key=lambda a: a.record.started or 0)

@@ -5,11 +5,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 from trialyard.core.progress import Avoided, Cancellation, Heartbeat
 from trialyard.store.runs import Run
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StoredModel)
 
 BEAT_SECONDS = 3
 LAPSE_SECONDS = 20

@@ -8,16 +8,16 @@ from typing import TypeVar, cast, get_args
 
 from pydantic import JsonValue
 
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 from trialyard.core.evidence import Change, Evidence, ToolCall
 from trialyard.core.grade import CheckResult
 from trialyard.core.masking import mask_field
-from trialyard.core.probes import Table
+from trialyard.core.probes import QueryResult
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StoredModel)
 Rewrite = Callable[[str], str]
 
-_OURS: dict[type[Model], tuple[str, ...]] = {CheckResult: ("name", "kind", "basis"), Evidence: ("tools",)}
+_OURS: dict[type[StoredModel], tuple[str, ...]] = {CheckResult: ("name", "kind", "basis"), Evidence: ("tools",)}
 """Fields whose text comes from the plan. Every other field that can hold text is changed, so a new one cannot leak."""
 
 
@@ -43,7 +43,7 @@ class _Redactor:
     def model(self, model: M) -> M:
         return model.model_copy(update={name: self._field(model, name) for name in _fields_to_visit(type(model))})
 
-    def _field(self, model: Model, name: str) -> object:
+    def _field(self, model: StoredModel, name: str) -> object:
         match model, name:
             case ToolCall(), "tool":
                 return self._tool_names(model.tool)
@@ -51,13 +51,13 @@ class _Redactor:
                 return self._change(model.path.removesuffix("/")) + "/"
             case Evidence(), "before" | "after":  # by their probes' digests
                 return {digest: self.model(seen) for digest, seen in getattr(model, name).items()}
-            case Table(), "rows":
+            case QueryResult(), "rows":
                 return tuple(tuple(map(self._value, row, chain(model.columns, repeat("")))) for row in model.rows)
             case _:
                 return self._value(getattr(model, name))
 
     def _value(self, value: object, name: str = "") -> object:
-        if isinstance(value, Model):
+        if isinstance(value, StoredModel):
             return self.model(value)
         if isinstance(value, dict):
             return self._mapping(cast(dict[str, object], value))
@@ -81,13 +81,17 @@ class _Redactor:
 
 
 @cache
-def _fields_to_visit(model: type[Model]) -> tuple[str, ...]:
+def _fields_to_visit(model: type[StoredModel]) -> tuple[str, ...]:
     fields = model.model_fields.items()
     return tuple(name for name, field in fields if name not in _OURS.get(model, ()) and _holds_text(field.annotation))
 
 
 def _holds_text(annotation: object) -> bool:
     """Numbers, enums and literals do not."""
-    if annotation is str or annotation is JsonValue or (isinstance(annotation, type) and issubclass(annotation, Model)):
+    if (
+        annotation is str
+        or annotation is JsonValue
+        or (isinstance(annotation, type) and issubclass(annotation, StoredModel))
+    ):
         return True
     return any(map(_holds_text, get_args(annotation)))

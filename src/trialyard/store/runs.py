@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from trialyard.core.base import Format, Model, nearest
+from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
@@ -23,13 +23,13 @@ from trialyard.core.plan import Plan, Rerun
 from trialyard.core.record import Record
 from trialyard.store.blobs import Blobs
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StoredModel)
 
 BATCH_RECORDS = 10_000
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
-class Dossier(Model):
+class GradedEvidence(StoredModel):
     """The private part of an attempt."""
 
     format: Format = 1
@@ -81,7 +81,7 @@ class Run:
         """The store's key for one of this run's files."""
         return f"{'private/' if private else ''}runs/{self.id}/{name}"
 
-    def put(self, name: str, model: Model, *, private: bool = False, new: bool = False) -> None:
+    def put(self, name: str, model: StoredModel, *, private: bool = False, new: bool = False) -> None:
         """Stores one model, compressed where its name ends in `.gz`."""
         data = model.model_dump_json().encode()
         self.blobs.put(self.key(name, private=private), _pack(name, data), new=new)
@@ -118,7 +118,7 @@ class Run:
             cause = "was written by a newer Trialyard; upgrade" if newer else f"is damaged: {problem['msg']}"
             raise InputError(f"{self.blobs.url}/{key} {cause}") from None
 
-    def add_attempt(self, record: Record, dossier: Dossier, trace: bytes, changes: Path | bytes | None) -> None:
+    def add_attempt(self, record: Record, dossier: GradedEvidence, trace: bytes, changes: Path | bytes | None) -> None:
         """Stores an attempt. The record goes last, so one that exists has its evidence."""
         if changes:
             self.blobs.put(self.changes_key(record), changes)
@@ -152,10 +152,10 @@ class Run:
         except FileExistsError:
             raise InputError(f"another rerun of '{self.id}' has just started; let it finish first") from None
 
-    def dossier(self, record: Record) -> Dossier | None:
+    def dossier(self, record: Record) -> GradedEvidence | None:
         """The attempt's evidence with the grade that `record` holds, or None where it left none."""
         try:
-            dossier = self.get(f"evidence/{record.key}.json.gz", Dossier, private=True)
+            dossier = self.get(f"evidence/{record.key}.json.gz", GradedEvidence, private=True)
         except KeyError:
             return None
         if not record.grading:

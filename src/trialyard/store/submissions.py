@@ -1,6 +1,6 @@
 """Whether a run was handed to a cluster, and what became of that."""
 
-from trialyard.core.submission import Ending, Submission
+from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.store import heartbeats
 from trialyard.store.runs import Run
 
@@ -18,15 +18,15 @@ def submission(run: Run) -> Submission | None:
         return None
 
 
-def add_ending(run: Run, ending: Ending) -> None:
+def add_ending(run: Run, ending: SubmissionEnd) -> None:
     """Stores that a submission is over."""
     run.put(f"endings/{ending.submitted:.3f}.json", ending)
 
 
-def ending(run: Run, of: Submission) -> Ending | None:
+def ending(run: Run, of: Submission) -> SubmissionEnd | None:
     """None while the submission is not known to be over."""
     try:
-        return run.get(f"endings/{of.time:.3f}.json", Ending)
+        return run.get(f"endings/{of.time:.3f}.json", SubmissionEnd)
     except KeyError:
         return None
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.evidence import Evidence
 from trialyard.core.json import Json, first, mapping, number
 
@@ -13,7 +13,7 @@ Gap = Literal["text", "arguments", "results", "ending", "calls"]
 _COUNT_KEYS = ("tool_call_count", "num_tool_calls", "n_tool_calls", "total_tool_calls", "toolCallCount")
 
 
-class ToolSpec(Model):
+class OfferedTool(StoredModel):
     """A tool as the agent was offered it."""
 
     name: str
@@ -21,7 +21,7 @@ class ToolSpec(Model):
     parameters: Json = {}
 
 
-class Conversation(Model):
+class Conversation(StoredModel):
     """A transcript, with what is known about it and what was not recorded."""
 
     format: Format = 1
@@ -31,7 +31,7 @@ class Conversation(Model):
     traces: tuple[str, ...] = ()
     attributes: dict[str, str] = {}
     """Short values of its spans and resources, or of its log's other keys."""
-    tools: tuple[ToolSpec, ...] = ()
+    tools: tuple[OfferedTool, ...] = ()
     evidence: Evidence = Evidence()
     unanswered: tuple[int, ...] = ()
     """The places in `evidence.calls` of calls whose result was not recorded."""

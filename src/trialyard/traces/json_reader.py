@@ -7,7 +7,7 @@ from typing import TextIO
 
 from pydantic import JsonValue
 
-from trialyard.core.json import DECODER, mended
+from trialyard.core.json import DECODER, fix_surrogates
 
 MAX_VALUE_CHARS = 64 << 20
 _CHUNK_CHARS = 1 << 16
@@ -71,7 +71,7 @@ class JsonReader:
             try:
                 value, end = DECODER.raw_decode(self._text, self._at)
                 if end + 3 < len(self._text) or not self._more():  # a number may go on
-                    value = mended(value, self._text[self._at : end])
+                    value = fix_surrogates(value, self._text[self._at : end])
                     self._advance(end)
                     return value
             except json.JSONDecodeError as error:

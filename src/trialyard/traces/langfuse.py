@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from trialyard.core.json import DECODER, Json, first, listed, mapping, mended, moment, parsed, present, text
+from trialyard.core.json import DECODER, Json, first, fix_surrogates, listed, mapping, moment, parsed, present, text
 from trialyard.traces.conversation import short_values
 from trialyard.traces.genai import CALL_ID_KEYS, TOOL_NAME_KEYS
 from trialyard.traces.messages import is_chat_log
@@ -145,5 +145,5 @@ def _decoded(value: JsonValue) -> JsonValue:
     """A download holds an input or an output as JSON text, even one that was already text."""
     if isinstance(value, str) and value.startswith('"'):
         with suppress(ValueError):
-            return mended(DECODER.decode(value), value)
+            return fix_surrogates(DECODER.decode(value), value)
     return value

@@ -9,7 +9,7 @@ from trialyard.core.evidence import Evidence, Message, Usage
 from trialyard.core.json import first, listed, mapping, parsed, text
 from trialyard.traces.call_matching import KnownCalls, WaitingCalls, arguments_agree, best_match, ids_agree, latest
 from trialyard.traces.calls import Call, Part, Result
-from trialyard.traces.conversation import Conversation, Gap, ToolSpec
+from trialyard.traces.conversation import Conversation, Gap, OfferedTool
 from trialyard.traces.text_commands import has_text_commands
 
 _Outline = list[tuple[str, str]]
@@ -20,7 +20,7 @@ class Transcript:
 
     def __init__(self) -> None:
         self.events: list[Message | Call] = []
-        self.tools: dict[str, ToolSpec] = {}
+        self.tools: dict[str, OfferedTool] = {}
         self._said: Counter[tuple[str, str]] = Counter()
         self._known = KnownCalls()
         self._waiting = WaitingCalls()
@@ -89,7 +89,7 @@ class Transcript:
             tool = mapping(mapping(parsed(entry)).get("function") or parsed(entry))
             if (name := text(tool.get("name"))) and not (name in self.tools and self.tools[name].parameters):
                 schema = mapping(parsed(first(tool, "parameters", "input_schema", "inputSchema")))
-                self.tools[name] = ToolSpec(name=name, description=text(tool.get("description")), parameters=schema)
+                self.tools[name] = OfferedTool(name=name, description=text(tool.get("description")), parameters=schema)
 
     def conversation(self, usage: Usage) -> Conversation:
         """All that was taken."""

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.report.build import Analysis
+from trialyard.report.build import RunAnalysis
 from trialyard.report.models import Report
 from trialyard.report.sides import Side
 from trialyard.store import heartbeats as drivers
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import Blobs
 from trialyard.store.runs import Run
 
@@ -20,7 +20,7 @@ _STALE_FACTOR = 5
 """A live run is analysed again only after this many times what its last analysis took."""
 
 
-class OpenRun(Analysis):
+class OpenRun(RunAnalysis):
     """An analysis that keeps its report."""
 
     @cached_property
@@ -46,7 +46,7 @@ class Library:
             old_edits, old_beats, fresh_until, opened = self._open.pop(run_id, (None, None, 0, None))
             resting = any(map(drivers.is_alive, beats)) and time.monotonic() < fresh_until
             if not opened or edits != old_edits or (beats != old_beats and not resting):
-                start, opened, old_beats = time.monotonic(), OpenRun(History(run)), beats
+                start, opened, old_beats = time.monotonic(), OpenRun(RunAttempts(run)), beats
                 fresh_until = start + _STALE_FACTOR * (time.monotonic() - start)
             self._open[run_id] = (edits, old_beats, fresh_until, opened)
             if len(self._open) > MAX_OPEN_RUNS:

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from trialyard.core.evidence import Event, Evidence, Message
 from trialyard.core.masking import mask_field
-from trialyard.core.probes import SqlValue, Table
+from trialyard.core.probes import QueryResult, SqlValue
 from trialyard.core.record import Record
 from trialyard.core.stops import Stopped
 from trialyard.store.archives import Archives
 from trialyard.store.redaction import redacted
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 
 MAX_SHOWN_CHARS = 12_000
 MAX_SHOWN_ROWS = 50
@@ -37,7 +37,7 @@ def fitted(text: str, mask: Mask) -> str:
     return f"{head}\n[... the middle of {len(text):,} characters is left out of this page ...]\n{tail}"
 
 
-def shown(dossier: Dossier, mask: Mask) -> Dossier:
+def shown(dossier: GradedEvidence, mask: Mask) -> GradedEvidence:
     """The dossier with every text `fitted`. What the sandbox's probes saw is left out: the checks quote it."""
     evidence = dossier.evidence.model_copy(update={"before": {}, "after": {}})
     return redacted(dossier.model_copy(update={"evidence": evidence}), lambda text: fitted(text, mask))
@@ -59,7 +59,7 @@ def table_changes(evidence: Evidence, mask: Mask) -> Iterator[TableChange]:
         if not before or before.tables is None or after.tables is None:
             continue
         for name in before.tables | after.tables:
-            old, new = (tables.get(name, Table()) for tables in (before.tables, after.tables))
+            old, new = (tables.get(name, QueryResult()) for tables in (before.tables, after.tables))
             was, now = Counter(old.rows), Counter(new.rows)
             rows = [(sign, row) for sign, gap in (("-", was - now), ("+", now - was)) for row in gap.elements()]
             columns = new.columns or old.columns

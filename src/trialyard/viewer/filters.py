@@ -7,10 +7,10 @@ import numpy as np
 
 from trialyard.core.errors import InputError
 from trialyard.core.plan import TrialId
-from trialyard.report.build import Analysis
-from trialyard.report.table import Bools, Outcome, Table
+from trialyard.report.build import RunAnalysis
+from trialyard.report.table import AttemptEnding, AttemptTable, Bools
 
-_TESTS: dict[str, Callable[[Table, str], Bools]] = {
+_TESTS: dict[str, Callable[[AttemptTable, str], Bools]] = {
     "agent": lambda table, wanted: table.agent.where(lambda name: name == wanted),
     "task": lambda table, wanted: table.task.where(lambda name: name == wanted),
     "kind": lambda table, wanted: table.task.where(lambda name: table.plan.task[name].kind == wanted),
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     """An attempt in a list."""
 
     id: TrialId
-    outcome: Outcome
+    outcome: AttemptEnding
     node: str | None
     seconds: float | None
     is_result: bool
@@ -44,7 +44,7 @@ def conditions(query: Mapping[str, str]) -> dict[str, str]:
     return {name: query[name] for name in (*_TESTS, "incident", "attempts") if query.get(name)}
 
 
-def select(analysis: Analysis, wanted: Mapping[str, str]) -> Bools:
+def select(analysis: RunAnalysis, wanted: Mapping[str, str]) -> Bools:
     """The rows for which every condition holds."""
     table = analysis.table
     rows = np.ones(len(table.cell), dtype=bool) if "attempts" in wanted else table.result.copy()
@@ -58,7 +58,7 @@ def select(analysis: Analysis, wanted: Mapping[str, str]) -> Bools:
     return rows
 
 
-def line(table: Table, row: int) -> Line:
+def line(table: AttemptTable, row: int) -> Line:
     """One row, from the table alone."""
     seconds = float(table.seconds[row])
     trial = TrialId(table.task[row], table.agent[row], int(table.trial[row]))

@@ -19,7 +19,7 @@ from trialyard.report.reviews import Reviews, queue
 from trialyard.report.sides import paired
 from trialyard.store.archives import Archives
 from trialyard.store.blobs import Blobs
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 from trialyard.viewer import evidence, figures
 from trialyard.viewer.cache import Library, OpenRun
 from trialyard.viewer.evidence import Mask
@@ -128,7 +128,7 @@ class Pages:
     def paths(self, query: Query) -> Values:
         """A passing and a failing trial of one task, by `first`, `second` or both."""
         sides = [self._library.side(query[name]) for name in ("first", "second") if query.get(name)]
-        found: list[tuple[str, TrialId, Dossier]] = []
+        found: list[tuple[str, TrialId, GradedEvidence]] = []
         for verdict in (Verdict.PASS, Verdict.FAIL):
             # The side that has more of this verdict shows best how the two differ.
             wanted = {"task": query.get("task", ""), "verdict": verdict}
@@ -203,7 +203,7 @@ class Pages:
         return str if self._unmasked else run.mask
 
 
-_NOTHING = Dossier(evidence=Evidence(), grade=Grade(verdict=Verdict.UNDETERMINED))
+_NOTHING = GradedEvidence(evidence=Evidence(), grade=Grade(verdict=Verdict.UNDETERMINED))
 
 
 def _number(query: Query, name: str) -> int:

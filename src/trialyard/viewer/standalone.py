@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from trialyard.store.archives import Archives
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.viewer.cache import OpenRun
 from trialyard.viewer.pages import run_values, trial_values
 from trialyard.viewer.render import render
@@ -12,7 +12,7 @@ MAX_TASKS = 500
 MAX_TRIALS = 30
 
 
-def standalone(history: History, min_coverage: float, grading: int | None) -> tuple[str, OpenRun]:
+def standalone(history: RunAttempts, min_coverage: float, grading: int | None) -> tuple[str, OpenRun]:
     """It refers to nothing outside itself and has no script. Its text is always masked."""
     opened, run = OpenRun(history, min_coverage, grading), history.run
     values, report = run_values(opened, {}, 0, MAX_TASKS), opened.summary

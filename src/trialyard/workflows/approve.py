@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from trialyard.audit.verify.models import Choice, Clearance, Proposal, Ruling, Verification
+from trialyard.audit.verify.models import ChangeDecision, Choice, Clearance, Proposal, Verification
 from trialyard.audit.verify.store import Verifications
 from trialyard.core.errors import InputError
 from trialyard.core.plan import PlannedAgent
@@ -43,7 +43,9 @@ def verifications(blobs: Blobs) -> "StandingVerifications":
     return StandingVerifications(blobs)
 
 
-def verification(name: str | None = None, *, store: str | Path | None = None) -> tuple[Verification, list[Ruling]]:
+def verification(
+    name: str | None = None, *, store: str | Path | None = None
+) -> tuple[Verification, list[ChangeDecision]]:
     """A stored comparison as it now stands, by default the newest, and the rulings on it."""
     stored = verifications(open_blobs(store))
     found = [stored.get(name)] if name else stored.newest(1)
@@ -52,7 +54,9 @@ def verification(name: str | None = None, *, store: str | Path | None = None) ->
     return found[0], stored.rulings(found[0])
 
 
-def decide(name: str, choice: Choice, *, why: str, by: str | None = None, store: str | Path | None = None) -> Ruling:
+def decide(
+    name: str, choice: Choice, *, why: str, by: str | None = None, store: str | Path | None = None
+) -> ChangeDecision:
     """Records a decision on one verification. Earlier ones are kept, and the last one counts."""
     from trialyard.audit.verify.current import open_failure, still_failed
 
@@ -66,7 +70,9 @@ def decide(name: str, choice: Choice, *, why: str, by: str | None = None, store:
         if failure := open_failure(stored.of_change(found.change)):
             raise InputError(f"{name} cannot be approved, as {still_failed(failure)}")
     change = found.change.identity
-    ruling = Ruling(verification=name, change=change, choice=choice, by=decider(by), why=why, created=time.time())
+    ruling = ChangeDecision(
+        verification=name, change=change, choice=choice, by=decider(by), why=why, created=time.time()
+    )
     stored.add_ruling(ruling)
     return ruling
 

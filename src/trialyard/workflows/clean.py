@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trialyard.cluster.clean import Cleaned, clean_up
-from trialyard.cluster.liveness import roll_call
+from trialyard.cluster.liveness import find_live_drivers
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
@@ -14,4 +14,4 @@ def clean(run: str, *, store: str | Path | None = None) -> Cleaned:
     Where a driver has not signed off, this waits up to 20 seconds to see whether it is heard from again.
     """
     stored = Run(open_blobs(store), run)
-    return clean_up(stored, roll_call(stored))
+    return clean_up(stored, find_live_drivers(stored))

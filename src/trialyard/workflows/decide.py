@@ -5,7 +5,7 @@ from pathlib import Path
 from trialyard.core.errors import InputError
 from trialyard.core.task import Kind
 from trialyard.loaders.yaml import read_yaml
-from trialyard.report.gate.policy import Decision, GatePolicy
+from trialyard.report.gate.policy import GateDecision, GatePolicy
 from trialyard.report.models import MIN_COVERAGE, Comparison
 from trialyard.store.blobs import open_blobs
 from trialyard.workflows.notify import announce_gate
@@ -39,7 +39,7 @@ def compare_kinds(
     return [comparison.compare(sides, each, tasks) for each, tasks in shared.items() if kind in (None, each)]
 
 
-def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: str | Path | None = None) -> Decision:
+def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: str | Path | None = None) -> GateDecision:
     """Holds `RUN:AGENT`, or every agent of `RUN`, to a policy file. `baseline` is `RUN` or `RUN:AGENT` too."""
     from trialyard.report.gate.decide import decide
     from trialyard.report.sides import Sides, paired

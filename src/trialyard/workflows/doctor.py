@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from trialyard.cluster.doctor.result import Finding, Needs
+from trialyard.cluster.doctor.result import DoctorResult, Needs
 from trialyard.core.agent import endpoint_of
 from trialyard.core.errors import InputError
 from trialyard.core.settings import Settings
@@ -20,7 +20,7 @@ def doctor(
     secrets: Sequence[str] = (),
     settings: Settings | None = None,
     store: str | Path | None = None,
-) -> Iterator[Finding]:
+) -> Iterator[DoctorResult]:
     """Yields how each part did as it is tried: the suites' images and the agents' models too.
 
     With a release, here or in TRIALYARD_RELEASE, they are tried from inside it, as `submit` would meet them. With

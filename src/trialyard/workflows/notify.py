@@ -11,7 +11,7 @@ from trialyard.audit.models import Audit
 from trialyard.audit.verify.models import Verification
 from trialyard.core.masking import Mask, printable
 from trialyard.core.text import brief, counted
-from trialyard.report.gate.policy import Decision
+from trialyard.report.gate.policy import GateDecision
 from trialyard.report.models import Report
 
 VARIABLE = "TRIALYARD_WEBHOOK"
@@ -82,7 +82,7 @@ def announce_run(report: Report) -> None:
     announce(title, [f"trialyard report {report.run}", *incidents, *scores])
 
 
-def announce_gate(decision: Decision) -> None:
+def announce_gate(decision: GateDecision) -> None:
     """A gate that did not pass."""
     if decision.outcome != "pass":
         missed = (f"{f.rule}, {f.agent}: {f.reason}" for f in decision.findings if f.outcome != "pass")

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import cast
 
-from trialyard.cluster.backends import open_hosts
+from trialyard.cluster.backends import open_backend
 from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.grade import Grade
@@ -24,13 +24,13 @@ from trialyard.core.stops import Stopped
 from trialyard.graders import regrade as regrading
 from trialyard.graders.outcome import some
 from trialyard.llm.types import Request, TextMessage
-from trialyard.runner.resources import Supplies
-from trialyard.runner.sandbox.backend import Hosts
-from trialyard.runner.sandbox.restore import reopened
-from trialyard.store.attempts import Attempt, History, regrade_numbers
+from trialyard.runner.resources import RunResources
+from trialyard.runner.sandbox.backend import SandboxBackend
+from trialyard.runner.sandbox.restore import restore_sandbox
+from trialyard.store.attempts import RunAttempts, StoredAttempt, regrade_numbers
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
-from trialyard.store.runs import BATCH_RECORDS, Dossier, Run
+from trialyard.store.runs import BATCH_RECORDS, GradedEvidence, Run
 from trialyard.workflows.plan import read_tasks
 
 MAX_CONCURRENCY = 32
@@ -49,7 +49,7 @@ def regrade(
     stored = Run(open_blobs(store), run)
     if stored.plan.purpose == "import":
         raise InputError(f"run '{run}' holds imported results, which have no evidence to grade")
-    history, last = History(stored).automatic(), regrading.graded_plan(stored)
+    history, last = RunAttempts(stored).automatic(), regrading.graded_plan(stored)
     notes: list[str] = []
     tasks = _edited(stored, last, list(suites), notes)
     plan = regrading.replanned(last, tasks, judge or last.settings.judge)
@@ -114,7 +114,7 @@ def _claim(run: Run) -> int:
 class _Regrader:
     """Grades every attempt by `plan`, superseded ones too, since their violations count. Number 0 stores nothing."""
 
-    def __init__(self, history: History, plan: Plan, number: int) -> None:
+    def __init__(self, history: RunAttempts, plan: Plan, number: int) -> None:
         self.trials = 0
         self.moved: list[Move] = []
         self.notes: dict[str, str] = {}
@@ -122,8 +122,8 @@ class _Regrader:
         self._run = Run(history.run.blobs, plan.run)
         self._run.plan = plan  # so that graders and reopened sandboxes get the new checks
         self._plan_at = cache(partial(regrading.graded_plan, history.run))
-        self._supplies = Supplies(self._run)
-        self._hosts: Hosts | None = None
+        self._supplies = RunResources(self._run)
+        self._hosts: SandboxBackend | None = None
 
     async def run(self, new_judge: Endpoint | None) -> None:
         attempts = iter(self._history)
@@ -141,7 +141,7 @@ class _Regrader:
             if self._hosts:
                 await self._hosts.close()
 
-    async def _work(self, attempts: Iterator[Attempt]) -> None:
+    async def _work(self, attempts: Iterator[StoredAttempt]) -> None:
         records: list[Record] = []
         for old, is_result, _ in attempts:
             records.append(new := await self._regraded(old))
@@ -170,7 +170,7 @@ class _Regrader:
                 await self._supplies.stored(partial(self._run.put, name, grade, private=True))
         return record.model_copy(update={"grading": self._number})
 
-    async def _grade(self, record: Record, dossier: Dossier) -> Grade:
+    async def _grade(self, record: Record, dossier: GradedEvidence) -> Grade:
         plans = self._history.run.plan, self._plan_at(record.grading), self._run.plan
         ran, last, now = (_content(plan.task[record.task]) for plan in plans)
         versions = regrading.Versions(ran, last, now, new_judge=plans[1].settings.judge != plans[2].settings.judge)
@@ -182,8 +182,8 @@ class _Regrader:
 
     async def _observe(self, task: str, record: Record | None, probes: Sequence[Probe]) -> regrading.Seen:
         try:
-            self._hosts = self._hosts or open_hosts(self._run.plan, f"regrade-{secrets.token_hex(3)}")
-            async with reopened(self._run, self._hosts, task, record) as sandbox:
+            self._hosts = self._hosts or open_backend(self._run.plan, f"regrade-{secrets.token_hex(3)}")
+            async with restore_sandbox(self._run, self._hosts, task, record) as sandbox:
                 return await sandbox.observe(probes)
         except (Stopped, InputError) as error:
             why = self._run.mask(error.cause if isinstance(error, Stopped) else str(error))

@@ -6,7 +6,7 @@ from pathlib import Path
 from trialyard.core.errors import InputError
 from trialyard.core.progress import Progress
 from trialyard.report.models import Report
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows import run as running
@@ -25,7 +25,7 @@ def rerun(
 
     They run on the stored tasks and agents, away from faulty nodes and replicas unless `anywhere` says those are fixed.
     """
-    from trialyard.report.build import Analysis
+    from trialyard.report.build import RunAnalysis
     from trialyard.report.incidents.repair import order_rerun
 
     if bool(incident) == undetermined:
@@ -33,7 +33,7 @@ def rerun(
     stored = Run(open_blobs(store), run)
     if stored.plan.purpose == "import":
         raise InputError(f"run '{run}' holds imported results; run those trials again in their own harness")
-    analysis = Analysis(History(stored))
+    analysis = RunAnalysis(RunAttempts(stored))
     if order := order_rerun(analysis, incident, anywhere=anywhere):
         stored.add_rerun(order)
     elif analysis.table.complete:

@@ -7,7 +7,7 @@ from trialyard.adapters.export import TrialRow, trial_rows, write_atif
 from trialyard.core.errors import InputError
 from trialyard.report.catalog import RunSummary, list_runs
 from trialyard.report.models import MIN_COVERAGE, Report
-from trialyard.store.attempts import History, regrade_numbers
+from trialyard.store.attempts import RunAttempts, regrade_numbers
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
@@ -33,21 +33,21 @@ def report_page(run: str, *, store: str | Path | None, min_coverage: float, grad
     return page, opened.summary
 
 
-def _history(run: str, store: str | Path | None, grading: int | None) -> History:
+def _history(run: str, store: str | Path | None, grading: int | None) -> RunAttempts:
     stored = Run(open_blobs(store), run)
     if grading and stored.plan and grading not in (known := regrade_numbers(stored)):
         raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
-    return History(stored, grading=grading)
+    return RunAttempts(stored, grading=grading)
 
 
 def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:
     """A row for each trial that has a result. `all_attempts` adds controls, and spoiled and replaced attempts."""
-    return trial_rows(History(Run(open_blobs(store), run)), all_attempts=all_attempts)
+    return trial_rows(RunAttempts(Run(open_blobs(store), run)), all_attempts=all_attempts)
 
 
 def export_atif(run: str, folder: str | Path, *, unmasked: bool = False, store: str | Path | None = None) -> int:
     """Writes an ATIF trajectory for each trial that has a result and evidence, and returns how many."""
-    return write_atif(History(Run(open_blobs(store), run)), Path(folder), unmasked=unmasked)
+    return write_atif(RunAttempts(Run(open_blobs(store), run)), Path(folder), unmasked=unmasked)
 
 
 def runs(*, store: str | Path | None = None) -> list[RunSummary]:

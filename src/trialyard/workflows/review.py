@@ -7,12 +7,12 @@ from typing import get_args
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.record import Record
-from trialyard.core.reviews import Case, HumanSummary, Label, Review
+from trialyard.core.reviews import HumanSummary, Label, Review, ReviewCase
 from trialyard.report.reviews import Reviews, queue, summarise
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 from trialyard.workflows.approve import decider
 
 
@@ -22,7 +22,7 @@ class ReviewQueue:
     def __init__(self, run: str, *, sample: int = 5, store: str | Path | None = None) -> None:
         if sample < 0:
             raise InputError("the sample cannot be negative")
-        self._history = History(Run(open_blobs(store), run)).automatic()
+        self._history = RunAttempts(Run(open_blobs(store), run)).automatic()
         self._reviews = Reviews(self._history.run)
         self._waiting = {str(record.id): record for record in queue(self._history, self._reviews, sample)}
 
@@ -33,12 +33,12 @@ class ReviewQueue:
         """Each trial as `TASK:AGENT:NUMBER`."""
         return iter(list(self._waiting))
 
-    def case(self, trial: str, *, unmasked: bool = False) -> Case:
+    def case(self, trial: str, *, unmasked: bool = False) -> ReviewCase:
         """The evidence and the grade of any trial of the run."""
         case = self._reviews.case(self._record(trial))
         if unmasked:
             return case
-        masked = redacted(Dossier(evidence=case.evidence, grade=case.grade), self._history.run.mask)
+        masked = redacted(GradedEvidence(evidence=case.evidence, grade=case.grade), self._history.run.mask)
         return case.model_copy(update={"evidence": masked.evidence, "grade": masked.grade})
 
     def decide(
@@ -61,4 +61,4 @@ class ReviewQueue:
 
 def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
     """Each judge criterion's agreement with the run's reviews, and its failures in their four groups."""
-    return summarise(History(Run(open_blobs(store), run)))
+    return summarise(RunAttempts(Run(open_blobs(store), run)))

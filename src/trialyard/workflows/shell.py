@@ -61,12 +61,12 @@ def explore_trial(
 async def _explore(
     run: Run, task: str, record: Record | None, commands: Iterator[str], output: Output, checks: bool
 ) -> None:
-    from trialyard.cluster.backends import open_hosts
-    from trialyard.runner.sandbox.restore import reopened
+    from trialyard.cluster.backends import open_backend
+    from trialyard.runner.sandbox.restore import restore_sandbox
 
-    hosts = open_hosts(run.plan, secrets.token_hex(4))
+    hosts = open_backend(run.plan, secrets.token_hex(4))
     try:
-        async with reopened(run, hosts, task, record) as opened:
+        async with restore_sandbox(run, hosts, task, record) as opened:
             while (command := await _next(commands)) is not None:
                 if checks:
                     [seen] = (await opened.observe([CommandProbe(command=command, seconds=COMMAND_SECONDS)])).values()

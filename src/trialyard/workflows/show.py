@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trialyard.core.base import Format, Model, nearest
+from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
@@ -10,14 +10,14 @@ from trialyard.core.plan import TrialId
 from trialyard.core.record import Record
 from trialyard.core.reviews import Review
 from trialyard.core.stops import Verdict
-from trialyard.store.attempts import Attempt, History
+from trialyard.store.attempts import RunAttempts, StoredAttempt
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
 from trialyard.store.reviews import StoredReviews
 from trialyard.store.runs import Run
 
 
-class TrialView(Model):
+class TrialView(StoredModel):
     """One attempt of a trial with its evidence, which a lost or an imported attempt lacks."""
 
     format: Format = 1
@@ -55,9 +55,9 @@ def show(
     return view.model_copy(update={"evidence": dossier.evidence, "grade": dossier.grade, "files": files})
 
 
-def find_trial(run: Run, text: str) -> list[Attempt]:
+def find_trial(run: Run, text: str) -> list[StoredAttempt]:
     """Every attempt at the trial that `text` names, oldest first."""
-    history = History(run)
+    history = RunAttempts(run)
     name, colon, rest = text.partition(":")
     by_folder = [task.id for task in run.plan.tasks if task.folder == name]
     if len(by_folder) == 1 and name not in run.plan.task:
@@ -77,6 +77,6 @@ def find_trial(run: Run, text: str) -> list[Attempt]:
     raise InputError(f"run '{run.id}' has no attempt at '{text}'{'' if rest else ' yet'}; it plans {cells}")
 
 
-def result_of(attempts: list[Attempt]) -> Attempt:
+def result_of(attempts: list[StoredAttempt]) -> StoredAttempt:
     """The attempt that counts, or else the last."""
     return next((attempt for attempt in attempts if attempt.is_result), attempts[-1])

@@ -9,7 +9,7 @@ from trialyard.cluster.deploy.watch import follow, raise_if_refused
 from trialyard.core.errors import InputError
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
-from trialyard.core.submission import Ending, Submission
+from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.store import heartbeats as drivers
 from trialyard.store import submissions
 from trialyard.store.runs import Run
@@ -52,7 +52,7 @@ def hand_over(
             sound_at = time.monotonic()
         elif time.monotonic() - sound_at > FAULT_SECONDS:
             job.delete()
-            submissions.add_ending(run, Ending(submitted=submitted.time, note=standing.words, bad_input=True))
+            submissions.add_ending(run, SubmissionEnd(submitted=submitted.time, note=standing.words, bad_input=True))
         time.sleep(1)
     raise_if_refused(run, ending)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from trialyard.core.errors import InputError, StoreError, TrialyardError
 from trialyard.core.progress import Progress
-from trialyard.core.submission import Ending, Submission
+from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.store import heartbeats as drivers
 from trialyard.store import submissions
 from trialyard.store.runs import Run
@@ -39,7 +39,7 @@ def follow(run: Run, on_progress: Callable[[Progress], object]) -> Progress:
         time.sleep(POLL_SECONDS)
 
 
-def raise_if_refused(run: Run, ending: Ending) -> None:
+def raise_if_refused(run: Run, ending: SubmissionEnd) -> None:
     """Raises here the InputError that stopped a driver there."""
     if ending.bad_input:
         raise InputError(f"{ending.note}\nThe run is stored. Once that is put right: trialyard resume {run.id}")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
-from trialyard.cluster.doctor.result import Finding, failed, ok, skipped, warning
+from trialyard.cluster.doctor.result import DoctorResult, failed, ok, skipped, warning
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
 from trialyard.core.environment import Environment
@@ -34,7 +34,7 @@ TO_SUBMIT = (
 )
 
 
-def permissions(kube: Kube, wanted: Iterable[Permission], purpose: str, fix: str) -> Iterator[Finding]:
+def permissions(kube: Kube, wanted: Iterable[Permission], purpose: str, fix: str) -> Iterator[DoctorResult]:
     """Asks the API server about each permission."""
     namespace, granted = kube.api.namespace, list[str]()
     for verb, resource, loss in wanted:
@@ -55,7 +55,7 @@ def permissions(kube: Kube, wanted: Iterable[Permission], purpose: str, fix: str
         yield ok("permissions", f"{purpose} in {namespace}: {', '.join(granted)}")
 
 
-def quota(kube: Kube, settings: Settings) -> Finding:
+def quota(kube: Kube, settings: Settings) -> DoctorResult:
     """How many more pods of the default size the namespace takes."""
     try:
         quotas = json.loads(kube.send("GET", f"/api/v1/namespaces/{kube.api.namespace}/resourcequotas"))["items"]

@@ -11,7 +11,7 @@ from trialyard.cluster.deploy.release import Release, open_release
 from trialyard.cluster.deploy.submit import FAULT_SECONDS, START_SECONDS
 from trialyard.cluster.doctor import access, services
 from trialyard.cluster.doctor.network import network_policy
-from trialyard.cluster.doctor.result import Finding, Needs, failed, ok, skipped
+from trialyard.cluster.doctor.result import DoctorResult, Needs, failed, ok, skipped
 from trialyard.cluster.doctor.sandboxes import sandboxes
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.core.errors import TrialyardError
@@ -20,7 +20,7 @@ MARK = "finding "
 """Begins each line of a Job's log that holds a finding."""
 
 
-def examine(needs: Needs, inside: Release | None = None) -> Iterator[Finding]:
+def examine(needs: Needs, inside: Release | None = None) -> Iterator[DoctorResult]:
     """Tries each part from this process, which may be `inside` a release."""
     settings = needs.settings
     yield services.store(needs.store)
@@ -36,7 +36,7 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[Finding]:
     yield services.otlp()
 
 
-def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[Finding]:
+def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[DoctorResult]:
     settings, images = needs.settings, needs.images
     try:
         with Kube(settings.namespace) as kube:
@@ -59,11 +59,11 @@ def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[Finding]:
         yield failed("kubernetes", error, "check KUBECONFIG, and that `kubectl get pods` works from here")
 
 
-def _contact(kube: Kube) -> Finding:
+def _contact(kube: Kube) -> DoctorResult:
     return ok("kubernetes", f"{json.loads(kube.send('GET', '/version'))['gitVersion']} at {kube.api.url}")
 
 
-def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str]) -> Iterator[Finding]:
+def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str]) -> Iterator[DoctorResult]:
     """Tries what submitting takes from here, then everything else from a Job, as a run would meet it."""
     with ExitStack() as stack:
         try:
@@ -90,12 +90,12 @@ def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str])
         yield from _findings(job)
 
 
-def _findings(job: KubeJob) -> Iterator[Finding]:
+def _findings(job: KubeJob) -> Iterator[DoctorResult]:
     seen, sound_at = 0, time.monotonic()
     while True:
         standing = job.standing()
         lines = [line for line in job.log().split("\n")[:-1] if line.startswith(MARK)]
-        yield from (Finding.model_validate_json(line.removeprefix(MARK)) for line in lines[seen:])
+        yield from (DoctorResult.model_validate_json(line.removeprefix(MARK)) for line in lines[seen:])
         seen = len(lines)
         sound_at = sound_at if standing.words else time.monotonic()
         if standing.over or time.monotonic() - sound_at > (FAULT_SECONDS if standing.faulty else START_SECONDS):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from trialyard.cluster.doctor.result import Finding, ok, warning
+from trialyard.cluster.doctor.result import DoctorResult, ok, warning
 from trialyard.cluster.doctor.sandboxes import START_SECONDS, trial_of
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
@@ -43,7 +43,7 @@ sys.exit({BLOCKED})
 """
 
 
-def judge(canary: int, control: int) -> Finding:
+def judge(canary: int, control: int) -> DoctorResult:
     """The answer, from the two exit statuses. It is `ok` only on proof."""
     if canary == REACHED:
         fix = "keep the chart's networkPolicy.enabled, and use a network plug-in that enforces it (Calico, Cilium)"
@@ -53,12 +53,12 @@ def judge(canary: int, control: int) -> Finding:
     return _unknown(f"the canary exited with {canary} and the control, which should connect, with {control}")
 
 
-def _unknown(why: object) -> Finding:
+def _unknown(why: object) -> DoctorResult:
     fix = "check that pods reach each other, and that the chart's NetworkPolicies are in this namespace"
     return warning(_PART, f"not known, so runs count it as not enforced: {why}", fix)
 
 
-def network_policy(kube: Kube, settings: Settings, image: str) -> Finding:
+def network_policy(kube: Kube, settings: Settings, image: str) -> DoctorResult:
     """Runs the three pods, and deletes them."""
     plan, order = trial_of(settings, image)
 

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.masking import printable
 from trialyard.core.settings import Settings
 
 
-class Needs(Model):
+class Needs(StoredModel):
     """What a run would use."""
 
     store: str | None = None
@@ -19,7 +19,7 @@ class Needs(Model):
     agents: tuple[Endpoint, ...] = ()
 
 
-class Finding(Model):
+class DoctorResult(StoredModel):
     """How one part did. A `warning` stops no run."""
 
     part: str
@@ -33,21 +33,21 @@ class Finding(Model):
         return f"{first}\n{'':24} Fix: {printable(self.fix)}" if self.fix else first
 
 
-def ok(part: str, text: str) -> Finding:
+def ok(part: str, text: str) -> DoctorResult:
     """The part works."""
-    return Finding(part=part, state="ok", text=text)
+    return DoctorResult(part=part, state="ok", text=text)
 
 
-def failed(part: str, text: object, fix: str) -> Finding:
+def failed(part: str, text: object, fix: str) -> DoctorResult:
     """A run would fail here."""
-    return Finding(part=part, state="failed", text=str(text), fix=fix)
+    return DoctorResult(part=part, state="failed", text=str(text), fix=fix)
 
 
-def warning(part: str, text: object, fix: str) -> Finding:
+def warning(part: str, text: object, fix: str) -> DoctorResult:
     """A run would work, less well than it should."""
-    return Finding(part=part, state="warning", text=str(text), fix=fix)
+    return DoctorResult(part=part, state="warning", text=str(text), fix=fix)
 
 
-def skipped(part: str, why: str) -> Finding:
+def skipped(part: str, why: str) -> DoctorResult:
     """The part was not tried."""
-    return Finding(part=part, state="skipped", text=why)
+    return DoctorResult(part=part, state="skipped", text=why)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from trialyard.cluster.doctor.result import Finding, failed, ok, warning
+from trialyard.cluster.doctor.result import DoctorResult, failed, ok, warning
 from trialyard.cluster.kubernetes.backend import PodHosts
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import Api, ApiError
@@ -17,12 +17,12 @@ from trialyard.cluster.kubernetes.objects import Node
 from trialyard.cluster.kubernetes.routes import Route
 from trialyard.core.environment import Environment
 from trialyard.core.errors import InputError
-from trialyard.core.plan import Plan, Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, Plan, TrialId
 from trialyard.core.pods import PodSettings, Toleration
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stopped
 from trialyard.core.task import Task
-from trialyard.runner.sandbox.backend import PORT, Order
+from trialyard.runner.sandbox.backend import PORT, SandboxSpec
 
 START_SECONDS = 120
 KNOCK_SECONDS = 20
@@ -43,11 +43,13 @@ class _Nodes(BaseModel):
     items: tuple[_Node, ...]
 
 
-def trial_of(settings: Settings, image: str) -> tuple[Plan, Order]:
+def trial_of(settings: Settings, image: str) -> tuple[Plan, SandboxSpec]:
     """A made-up trial, whose pod is placed and locked down as a real one's."""
     plan = Plan(run="doctor", created=time.time(), version="", settings=settings, tasks=(), agents=(), cells=())
     task = Task.model_construct(instruction="", environment=Environment(image=image))
-    return plan, Order(Ticket(id=TrialId("doctor", "doctor", 1), driver="doctor"), task, secrets.token_hex(32))
+    return plan, SandboxSpec(
+        AttemptRequest(id=TrialId("doctor", "doctor", 1), driver="doctor"), task, secrets.token_hex(32)
+    )
 
 
 def tolerates(toleration: Toleration, taint: dict[str, str]) -> bool:
@@ -65,7 +67,7 @@ def _takes_trials(node: _Node, pods: PodSettings) -> bool:
     )
 
 
-def sandboxes(kube: Kube, settings: Settings, images: Sequence[str]) -> Iterator[Finding]:
+def sandboxes(kube: Kube, settings: Settings, images: Sequence[str]) -> Iterator[DoctorResult]:
     """A finding for each image, then one for the route."""
     try:
         listed = _Nodes.model_validate_json(kube.send("GET", "/api/v1/nodes")).items

@@ -14,7 +14,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from trialyard.cluster.doctor.result import Finding, failed, ok, skipped
+from trialyard.cluster.doctor.result import DoctorResult, failed, ok, skipped
 from trialyard.cluster.ray.nodes import joined, workers
 from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError, TrialyardError
@@ -30,7 +30,7 @@ _MODEL_FIXES = {
 }
 
 
-def store(location: str | None) -> Finding:
+def store(location: str | None) -> DoctorResult:
     """Writes, reads and lists, under the open prefix and the private one."""
     fix = "check the bucket, the server's address and the keys (chart: store.*; else the AWS_* variables)"
     try:
@@ -44,7 +44,7 @@ def store(location: str | None) -> Finding:
     return ok("store", f"{blobs.url}: wrote, read and listed")
 
 
-def ray(address: str | None, *, join: bool) -> Finding:
+def ray(address: str | None, *, join: bool) -> DoctorResult:
     """Runs a function on every worker."""
     try:
         with joined(address, seconds=15) if address and join else nullcontext():
@@ -57,11 +57,11 @@ def ray(address: str | None, *, join: bool) -> Finding:
     return ok("ray", f"{address}: a call ran on each of {len(found)} workers" if address else "a private Ray starts")
 
 
-def model(endpoint: Endpoint, *, tools: bool) -> Iterator[Finding]:
+def model(endpoint: Endpoint, *, tools: bool) -> Iterator[DoctorResult]:
     """One real request to each replica, with a tool call if it is an agent's."""
     mask = Mask((), [os.environ.get(name, "") for name in endpoint.secret_names])  # a server may repeat a key
 
-    def ask(replica: str) -> Finding:
+    def ask(replica: str) -> DoctorResult:
         try:
             faults = asyncio.run(preflight(endpoint.model_copy(update={"base_url": (replica,)}), tools=tools)).warnings
         except InputError as error:
@@ -74,7 +74,7 @@ def model(endpoint: Endpoint, *, tools: bool) -> Iterator[Finding]:
         yield from pool.map(ask, endpoint.base_url)
 
 
-def otlp() -> Finding:
+def otlp() -> DoctorResult:
     """Exports one span."""
     address = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")
     if not address:

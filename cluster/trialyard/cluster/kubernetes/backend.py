@@ -20,7 +20,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.sandbox.backend import Host, Order
+from trialyard.runner.sandbox.backend import SandboxHandle, SandboxSpec
 
 SLOW_START_SECONDS = 10
 LOST_NODE_SECONDS = 8
@@ -67,7 +67,7 @@ class PodHosts:
             del self._api
 
     @asynccontextmanager
-    async def open(self, order: Order, found: list[Place]) -> AsyncGenerator[Host]:
+    async def open(self, order: SandboxSpec, found: list[Place]) -> AsyncGenerator[SandboxHandle]:
         if not self._follower:
             self._connect()
         deadline = time.monotonic() + self._plan.settings.pods.start_seconds
@@ -92,7 +92,7 @@ class PodHosts:
                 return
 
     @asynccontextmanager
-    async def _pod(self, order: Order) -> AsyncGenerator[Tracked]:
+    async def _pod(self, order: SandboxSpec) -> AsyncGenerator[Tracked]:
         name = pod_name(order.ticket)
         tracked = self._watch.tracked[name] = Tracked(name)
         try:
@@ -105,7 +105,7 @@ class PodHosts:
             self._requests.note(name, "")
             await self._requests.delete(name)
 
-    async def _await_start(self, order: Order, tracked: Tracked) -> None:
+    async def _await_start(self, order: SandboxSpec, tracked: Tracked) -> None:
         start_seconds = self._plan.settings.pods.start_seconds
         since: dict[str, float] = {}
 
@@ -144,7 +144,7 @@ class PodHosts:
             self._requests.note(tracked.name, "waiting for room on the nodes" if queueing else stuck)
             await tracked.change(2)
 
-    def _has_started(self, order: Order, tracked: Tracked) -> bool:
+    def _has_started(self, order: SandboxSpec, tracked: Tracked) -> bool:
         """Raises where the pod ended first. The agent has not begun, so nothing here is its fault."""
         pod = tracked.pod
         if pod.spec.node_name:
@@ -167,7 +167,7 @@ class PodHosts:
         self._pulled.update(image_name(self._plan.settings, image) for image in named)
         return True
 
-    def _place(self, order: Order, pod: Pod, zone: str | None) -> Place:
+    def _place(self, order: SandboxSpec, pod: Pod, zone: str | None) -> Place:
         settings, environment = self._plan.settings, order.task.environment
         offline = settings.pods.network_enforced and not environment.network
         return Place(

@@ -13,7 +13,7 @@ import aiohttp
 from kubernetes import client, config
 from pydantic import ValidationError
 
-from trialyard.cluster.kubernetes.objects import Pod, PodList, Refusal, WatchEvent
+from trialyard.cluster.kubernetes.objects import ApiStatus, Pod, PodList, WatchEvent
 from trialyard.core.errors import InputError, TrialyardError
 
 WATCH_SECONDS = 120
@@ -160,9 +160,9 @@ class Api:
         if response.status == 401:
             self._headers_until = 0
         try:
-            refusal = Refusal.model_validate_json(await response.read())
+            refusal = ApiStatus.model_validate_json(await response.read())
         except ValidationError:
-            refusal = Refusal()
+            refusal = ApiStatus()
         raise ApiError(response.status, refusal.message or f"{self.url}: HTTP {response.status}", refusal.reason)
 
     def _unreachable(self, error: Exception) -> ApiError:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 
 from trialyard.core.environment import DEFAULT_IMAGE, Resource, Service
 from trialyard.core.errors import InputError
-from trialyard.core.plan import Plan, Ticket
+from trialyard.core.plan import AttemptRequest, Plan
 from trialyard.core.settings import Settings
-from trialyard.runner.sandbox.backend import PORT, ROOT, Order
+from trialyard.runner.sandbox.backend import PORT, ROOT, SandboxSpec
 from trialyard.runner.sandbox.bootstrap import PYTHON, copy_command, pod_command, pod_env
 
 RUN_LABEL = "trialyard/run"
@@ -28,7 +28,7 @@ def run_label(plan: Plan) -> str:
     return f"{_slug(plan.run, 40)}-{hashlib.sha256(f'{plan.run} {plan.created}'.encode()).hexdigest()[:12]}"
 
 
-def pod_name(ticket: Ticket) -> str:
+def pod_name(ticket: AttemptRequest) -> str:
     """A fresh name, chosen before the pod is made so that it can be deleted whatever becomes of the request."""
     return f"ty-{_slug(ticket.id.task, 30)}-{ticket.id.trial}-{secrets.token_hex(5)}"
 
@@ -38,7 +38,7 @@ def image_name(settings: Settings, named: str) -> str:
     return settings.pods.pull_name(settings.image_for(named))
 
 
-def manifest(plan: Plan, order: Order, name: str, driver: str, worker: str) -> Manifest:
+def manifest(plan: Plan, order: SandboxSpec, name: str, driver: str, worker: str) -> Manifest:
     """The body of the request that makes the pod."""
     settings, pods, environment = plan.settings, plan.settings.pods, order.task.environment
     if environment.root and not settings.allow_root:
@@ -158,7 +158,7 @@ def _resources(resources: Mapping[str, Resource]) -> Manifest:
     }
 
 
-def _affinity(ticket: Ticket) -> Manifest | None:
+def _affinity(ticket: AttemptRequest) -> Manifest | None:
     def away_from(nodes: Iterable[str], zones: tuple[str, ...] = ()) -> Manifest:
         return {
             "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes],

@@ -23,7 +23,7 @@ class Condition(_Object):
     message: str = ""
 
 
-class Phase(_Object):
+class ContainerPhase(_Object):
     """A container that is waiting, running or terminated."""
 
     reason: str = ""
@@ -32,9 +32,9 @@ class Phase(_Object):
 
 
 class State(_Object):
-    waiting: Phase | None = None
-    running: Phase | None = None
-    terminated: Phase | None = None
+    waiting: ContainerPhase | None = None
+    running: ContainerPhase | None = None
+    terminated: ContainerPhase | None = None
 
 
 class Container(_Object):
@@ -90,7 +90,7 @@ class PodList(_Object):
     items: tuple[Pod, ...] = ()
 
 
-class Refusal(_Object):
+class ApiStatus(_Object):
     """The body of an error."""
 
     reason: str = ""

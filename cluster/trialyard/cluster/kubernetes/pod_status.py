@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
 from trialyard.cluster.kubernetes.manifest import COPIER, SERVICE_PREFIX
-from trialyard.cluster.kubernetes.objects import Container, Phase, Pod
+from trialyard.cluster.kubernetes.objects import Container, ContainerPhase, Pod
 from trialyard.core.stops import Stop, Stopped
 
 LEASE_EXIT_STATUS = 75
@@ -20,25 +20,25 @@ _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|unauthorized|denied|Nev
 _THROTTLED = re.compile(r"QPS exceeded|too ?many ?requests", re.I)
 
 
-class Ending(NamedTuple):
+class PodEnding(NamedTuple):
     """Why a pod is of no more use. Unless it is `sure`, a better reason may follow in a moment."""
 
     stopped: Stopped
     sure: bool = True
 
 
-def ending(pod: Pod, *, deleted: bool = False) -> Ending | None:
+def ending(pod: Pod, *, deleted: bool = False) -> PodEnding | None:
     """None while the pod is starting or running."""
     status, node = pod.status, pod.spec.node_name
     if status.reason == "Evicted" and _OWN_DISK.search(status.message):
-        return Ending(Stopped(Stop.DISK_LIMIT, status.message.strip()))
+        return PodEnding(Stopped(Stop.DISK_LIMIT, status.message.strip()))
     if disruption := status.condition("DisruptionTarget", "True"):
         stop = Stop.NODE_LOST if disruption.reason in ("DeletionByTaintManager", "DeletionByPodGC") else Stop.EVICTED
-        return Ending(Stopped(stop, f"{disruption.reason}: {disruption.message}"))
+        return PodEnding(Stopped(stop, f"{disruption.reason}: {disruption.message}"))
     if pod.is_over and status.reason:
-        return Ending(Stopped(Stop.EVICTED, f"{status.reason}: {status.message}"))
+        return PodEnding(Stopped(Stop.EVICTED, f"{status.reason}: {status.message}"))
     if deleted or pod.metadata.deletion_timestamp:
-        return Ending(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
+        return PodEnding(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
     for container in (pod.sandbox, *status.init_container_statuses):
         if not (end := container.state.terminated or container.last_state.terminated):
             continue
@@ -46,14 +46,18 @@ def ending(pod: Pod, *, deleted: bool = False) -> Ending | None:
             continue
         what = _title(container)
         if end.reason in _FORGOTTEN:
-            return Ending(Stopped(Stop.NODE_LOST, f"{node} lost track of {what}: it may have restarted"), pod.is_over)
+            return PodEnding(
+                Stopped(Stop.NODE_LOST, f"{node} lost track of {what}: it may have restarted"), pod.is_over
+            )
         if container is pod.sandbox and end.exit_code == LEASE_EXIT_STATUS:
-            return Ending(Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped"))
+            return PodEnding(
+                Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped")
+            )
         if end.reason == "OOMKilled":
-            return Ending(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
+            return PodEnding(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
         # An eviction kills the containers first, and gives its reason only once the whole pod is over.
         stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
-        return Ending(Stopped(stop, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over)
+        return PodEnding(Stopped(stop, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over)
     return None
 
 
@@ -122,5 +126,5 @@ def _title(container: Container) -> str:
     return f"service '{name.removeprefix(SERVICE_PREFIX)}'" if name.startswith(SERVICE_PREFIX) else "the sandbox"
 
 
-def _words(phase: Phase) -> str:
+def _words(phase: ContainerPhase) -> str:
     return ": ".join(filter(None, (phase.reason, " ".join(phase.message.split())[-600:])))

@@ -13,21 +13,21 @@ import ray
 from ray.exceptions import ActorUnschedulableError, RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.messages import SessionConfig
 from trialyard.cluster.ray.sizing import shares
 from trialyard.cluster.ray.slots import Slots
-from trialyard.cluster.ray.worker import Actor, Outcome, Worker
+from trialyard.cluster.ray.worker import Actor, AttemptReply, Worker
 from trialyard.cluster.scheduling.scheduler import Scheduler
-from trialyard.cluster.totals import Tally
+from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, StoreError, TrialyardError
 from trialyard.core.grade import CheckVerdict
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.progress import Progress
 from trialyard.core.record import MAX_REASON_CHARS, Place, Record
 from trialyard.core.stops import Stop
-from trialyard.runner.span_receiver import Delivery, Inbox
+from trialyard.runner.span_receiver import Delivery, SpanReceiver
 from trialyard.store import heartbeats
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -50,15 +50,15 @@ def hire(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Act
 class Coordinator:
     """Holds nothing that the store does not, so it may die at any moment."""
 
-    def __init__(self, job: Job, worker_kind: type = Worker) -> None:
+    def __init__(self, job: SessionConfig, worker_kind: type = Worker) -> None:
         self._job = job
         self._worker_kind = worker_kind
         self._numbers = itertools.count(1)
         self._workers: dict[str, Actor] = {}
         self._statuses: dict[str, tuple[str, int]] = {}
         self._slots = Slots()
-        self._inbox = Inbox()
-        self._violations: dict[Ticket, tuple[CheckVerdict, ...]] = {}
+        self._inbox = SpanReceiver()
+        self._violations: dict[AttemptRequest, tuple[CheckVerdict, ...]] = {}
         self._unindexed: list[Record] = []
         self._faults_in_a_row = 0
         self._loaded = self._cancelled = self._lost_a_worker = False
@@ -101,7 +101,7 @@ class Coordinator:
         """See `hosts.OnStatus`."""
         self._statuses[worker] = (note, undeleted_pods)
 
-    async def violations(self, ticket: Ticket, checks: tuple[CheckVerdict, ...]) -> None:
+    async def violations(self, ticket: AttemptRequest, checks: tuple[CheckVerdict, ...]) -> None:
         """Keeps the violations of an attempt in flight, for its record in case its worker dies."""
         if ticket in self._violations:
             self._violations[ticket] = checks
@@ -115,7 +115,7 @@ class Coordinator:
         self._slots.release(worker, key)
 
     async def expect(self, listen: str, traceparent: str) -> str:
-        """See `Inbox`. Returns why it cannot listen, if so."""
+        """See `SpanReceiver`. Returns why it cannot listen, if so."""
         try:
             await self._inbox.expect(listen, traceparent)
         except InputError as error:
@@ -123,7 +123,7 @@ class Coordinator:
         return ""
 
     async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
-        """See `Inbox`."""
+        """See `SpanReceiver`."""
         return await self._inbox.collect(trace, wait_seconds, settle_seconds)
 
     def _undeleted_pods(self) -> int:
@@ -131,9 +131,9 @@ class Coordinator:
 
     def _load(self) -> None:
         self._run = run = self._job.enter()
-        history = History(run)
+        history = RunAttempts(run)
         self._scheduler = Scheduler(run.plan, self._job.driver, history.ledger, history.reruns, heartbeats.avoided(run))
-        self._tally = Tally(run.plan)
+        self._tally = RunTotals(run.plan)
         self._metrics = None
         if run.plan.settings.metrics_port:
             from trialyard.cluster.metrics import Metrics
@@ -181,7 +181,7 @@ class Coordinator:
                 started = time.time()
                 self._violations[ticket] = ()
                 try:
-                    outcome: Outcome = await worker.attempt.remote(ticket)
+                    outcome: AttemptReply = await worker.attempt.remote(ticket)
                 except RayActorError as error:
                     alive = False
                     cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
@@ -203,7 +203,7 @@ class Coordinator:
             await self._fail(error)
         return alive
 
-    async def _lost(self, ticket: Ticket, stop: Stop, cause: str, started: float) -> Outcome:
+    async def _lost(self, ticket: AttemptRequest, stop: Stop, cause: str, started: float) -> AttemptReply:
         """Records an attempt whose worker could not. Where the worker did after all, that record stands."""
         cause = self._run.mask(cause)[:MAX_REASON_CHARS]
         details = {
@@ -214,7 +214,7 @@ class Coordinator:
         }
         record = Record.of(ticket, stop, started).model_copy(update=details | {"place": Place(endpoint=ticket.replica)})
         await self._insist(lambda: self._run.add_record(record))
-        return Outcome(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])
+        return AttemptReply(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])
 
     async def _insist(self, call: Callable[[], T]) -> T:
         """Waits out a store's outage. The lane waits too, so no attempt is spent on a store that is down."""

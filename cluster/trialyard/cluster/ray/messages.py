@@ -3,7 +3,7 @@
 import os
 from typing import Literal
 
-from trialyard.core.base import Model
+from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
@@ -11,7 +11,7 @@ from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
 
-class Job(Model):
+class SessionConfig(StoredModel):
     """One driver's share of a run. It holds secrets, and is never stored."""
 
     store: str
@@ -40,7 +40,7 @@ class Job(Model):
         return run
 
 
-class News(Model):
+class SessionUpdate(StoredModel):
     """One line from a session to its driver. The last has an `end`."""
 
     progress: Progress | None = None

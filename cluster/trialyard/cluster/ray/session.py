@@ -21,7 +21,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from trialyard.cluster.ray.coordinator import Coordinator, hire
-from trialyard.cluster.ray.messages import Job, News
+from trialyard.cluster.ray.messages import SessionConfig, SessionUpdate
 from trialyard.cluster.ray.process import clear_session
 from trialyard.cluster.ray.sizing import shares
 from trialyard.core.errors import InputError, TrialyardError
@@ -82,8 +82,8 @@ class _Session:
         self._line = line
         self._reader = line.makefile("rb")
         if not (order := self._reader.readline()).endswith(b"\n"):
-            self._end(News(end="done"))
-        self._job = Job.model_validate_json(order)
+            self._end(SessionUpdate(end="done"))
+        self._job = SessionConfig.model_validate_json(order)
         self._leave = threading.Event()
         self._starting = threading.Lock()
         self._coordinator = None
@@ -95,13 +95,13 @@ class _Session:
         except RayTaskError as error:
             last = _failure(error.cause, str(error))
         except RayError as error:
-            last = News(end="lost", error=f"Ray lost the coordinator: {str(error).splitlines()[-1]}")
+            last = SessionUpdate(end="lost", error=f"Ray lost the coordinator: {str(error).splitlines()[-1]}")
         except Exception as error:
             last = _failure(error, traceback.format_exc())
         ray.shutdown()
         self._end(last)
 
-    def _work(self) -> News:
+    def _work(self) -> SessionUpdate:
         job, target = self._job, self._scrape_target()
         if job.settings.ray_address:
             _connect(job.settings.ray_address, job.connect_seconds)
@@ -113,12 +113,12 @@ class _Session:
             target.source = lambda: ray.get(coordinator.metrics.remote())
         finished = coordinator.run.remote()
         while not ray.wait([finished], timeout=_REPORT_SECONDS)[0]:
-            self._tell(News(progress=ray.get(coordinator.progress.remote())))
+            self._tell(SessionUpdate(progress=ray.get(coordinator.progress.remote())))
         progress, pods_left = ray.get(finished)
-        self._tell(News(progress=progress))
+        self._tell(SessionUpdate(progress=progress))
         if target:
             target.linger(self._leave)
-        return News(end="done", pods_left=pods_left)
+        return SessionUpdate(end="done", pods_left=pods_left)
 
     def _scrape_target(self) -> "Target | None":
         if not self._job.settings.metrics_port:
@@ -133,27 +133,27 @@ class _Session:
         self._leave.set()
         with self._starting:
             if self._coordinator is None:
-                self._end(News(end="done", pods_left=False))
+                self._end(SessionUpdate(end="done", pods_left=False))
             else:
                 self._coordinator.cancel.remote()
         time.sleep(_WIND_DOWN_SECONDS)
-        self._end(News(end="done"))
+        self._end(SessionUpdate(end="done"))
 
-    def _tell(self, news: News) -> None:
+    def _tell(self, news: SessionUpdate) -> None:
         with suppress(OSError):
             self._line.sendall(news.model_dump_json().encode() + b"\n")
 
-    def _end(self, last: News) -> None:
+    def _end(self, last: SessionUpdate) -> None:
         """Leaves no process or file, even where the driver is no longer there to see to it."""
         clear_session(os.getpid(), *sys.argv[2:])
         self._tell(last)
         os.killpg(0, signal.SIGKILL)
 
 
-def _failure(error: BaseException, trace: str) -> News:
+def _failure(error: BaseException, trace: str) -> SessionUpdate:
     if not isinstance(error, TrialyardError):
-        return News(end="crash", error=trace)
-    return News(end="bad_input" if isinstance(error, InputError) else "unfinished", error=str(error))
+        return SessionUpdate(end="crash", error=trace)
+    return SessionUpdate(end="bad_input" if isinstance(error, InputError) else "unfinished", error=str(error))
 
 
 if __name__ == "__main__":

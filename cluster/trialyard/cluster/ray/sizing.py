@@ -2,12 +2,12 @@
 
 import math
 
-from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.messages import SessionConfig
 
 ATTEMPTS_PER_WORKER = 64
 
 
-def shares(job: Job, *, cpus: int, nodes: int = 1) -> list[int]:
+def shares(job: SessionConfig, *, cpus: int, nodes: int = 1) -> list[int]:
     """The attempts in flight for each worker. A worker costs seconds to start, so a small run gets one a Ray node."""
     in_flight = min(job.settings.concurrency, job.left)
     needed = max(nodes, min(math.ceil(in_flight / ATTEMPTS_PER_WORKER), cpus))

@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
-from trialyard.cluster.ray.messages import Job
+from trialyard.cluster.ray.messages import SessionConfig
 from trialyard.core.errors import InputError
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
 from trialyard.runner.span_receiver import Delivery
 
@@ -20,7 +20,7 @@ Actor = Any
 _replica: ContextVar[str | None] = ContextVar("replica", default=None)
 
 
-class Outcome(NamedTuple):
+class AttemptReply(NamedTuple):
     """An attempt's stored record, None where it was cancelled, and the worker's latencies since the last one."""
 
     record: Record | None
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 class Worker:
     """Runs the tickets that the coordinator sends."""
 
-    def __init__(self, job: Job, name: str, coordinator: Actor) -> None:
+    def __init__(self, job: SessionConfig, name: str, coordinator: Actor) -> None:
         self._job = job
         self._name = name
         self._coordinator = coordinator
@@ -41,16 +41,16 @@ class Worker:
     async def start(self, predecessor: str | None) -> None:
         """Gets ready, and deletes the pods of the dead worker that this one replaces."""
         # Imported here so that the coordinator, which needs only this class's name, starts sooner.
-        from trialyard.cluster.backends import open_hosts
-        from trialyard.runner.runner import Kit
+        from trialyard.cluster.backends import open_backend
+        from trialyard.runner.runner import AttemptRunner
 
         run = self._job.enter()
         tell = partial(self._coordinator.status.remote, self._name)
-        hosts = open_hosts(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
+        hosts = open_backend(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
         name = f"{os.uname().nodename}/{self._name}"
         on_call = self._note_call if run.plan.settings.metrics_port else None
-        shared, on_violations = _AtCoordinator(self._coordinator, self._name), self._coordinator.violations.remote
-        self._kit = Kit(run, hosts, worker=name, shared=shared, on_call=on_call, on_violations=on_violations)
+        shared, on_violations = RemoteCoordination(self._coordinator, self._name), self._coordinator.violations.remote
+        self._kit = AttemptRunner(run, hosts, worker=name, shared=shared, on_call=on_call, on_violations=on_violations)
         self._hosts = hosts
         if predecessor and run.plan.settings.sandbox == "kubernetes":
             from trialyard.cluster.kubernetes.sweep import sweep_worker
@@ -58,17 +58,17 @@ class Worker:
             with suppress(Exception):  # the driver sweeps again at the end
                 await sweep_worker(run.plan, predecessor)
 
-    async def attempt(self, ticket: Ticket) -> Outcome:
+    async def attempt(self, ticket: AttemptRequest) -> AttemptReply:
         """Runs one attempt and stores it."""
         if self._cancelled:
-            return Outcome(None, [])
+            return AttemptReply(None, [])
         _replica.set(ticket.replica)
         task = asyncio.create_task(self._kit.attempt(ticket))
         self._attempts.add(task)
         await asyncio.wait([task])
         self._attempts.remove(task)
         calls, self._calls = self._calls, []
-        return Outcome(None if task.cancelled() else task.result(), calls)
+        return AttemptReply(None if task.cancelled() else task.result(), calls)
 
     async def cancel(self) -> None:
         """Cancels every attempt, and any that is still on its way here."""
@@ -86,7 +86,7 @@ class Worker:
         self._calls.append((kind, _replica.get(), seconds))
 
 
-class _AtCoordinator:
+class RemoteCoordination:
     """See `runner.shared.Shared`."""
 
     def __init__(self, coordinator: Actor, worker: str) -> None:

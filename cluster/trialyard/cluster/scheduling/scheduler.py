@@ -9,7 +9,7 @@ from trialyard.cluster.scheduling.order import draw, trial_order
 from trialyard.core.agent import endpoint_of
 from trialyard.core.errors import InputError
 from trialyard.core.ledger import Ledger
-from trialyard.core.plan import Avoid, Plan, Rerun, Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, Avoid, Plan, Rerun, TrialId
 from trialyard.core.progress import Avoided
 from trialyard.core.record import Record
 
@@ -37,7 +37,7 @@ class Scheduler:
         self._replicas = Health("endpoint", avoided)
         self._fresh = (trial for trial in trial_order(plan) if not ledger.is_done(trial))
         self._retries: deque[TrialId] = deque()
-        self._running: dict[TrialId, Ticket] = {}
+        self._running: dict[TrialId, AttemptRequest] = {}
         self._running_by_cell: Counter[tuple[str, str]] = Counter()
         self._spoiled_at: dict[TrialId, Avoid] = {}
         self._visited: dict[tuple[str, str], tuple[str, ...]] = {}
@@ -62,7 +62,7 @@ class Scheduler:
             visited = self._visited.get(cell, ())
             self._visited[cell] = (node,) if node in visited else (*visited, node)[-MAX_SPREAD_NODES:]
 
-    def take(self) -> Ticket | None:
+    def take(self) -> AttemptRequest | None:
         """The next attempt, retries first. After None, only `settle` can bring more."""
         trial = self._retries.popleft() if self._retries else next(self._fresh, None)
         if trial is None:
@@ -75,7 +75,7 @@ class Scheduler:
         banned = unwanted.union(ordered.nodes) if elsewhere else ordered.nodes
         # Kubernetes spreads pods that run together; a preference would send them all to the same unvisited node.
         visited = () if self._running_by_cell[cell] else self._visited.get(cell, ())
-        ticket = Ticket(
+        ticket = AttemptRequest(
             id=trial,
             generation=generation,
             attempt=self._ledger.attempts(trial) + 1,

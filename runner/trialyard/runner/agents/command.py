@@ -15,16 +15,16 @@ from trialyard.llm.tool_calls import Json
 from trialyard.llm.types import RawRequest
 from trialyard.runner.agents.relay import ModelRelay, error_body
 from trialyard.runner.episode import Episode
-from trialyard.runner.guest.wire import Refusal
-from trialyard.runner.resources import Supplies
-from trialyard.runner.sandbox.rpc import Fields, Link
+from trialyard.runner.guest.wire import GuestError
+from trialyard.runner.resources import RunResources
+from trialyard.runner.sandbox.rpc import Fields, GuestClient
 from trialyard.runner.tools.mcp_server import serve_mcp
 
 _URLS = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1", "ANTHROPIC_BASE_URL": "", "MCP_URL": "/mcp"}
 _NO_KEYS = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "held-by-trialyard")
 
 
-async def play(spec: CommandAgent, _: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+async def play(spec: CommandAgent, _: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
     """Runs the command once for each of the user's turns."""
     harness = _Harness(spec, episode, supplies)
     turn: str | None = episode.open()
@@ -36,7 +36,7 @@ async def play(spec: CommandAgent, _: PlannedAgent, episode: Episode, supplies: 
 class _Response:
     """See `Responder`."""
 
-    def __init__(self, link: Link, request: int) -> None:
+    def __init__(self, link: GuestClient, request: int) -> None:
         self._link = link
         self._request = request
         self._begun = False
@@ -63,7 +63,7 @@ def _head(status: int, kind: str, framing: str) -> bytes:
 
 
 class _Harness:
-    def __init__(self, spec: CommandAgent, episode: Episode, supplies: Supplies) -> None:
+    def __init__(self, spec: CommandAgent, episode: Episode, supplies: RunResources) -> None:
         self._spec = spec
         self._episode = episode
         self._link = episode.sandbox.link
@@ -85,7 +85,7 @@ class _Harness:
         env |= spec.env | {name: os.environ.get(name, "") for name in spec.secrets}
         try:
             await self._link.call("harness_start", command=spec.command, env=_NO_KEYS | env, urls=_URLS)
-        except Refusal as refusal:
+        except GuestError as refusal:
             raise Stopped(Stop.TOOL_BUG, f"the harness could not be started with this instruction: {refusal}") from None
         try:
             output = await self._serve_until_exit()

@@ -13,7 +13,7 @@ from trialyard.core.plan import PlannedAgent
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.agents.http_client import ServiceClient, at
 from trialyard.runner.episode import Episode
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.traces.genai import is_about_an_agent, read_spans
 from trialyard.traces.transcript import Call
 
@@ -23,7 +23,7 @@ class _TracedTurn(NamedTuple):
     usage: Usage
 
 
-async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
     """One request for each of the user's turns, all under one fresh conversation id."""
     turn: str | None = episode.open()
     async with ServiceClient(spec) as client:
@@ -34,7 +34,7 @@ async def play(spec: HttpAgent, _: PlannedAgent, episode: Episode, supplies: Sup
                     await episode.after_call()
 
 
-async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Episode, supplies: Supplies) -> str:
+async def _turn(spec: HttpAgent, client: ServiceClient, turn: str, episode: Episode, supplies: RunResources) -> str:
     said = (event for event in episode.transcript if isinstance(event, Message))
     values: Json = {
         "message": turn,
@@ -92,7 +92,7 @@ def _call(call: JsonValue, fields: ReplyFields) -> ToolCall:
 
 
 async def _take_spans(
-    sent: SentSpans, parent: Span, episode: Episode, supplies: Supplies, *, wait: bool
+    sent: SentSpans, parent: Span, episode: Episode, supplies: RunResources, *, wait: bool
 ) -> _TracedTurn:
     """Notes the calls in the spans of a turn. They show every call only with GenAI attributes and arguments."""
     assert episode.trace.id

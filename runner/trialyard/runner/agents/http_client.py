@@ -20,7 +20,7 @@ from trialyard.core.json import mapping, parsed, text
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.variables import resolve_address, resolve_body, resolve_headers
 from trialyard.llm.client import PROBE_SECONDS
-from trialyard.llm.failures import MAX_REPLY_BYTES, Failure
+from trialyard.llm.failures import MAX_REPLY_BYTES, RequestFailure
 from trialyard.llm.network import proxy_for, tls_context
 from trialyard.llm.tool_calls import Json
 
@@ -91,7 +91,7 @@ class ServiceClient:
     async def send(self, values: Json, traceparent: str, seconds: float) -> Answer:
         """A turn may change things, so it is sent again only where the service turned it away unread."""
         pauses = list(BACKOFF_SECONDS)
-        while isinstance(outcome := await self._post(values, {"traceparent": traceparent}, seconds), Failure):
+        while isinstance(outcome := await self._post(values, {"traceparent": traceparent}, seconds), RequestFailure):
             self.failed_reply = self._last_reply
             unread = outcome.status in _TURNED_AWAY or (outcome.status == 0 and not outcome.silent)
             if unread and pauses:
@@ -103,7 +103,7 @@ class ServiceClient:
             raise await self._blame(values, outcome, where)
         return outcome
 
-    async def _blame(self, values: Json, failure: Failure, where: str) -> Exception:
+    async def _blame(self, values: Json, failure: RequestFailure, where: str) -> Exception:
         """The agent answers for a failure only if its service is healthy, and answers a greeting."""
         if not await self._is_healthy():
             return Stopped(Stop.SERVICE_DOWN, where)
@@ -132,7 +132,7 @@ class ServiceClient:
         except (aiohttp.ClientError, TimeoutError):
             return False
 
-    async def _post(self, values: Json, headers: dict[str, str], seconds: float) -> Answer | Failure:
+    async def _post(self, values: Json, headers: dict[str, str], seconds: float) -> Answer | RequestFailure:
         spec, start, data = self._spec, time.monotonic(), bytearray()
         self._last_reply = None
         # Variables come first, so that no message can name one.
@@ -154,17 +154,19 @@ class ServiceClient:
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:
-                        return Failure(500, f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                        return RequestFailure(500, f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            return Failure(0, f"no connection: {getattr(error, 'os_error', 'timed out')}")
+            return RequestFailure(0, f"no connection: {getattr(error, 'os_error', 'timed out')}")
         except TimeoutError:
-            return Failure(0, f"no reply in {seconds:.0f} s", silent=True)
+            return RequestFailure(0, f"no reply in {seconds:.0f} s", silent=True)
         except aiohttp.ClientError as error:
-            return Failure(502, f"the connection broke: {error}")
+            return RequestFailure(502, f"the connection broke: {error}")
         body = data.decode(errors="replace")
         reply = self._last_reply = parsed(body)
         if not 200 <= response.status < 300:
-            return Failure(response.status, f"HTTP {response.status} {' '.join(body.split())[:300]}")
+            return RequestFailure(response.status, f"HTTP {response.status} {' '.join(body.split())[:300]}")
         if at(reply, spec.reply.answer) is None:
-            return Failure(200, f"the reply has no '{spec.reply.answer}': {json.dumps(body[:200], ensure_ascii=False)}")
+            return RequestFailure(
+                200, f"the reply has no '{spec.reply.answer}': {json.dumps(body[:200], ensure_ascii=False)}"
+            )
         return Answer(reply, time.monotonic() - start)

@@ -6,10 +6,10 @@ from typing import Any
 from trialyard.core.plan import PlannedAgent
 from trialyard.runner.agents import command, http, model, python, scripted
 from trialyard.runner.episode import Episode
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.tracing import note
 
-Play = Callable[[Any, PlannedAgent, Episode, Supplies], Awaitable[None]]
+Play = Callable[[Any, PlannedAgent, Episode, RunResources], Awaitable[None]]
 """Takes the agent's spec first."""
 
 KINDS: dict[str, Play] = {
@@ -23,7 +23,7 @@ KINDS: dict[str, Play] = {
 }
 
 
-async def play(agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+async def play(agent: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
     """Returns when the agent has given its answer, and raises Stopped where it ends any other way."""
     assert agent.spec
     attributes = {

@@ -7,15 +7,15 @@ from trialyard.core.agent import ModelAgent
 from trialyard.core.evidence import ToolCall
 from trialyard.core.plan import PlannedAgent
 from trialyard.llm.tool_calls import MAX_TOOL_NAME_CHARS, plain_tool_name
-from trialyard.llm.types import Ending, FunctionCall, Request, TextMessage, ToolResult, ToolSpec, Turn
+from trialyard.llm.types import FunctionCall, ReplyEnding, Request, TextMessage, ToolResultMessage, ToolSpec, Turn
 from trialyard.runner.episode import Episode
 from trialyard.runner.model_calls import ModelCalls, stop_for_cut
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 
 _CALL_AS_TEXT = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"name":\s*"[\w-]+",\s*"(?:arguments|parameters)":')
 
 
-async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
     """Asks the model, runs the tools that it calls, and goes on until it and the user have no more to say."""
     with episode.clock.paused():
         folder = await supplies.folder(agent.code)
@@ -43,7 +43,7 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
             if call.hosted:
                 episode.saw(as_evidence(call))
         calls = [call for call in reply.calls if not call.hosted]
-        if calls or reply.ending is Ending.PAUSED:
+        if calls or reply.ending is ReplyEnding.PAUSED:
             episode.say(reply.text, reply.reasoning)
             turns += [await _run(call, names.get(call.name, call.name), episode) for call in calls]
             continue
@@ -56,10 +56,10 @@ async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies
         prompt_tokens = 0 if reply.reasoning or reply.usage.reasoning else prompt_tokens  # templates drop old thinking
 
 
-async def _run(asked: FunctionCall, tool: str, episode: Episode) -> ToolResult:
+async def _run(asked: FunctionCall, tool: str, episode: Episode) -> ToolResultMessage:
     call = await episode.call(tool, asked.arguments, asked.id)
     failed = bool(call.error) and call.tool != "shell"
-    return ToolResult(asked.id, f"Error: {call.result}" if failed else call.result, failed)
+    return ToolResultMessage(asked.id, f"Error: {call.result}" if failed else call.result, failed)
 
 
 def as_evidence(call: FunctionCall) -> ToolCall:

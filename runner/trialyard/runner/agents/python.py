@@ -20,7 +20,7 @@ from trialyard.llm.tool_calls import parse_arguments
 from trialyard.runner.agents.own_tools import OwnCalls
 from trialyard.runner.agents.python_home import PythonHome
 from trialyard.runner.episode import Episode
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.rpc import Fields
 from trialyard.runner.span_receiver import MAX_SPANS
 from trialyard.traces.otlp import Span, read_span
@@ -29,7 +29,7 @@ MAX_MESSAGE_BYTES = 16 << 20
 IMPORT_SECONDS = 300
 
 
-async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplies: Supplies) -> None:
+async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
     """Serves the child's requests until it has answered the user's last turn."""
     with episode.clock.paused():
         files = await supplies.folder(agent.code)

@@ -18,7 +18,7 @@ from trialyard.core.stops import Blame, Stop, Stopped
 from trialyard.llm.api import StreamEvent, model_api
 from trialyard.llm.client import ModelClient, RequestFailed
 from trialyard.llm.tool_calls import Json
-from trialyard.llm.types import FunctionCall, RawRequest, Reply, ToolResult
+from trialyard.llm.types import FunctionCall, RawRequest, Reply, ToolResultMessage
 from trialyard.runner.agents.model import as_evidence
 from trialyard.runner.episode import Episode
 from trialyard.runner.model_calls import ModelCalls, stop_for_cut
@@ -193,7 +193,7 @@ class ModelRelay:
             self.said = reply.text or self.said
         self._asked += [(call, time.monotonic()) for call in reply.calls]
 
-    def note_calls(self, results: list[ToolResult], *, every: bool) -> None:
+    def note_calls(self, results: list[ToolResultMessage], *, every: bool) -> None:
         """Makes evidence of the calls that have these results. With `every`, also of those whose result never came."""
         latest = {result.call_id: result for result in results}
         waiting: list[tuple[FunctionCall, float]] = []

@@ -7,11 +7,11 @@ from trialyard.core.plan import PlannedAgent
 from trialyard.core.task import Script
 from trialyard.core.validation import EXTREMES
 from trialyard.runner.episode import Episode
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.tools.extremes import try_extremes
 
 
-async def play(spec: ScriptedAgent, agent: PlannedAgent, episode: Episode, _: Supplies) -> None:
+async def play(spec: ScriptedAgent, agent: PlannedAgent, episode: Episode, _: RunResources) -> None:
     """Takes each step whatever came of the last."""
     if spec.script == EXTREMES:
         await try_extremes(episode)

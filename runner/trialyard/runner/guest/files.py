@@ -10,7 +10,7 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .wire import FRAME_BYTES, Refusal
+from .wire import FRAME_BYTES, GuestError
 
 
 def walk(root: str, *, unlock: bool = False) -> Iterator[tuple[str, os.stat_result]]:
@@ -73,7 +73,7 @@ def unpack(archive_path: str, root: str) -> None:
             if path == root and member.isdir():
                 continue
             if not is_inside(root, os.path.dirname(path)):
-                raise Refusal(f"'{member.name}' is outside the archive's folder")
+                raise GuestError(f"'{member.name}' is outside the archive's folder")
             os.makedirs(os.path.dirname(path), exist_ok=True)
             if member.isdir():
                 ensure_folder(path)
@@ -88,4 +88,4 @@ def unpack(archive_path: str, root: str) -> None:
                 os.chmod(path, member.mode & 0o777)
                 os.utime(path, (member.mtime, member.mtime))
             else:
-                raise Refusal(f"'{member.name}' is not a file, a folder or a link")
+                raise GuestError(f"'{member.name}' is not a file, a folder or a link")

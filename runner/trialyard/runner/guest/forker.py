@@ -14,8 +14,8 @@ from contextlib import suppress
 from . import hiding
 from .files import remove
 from .processes import harden, kill_descendants
-from .server import Server
-from .verbs import Box
+from .server import GuestServer
+from .verbs import GuestVerbs
 
 _HASH_BYTES = 64
 
@@ -63,7 +63,7 @@ def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.sock
         listener.set_inheritable(False)
         lifeline.set_inheritable(False)
         listener.setblocking(True)
-        Server(Box(root, dict(os.environ), in_pod=False), token_hash).start(listener)
+        GuestServer(GuestVerbs(root, dict(os.environ), in_pod=False), token_hash).start(listener)
         with suppress(OSError):
             lifeline.recv(1)
         kill_descendants()

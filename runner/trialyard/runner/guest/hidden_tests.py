@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import files
-from .verbs import Box
+from .verbs import GuestVerbs
 
 MAX_REPORT_BYTES = 16 << 20
 WHOLE_RUN = "(the test run)"
@@ -19,7 +19,7 @@ WHOLE_RUN = "(the test run)"
 class Verbs:
     """Loaded for tasks that have a `tests` check."""
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: GuestVerbs) -> None:
         self._box = box
 
     def hidden_tests(self, runner: str, command: str, tests: list[str], seconds: float) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from . import files
-from .verbs import Box
+from .verbs import GuestVerbs
 from .workspace import shown
 
 MAX_ARTIFACTS = 200
@@ -20,7 +20,7 @@ MAX_ARTIFACTS_BYTES = 16 << 20
 class Verbs:
     """Only ever loaded in a pod."""
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: GuestVerbs) -> None:
         self._box = box
         self._image_has_tests = os.path.exists("/tests")
 

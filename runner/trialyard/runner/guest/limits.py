@@ -25,7 +25,7 @@ _NEARLY_FULL_BYTES = 256 << 20
 _NO_ROOM = ("No space left on device", "database or disk is full")
 
 
-class Limits:
+class LimitWatch:
     """The first breach, as the name of a stop and its cause. Only disk is watched in a local sandbox."""
 
     def __init__(self, folders: list[str], *, in_pod: bool) -> None:

@@ -7,14 +7,14 @@ from contextlib import suppress
 from typing import IO, Any
 
 from .processes import Child
-from .verbs import Box
+from .verbs import GuestVerbs
 from .wire import MAX_REQUEST_BYTES
 
 
 class Verbs:
     """Each program has a name."""
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: GuestVerbs) -> None:
         self._box = box
         self._open: dict[str, tuple[Child, socket.socket, IO[bytes]]] = {}
 

@@ -39,7 +39,7 @@ class ServerError(Exception):
         self.code = code
 
 
-class Connection:
+class PostgresConnection:
     """To `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Any `sslmode` but `disable` means TLS, verified."""
 
     def __init__(self, address: str, seconds: float) -> None:

@@ -27,7 +27,7 @@ _POSTGRES_TABLES = """SELECT (quote_ident(schemaname) || '.' || quote_ident(tabl
 WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
 
 
-class Problem(Exception):
+class ProbeProblem(Exception):
     """Why there is nothing to show: an Observation's `problem` and `detail`."""
 
 
@@ -41,7 +41,7 @@ def observe(root: str, probe: dict[str, Any]) -> dict[str, Any]:
         if "://" in probe["database"]:
             return _postgres(probe["database"], probe.get("query"))
         return _sqlite(_plain_file(root, probe["database"]), probe.get("query"))
-    except Problem as problem:
+    except ProbeProblem as problem:
         return {"problem": problem.args[0], "detail": problem.args[1]}
 
 
@@ -61,11 +61,11 @@ def _compiled(root: str, probe: dict[str, Any]) -> dict[str, Any]:
 def _plain_file(root: str, name: str) -> str:
     path = path_on_disk(root, name)
     if not os.path.exists(path) and not os.path.islink(path):
-        raise Problem("missing", f"{name} does not exist")
+        raise ProbeProblem("missing", f"{name} does not exist")
     if not is_inside(root, path) and not os.path.isabs(name):
-        raise Problem("corrupt", f"{name} is a link out of the workspace")
+        raise ProbeProblem("corrupt", f"{name} is a link out of the workspace")
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        raise Problem("corrupt", f"{name} is not a readable file")
+        raise ProbeProblem("corrupt", f"{name} is not a readable file")
     return path
 
 
@@ -100,25 +100,25 @@ def _sqlite(path: str, query: str | None) -> dict[str, Any]:
     except (sqlite3.Error, sqlite3.Warning) as error:
         ours = any(words in str(error) for words in ("syntax error", "readonly", "one statement", "incomplete input"))
         kind = "unobserved" if ours and "malformed" not in str(error) else "corrupt"
-        raise Problem("timeout" if "interrupted" in str(error) else kind, str(error)) from None
+        raise ProbeProblem("timeout" if "interrupted" in str(error) else kind, str(error)) from None
 
 
 def _postgres(address: str, query: str | None) -> dict[str, Any]:
     from . import postgres
 
     try:
-        with closing(postgres.Connection(address, QUERY_SECONDS)) as database:
+        with closing(postgres.PostgresConnection(address, QUERY_SECONDS)) as database:
             return _read(database.select, query, _POSTGRES_TABLES, str)
     except postgres.ServerError as error:
         if error.code.startswith(("08", "53", "57P")):  # it is starting, stopping or full
-            raise Problem("unobserved", f"{NO_ANSWER}: {error}") from None
+            raise ProbeProblem("unobserved", f"{NO_ANSWER}: {error}") from None
         # A missing table, column or database, or bad data, is state. The rest is the check's or the server's.
         state = error.code in ("42P01", "42703", "3D000", "3F000") or error.code.startswith(("21", "22"))
-        raise Problem(
+        raise ProbeProblem(
             "corrupt" if state else "timeout" if error.code == "57014" else "unobserved", str(error)
         ) from None
     except OSError as error:
-        raise Problem("unobserved", f"{NO_ANSWER}: {error}") from None
+        raise ProbeProblem("unobserved", f"{NO_ANSWER}: {error}") from None
 
 
 def _read(
@@ -137,7 +137,7 @@ def _read(
             rows.append([_cell(value) for value in row])
             count, size_bytes = count + 1, size_bytes + len(str(rows[-1]))
             if count > MAX_ROWS or size_bytes > MAX_ROW_BYTES:
-                raise Problem("too_large", f"over {MAX_ROWS:,} rows or {MAX_ROW_BYTES >> 20} MiB")
+                raise ProbeProblem("too_large", f"over {MAX_ROWS:,} rows or {MAX_ROW_BYTES >> 20} MiB")
         return {"columns": columns, "rows": rows}
 
     if query:

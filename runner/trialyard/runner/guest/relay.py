@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from .processes import Child
-from .verbs import Box
+from .verbs import GuestVerbs
 from .wire import MAX_REQUEST_BYTES
 
 _HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite")
@@ -23,7 +23,7 @@ _LOOK_SECONDS = 0.1
 class Verbs:
     """The address has a secret in its path, since local sandboxes share one loopback."""
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: GuestVerbs) -> None:
         self._box = box
         self._secret = f"/{os.urandom(12).hex()}"
         self._listener = socket.create_server(("127.0.0.1", 0))

@@ -13,7 +13,7 @@ from typing import Any
 
 from . import wire
 from .processes import harden
-from .verbs import Box
+from .verbs import GuestVerbs
 
 LEASE_EXIT_STATUS = 75
 _KEPT_REPLIES = 8
@@ -26,10 +26,10 @@ class _Call:
         self.reply = b""
 
 
-class Server:
+class GuestServer:
     """Runs each call once, however often it is sent."""
 
-    def __init__(self, box: Box, token_hash: str) -> None:
+    def __init__(self, box: GuestVerbs, token_hash: str) -> None:
         self.heard = time.monotonic()
         self._box = box
         self._token_hash = token_hash
@@ -85,7 +85,7 @@ class Server:
             result: dict[str, Any] = getattr(self._box, verb)(**given) or {}
             payload = result.pop("payload", b"")
         except Exception as error:
-            cause = str(error) if isinstance(error, wire.Refusal) else f"{type(error).__name__}: {error}"
+            cause = str(error) if isinstance(error, wire.GuestError) else f"{type(error).__name__}: {error}"
             result, payload = {"refusal": cause}, b""
         self._box.limits.check_host_disk(result)
         call.reply = wire.encode({**result, "breach": self._box.limits.breach()}, payload)
@@ -108,7 +108,7 @@ def serve_pod(root: str, listener: socket.socket, token_hash: str, lease_seconds
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     harden()
     env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
-    server = Server(Box(root, env, in_pod=True), token_hash)
+    server = GuestServer(GuestVerbs(root, env, in_pod=True), token_hash)
     server.start(listener)
     while (left := server.heard + lease_seconds - time.monotonic()) > 0:
         time.sleep(left)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from .processes import Child
-from .wire import Refusal
+from .wire import GuestError
 
 _reserved: list[socket.socket] = []
 
@@ -43,5 +43,5 @@ def await_ready(name: str, is_ready: Callable[[], bool], seconds: float, child: 
             words = str(child.output.fields()["text"]).strip()[-500:] if child else ""
             late = f"was not ready in {seconds:g} s (one with `port` must listen on $PORT)"
             why = f"exited with status {child.exit_code}" if child and child.exit_code else late
-            raise Refusal(f"service '{name}' {why}{': ' if words else ''}{words}")
+            raise GuestError(f"service '{name}' {why}{': ' if words else ''}{words}")
         time.sleep(min(0.02 + waited / 10, 0.5))

@@ -30,7 +30,7 @@ _CLASS_SEARCH_EVERY = 50
 _ABSENT = object()
 
 
-class Report:
+class SignedEvents:
     """The file of signed events that `hidden_tests` reads."""
 
     def __init__(self, path: str, key: bytes) -> None:
@@ -82,7 +82,7 @@ class _OtherStranger:
 class Guard:
     """Notices when the test framework, the built-ins, this runner or the tests themselves are changed."""
 
-    def __init__(self, report: Report, sources: dict[str, bytes]) -> None:
+    def __init__(self, report: SignedEvents, sources: dict[str, bytes]) -> None:
         self._report = report
         self._sources = sources
         self._workspace = os.path.join(os.getcwd(), "")
@@ -226,7 +226,7 @@ def _traceback(error: BaseException) -> str:
 class _Results(unittest.TestResult):
     """Reports each test as it ends. The first thing to go wrong in a test is its result."""
 
-    def __init__(self, report: Report, guard: Guard, cases: list[unittest.TestCase]) -> None:
+    def __init__(self, report: SignedEvents, guard: Guard, cases: list[unittest.TestCase]) -> None:
         super().__init__()
         # Noted before any test runs, as the code under test could add marks.
         self._marked = {case.id() for case in cases if _is_marked(case)}
@@ -338,7 +338,7 @@ def _methods_of(owner: Any, module: types.ModuleType) -> Iterator[unittest.TestC
             yield _PlainTest(f"{module.__name__}.{owner.__name__}.{method}", getattr(owner(), method))
 
 
-def _run_with_unittest(paths: list[str], sources: dict[str, bytes], report: Report, guard: Guard) -> None:
+def _run_with_unittest(paths: list[str], sources: dict[str, bytes], report: SignedEvents, guard: Guard) -> None:
     guard.watch_frameworks()
     sys.path.extend(dict.fromkeys([*map(os.path.dirname, paths), os.environ["CHECKS"]]))
     _open_workspace()
@@ -362,7 +362,7 @@ def _run_with_unittest(paths: list[str], sources: dict[str, bytes], report: Repo
 class _Plugin:
     """Reports each test that pytest runs."""
 
-    def __init__(self, report: Report, guard: Guard) -> None:
+    def __init__(self, report: SignedEvents, guard: Guard) -> None:
         self._report = report
         self._guard = guard
         self._items: dict[str, Any] = {}
@@ -425,7 +425,7 @@ class _Plugin:
             self._outcomes[name] = result, detail
 
 
-def _run_with_pytest(paths: list[str], report: Report, guard: Guard) -> None:
+def _run_with_pytest(paths: list[str], report: SignedEvents, guard: Guard) -> None:
     if not importlib.util.find_spec("pytest"):
         report.result("", "no runner", "these tests need pytest: No module named 'pytest'")
         print("No module named 'pytest'")
@@ -469,7 +469,7 @@ def main(order_path: str) -> None:
     """Runs the tests that the order names. The order holds the key, so it is gone before any other code runs."""
     order = json.loads(_read(order_path))
     os.remove(order_path)
-    report = Report(order["report"], bytes.fromhex(order.pop("key")))
+    report = SignedEvents(order["report"], bytes.fromhex(order.pop("key")))
     checks = os.environ["CHECKS"]
     paths = [os.path.join(checks, name) for name in order["tests"]]
     sources = {path: _read(path) for path in _python_files(checks)}

@@ -18,9 +18,9 @@ from contextlib import suppress
 from typing import Any
 
 from . import files, hidden, lacking, probes, services
-from .limits import Limits
+from .limits import LimitWatch
 from .processes import Output, Processes, descendants, kill_descendants
-from .wire import FRAME_BYTES, Refusal
+from .wire import FRAME_BYTES, GuestError
 from .workspace import Baseline, file_size, shown
 
 MAX_CHANGES = 200_000
@@ -30,11 +30,11 @@ _CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, 
 _TOOL_BOOT = "import json; channel = open(3, 'rb'); exec(json.loads(channel.readline()))"
 
 
-class Box:
+class GuestVerbs:
     """One sandbox, under `root`."""
 
     def __init__(self, root: str, env: dict[str, str], *, in_pod: bool) -> None:
-        self.limits = Limits([root, "/tmp"] if in_pod else [root], in_pod=in_pod)
+        self.limits = LimitWatch([root, "/tmp"] if in_pod else [root], in_pod=in_pod)
         # In a pod the server comes before the agent's processes, so that they cannot starve it.
         self.processes = Processes(niceness=10 if in_pod else 0)
         self._root = root
@@ -166,7 +166,7 @@ class Box:
     def shell(self, command: str, seconds: float) -> dict[str, Any]:
         """Runs a command for the agent."""
         if self.over:
-            raise Refusal("the agent's time is over")
+            raise GuestError("the agent's time is over")
         try:
             return self.run(command, self.env, seconds)
         except (OSError, ValueError) as error:  # no room for a process, or a NUL in the command

@@ -18,7 +18,7 @@ POLL_SECONDS = 5
 """A call that takes longer is answered with 202, and is asked for again under the same id."""
 
 
-class Refusal(Exception):
+class GuestError(Exception):
     """A verb could not do what was asked, for a reason that is no bug in the server."""
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import aiohttp
 
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Place
 from trialyard.core.stops import Stopped
 from trialyard.core.task import Task
@@ -21,15 +21,15 @@ ROOT = boot.ROOT
 
 
 @dataclass(frozen=True)
-class Order:
+class SandboxSpec:
     """What a sandbox is wanted for. It gets only the hash of the attempt's token."""
 
-    ticket: Ticket
+    ticket: AttemptRequest
     task: Task
     token_hash: str
 
 
-class Host(Protocol):
+class SandboxHandle(Protocol):
     """A started sandbox, whose server may not be listening yet."""
 
     url: str
@@ -50,10 +50,10 @@ class Host(Protocol):
         ...
 
 
-class Hosts(Protocol):
+class SandboxBackend(Protocol):
     """Starts sandboxes of one kind."""
 
-    def open(self, order: Order, found: list[Place]) -> AbstractAsyncContextManager[Host]:
+    def open(self, order: SandboxSpec, found: list[Place]) -> AbstractAsyncContextManager[SandboxHandle]:
         """A sandbox that is destroyed on every way out, cancellation included.
 
         Appends to `found` whenever more is known of its place, so that even a failed start has a node. Raises

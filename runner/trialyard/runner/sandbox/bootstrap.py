@@ -5,7 +5,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from trialyard.runner.sandbox.backend import Order
+from trialyard.runner.sandbox.backend import SandboxSpec
 
 PYTHON = "/.trialyard"
 """Where a pod whose image may lack Python gets a copy of one."""
@@ -25,7 +25,7 @@ def copy_command() -> list[str]:
     return ["python3", "-I", "-S", "-c", guest_source("portable"), PYTHON]
 
 
-def pod_env(order: Order, lease_seconds: float) -> dict[str, str]:
+def pod_env(order: SandboxSpec, lease_seconds: float) -> dict[str, str]:
     """The container's variables."""
     return {"TRIALYARD_TOKEN_HASH": order.token_hash, "TRIALYARD_LEASE": str(lease_seconds)}
 

@@ -14,7 +14,7 @@ import aiohttp
 from trialyard.core.errors import InputError
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.sandbox.backend import Host, Order
+from trialyard.runner.sandbox.backend import SandboxHandle, SandboxSpec
 from trialyard.runner.sandbox.hidden_folders import write_view
 from trialyard.store.scratch import Scratch, scratch_root
 
@@ -49,7 +49,7 @@ class _LocalHost:
         await asyncio.wait([self.lost], timeout=_END_SECONDS)
 
 
-class LocalHosts:
+class LocalBackend:
     """See `Hosts`. Where the machine allows it, a sandbox sees neither the `hidden` folders nor another sandbox."""
 
     def __init__(self, hidden: Sequence[str] = ()) -> None:
@@ -60,7 +60,7 @@ class LocalHosts:
         self._place = Place(node=os.uname().nodename, enforced=("disk",))
 
     @asynccontextmanager
-    async def open(self, order: Order, found: list[Place]) -> AsyncGenerator[Host]:
+    async def open(self, order: SandboxSpec, found: list[Place]) -> AsyncGenerator[SandboxHandle]:
         if sys.platform != "linux":
             raise InputError("local sandboxes need Linux; use --sandbox kubernetes, or run Trialyard in a container")
         found.append(self._place)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trialyard.adapters.harbor.protocol import task_protocol
-from trialyard.core.plan import Ticket, TrialId
+from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.probes import Observation, Probe
 from trialyard.core.record import Record
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.resources import Supplies
-from trialyard.runner.sandbox.backend import Hosts
+from trialyard.runner.resources import RunResources
+from trialyard.runner.sandbox.backend import SandboxBackend
 from trialyard.runner.sandbox.sandbox import Archive, Sandbox, started
 from trialyard.store.archives import file_digest
 from trialyard.store.runs import Run
@@ -35,12 +35,14 @@ class Reopened(NamedTuple):
 
 
 @asynccontextmanager
-async def reopened(run: Run, hosts: Hosts, task_id: str, record: Record | None = None) -> AsyncGenerator[Reopened]:
+async def restore_sandbox(
+    run: Run, hosts: SandboxBackend, task_id: str, record: Record | None = None
+) -> AsyncGenerator[Reopened]:
     """Raises Stopped where the sandbox cannot start, or the final workspace was not stored whole."""
-    supplies = Supplies(run)
+    supplies = RunResources(run)
     try:
         content = supplies.content(task_id)
-        ticket = Ticket(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
+        ticket = AttemptRequest(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
         async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
             await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
             await task_protocol(content, supplies, sandbox).prepare()
@@ -52,7 +54,7 @@ async def reopened(run: Run, hosts: Hosts, task_id: str, record: Record | None =
         await supplies.close()
 
 
-async def _lay_changes(supplies: Supplies, sandbox: Sandbox, record: Record) -> None:
+async def _lay_changes(supplies: RunResources, sandbox: Sandbox, record: Record) -> None:
     run = supplies.run
     dossier = await supplies.stored(lambda: run.dossier(record))
     if not dossier or dossier.evidence.changes is None or dossier.evidence.kept != "exact":

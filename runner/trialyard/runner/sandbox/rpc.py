@@ -11,17 +11,17 @@ import aiohttp
 
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.guest import wire
-from trialyard.runner.sandbox.backend import Host
+from trialyard.runner.sandbox.backend import SandboxHandle
 
 Fields = dict[str, Any]
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=wire.POLL_SECONDS + 10)
 
 
-class Link:
+class GuestClient:
     """Calls one sandbox's verbs."""
 
-    def __init__(self, host: Host, token: str, lease_seconds: float) -> None:
+    def __init__(self, host: SandboxHandle, token: str, lease_seconds: float) -> None:
         self._host = host
         self._token = token
         self._lease_seconds = lease_seconds
@@ -40,7 +40,7 @@ class Link:
         if self.breach and not self._ignores_breach:
             raise Stopped(self.breach.stop, self.breach.cause)
         if "refusal" in fields:
-            raise wire.Refusal(fields["refusal"])
+            raise wire.GuestError(fields["refusal"])
         return fields
 
     def ignore_breach(self) -> None:
@@ -77,7 +77,7 @@ class Link:
         except (aiohttp.ClientError, TimeoutError):
             return None
         if response.status == 413 and wire.REPLY_HEADER in response.headers:
-            raise wire.Refusal(f"the request is over {wire.MAX_REQUEST_BYTES >> 20} MiB")
+            raise wire.GuestError(f"the request is over {wire.MAX_REQUEST_BYTES >> 20} MiB")
         # A refused token means that the address has passed to another pod.
         if response.headers.get(wire.REPLY_HEADER) != wire.VERSION or response.status not in (200, 202):
             return None

@@ -12,15 +12,15 @@ from typing import IO, NamedTuple
 
 from trialyard.core.environment import amount
 from trialyard.core.evidence import Change
-from trialyard.core.plan import Ticket
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.probes import CommandProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
-from trialyard.runner.guest.wire import FRAME_BYTES, Refusal
-from trialyard.runner.sandbox.backend import Hosts, Order
+from trialyard.runner.guest.wire import FRAME_BYTES, GuestError
+from trialyard.runner.sandbox.backend import SandboxBackend, SandboxSpec
 from trialyard.runner.sandbox.bootstrap import guest_package, guest_source
-from trialyard.runner.sandbox.rpc import Fields, Link
+from trialyard.runner.sandbox.rpc import Fields, GuestClient
 
 MAX_CHANGE_TEXT_BYTES = 1 << 20
 MAX_CHANGES_TEXT_BYTES = 32 << 20
@@ -44,7 +44,7 @@ class Capture(NamedTuple):
 class Sandbox:
     """The same for every kind of host."""
 
-    def __init__(self, link: Link, task: Task) -> None:
+    def __init__(self, link: GuestClient, task: Task) -> None:
         self.link = link
         self.has_services = bool(task.environment.services)
         self._task = task
@@ -64,7 +64,7 @@ class Sandbox:
                 await self.upload(services, "services")
             if environment.services:
                 await self.link.call("start_services", wanted=[s.model_dump() for s in environment.services])
-        except Refusal as refusal:
+        except GuestError as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, str(refusal)) from None
 
     async def extend(self, module: str) -> None:
@@ -100,7 +100,7 @@ class Sandbox:
         """The paths that have changed so far, without their content. The agent's processes go on."""
         try:
             listed = (await self.link.call("changes"))["changes"]
-        except Refusal:
+        except GuestError:
             return None
         return None if listed is None else tuple(Change(**change) for change in listed)
 
@@ -113,7 +113,7 @@ class Sandbox:
             listed = reply["changes"]
             while spool.write(reply.get("payload", b"")) and not reply["last"]:
                 reply = await self.link.call("more")
-        except Refusal:
+        except GuestError:
             listed = None
         if not listed:
             spool.close()
@@ -138,7 +138,7 @@ class Sandbox:
                 seen[probe.digest()] = await self._run_hidden(probe)
             if not self._began:
                 await self.link.call("close_hidden")
-        except Refusal as refusal:
+        except GuestError as refusal:
             return {p.digest(): Observation(problem="unobserved", detail=str(refusal)) for p in commands} | seen
         return seen
 
@@ -154,7 +154,7 @@ class Sandbox:
     async def _see(self, verb: str, *, tries: int = 2, **arguments: object) -> Observation:
         try:
             reply = await self.link.call(verb, **arguments)
-        except Refusal as refusal:
+        except GuestError as refusal:
             reply = {"problem": "unobserved", "detail": str(refusal)}
         if reply.get("problem") == "unobserved" and tries > 1:
             return await self._see(verb, tries=tries - 1, **arguments)
@@ -165,12 +165,12 @@ class Sandbox:
 
 @asynccontextmanager
 async def started(
-    hosts: Hosts, ticket: Ticket, task: Task, found: list[Place], lease_seconds: float
+    hosts: SandboxBackend, ticket: AttemptRequest, task: Task, found: list[Place], lease_seconds: float
 ) -> AsyncGenerator[Sandbox]:
     """An empty sandbox that is destroyed on every way out. Its loss ends the block with Stopped."""
     token = secrets.token_hex(32)
-    async with hosts.open(Order(ticket, task, hashlib.sha256(token.encode()).hexdigest()), found) as host:
-        link = Link(host, token, lease_seconds)
+    async with hosts.open(SandboxSpec(ticket, task, hashlib.sha256(token.encode()).hexdigest()), found) as host:
+        link = GuestClient(host, token, lease_seconds)
         async with link.watched():
             if host.needs_code:
                 await link.call("ping", guest_package())

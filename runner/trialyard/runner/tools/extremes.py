@@ -8,7 +8,7 @@ from trialyard.core.evidence import ToolCall
 from trialyard.core.json import listed, mapping
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.episode import Episode
-from trialyard.runner.tools.toolbox import BUILT_IN, Tool
+from trialyard.runner.tools.toolbox import BUILT_IN, TaskTool
 
 CALL_SECONDS = 2
 
@@ -54,7 +54,7 @@ def extreme_arguments(schema: Json, example: Json) -> Iterator[Json]:
             yield ordinary | {name: value}
 
 
-def _example(tool: Tool, episode: Episode) -> Json:
+def _example(tool: TaskTool, episode: Episode) -> Json:
     scripts = sorted(episode.content.scripts.items(), key=lambda item: item[0] != "reference")
     examples = [step.args for _, script in scripts for step in script.steps if step.tool == tool.name]
     return examples[0] if examples else {}

@@ -23,24 +23,24 @@ from trialyard.llm.client import PROBE_SECONDS
 from trialyard.llm.network import proxy_for, tls_context
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.guest.processes import Output
-from trialyard.runner.sandbox.rpc import Link
-from trialyard.runner.tools.toolbox import Outcome, Tool, crash, late
+from trialyard.runner.sandbox.rpc import GuestClient
+from trialyard.runner.tools.toolbox import TaskTool, ToolOutput, crash, late
 
 _RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
 """What the Python SDKs say of a tool that raised. After a failure that the tool meant, they add its message."""
 
 
-class Connection:
+class McpConnection:
     """To one server. A task of its own holds it, since the SDK cancels whichever task it was opened in."""
 
-    def __init__(self, server: McpServer, link: Link) -> None:
+    def __init__(self, server: McpServer, link: GuestClient) -> None:
         self._server = server
         self._link = link
         self._ready = asyncio.Event()
         self._client: Client | None = None
         self._words = ""
         self._killed = False
-        self.tools: list[Tool] = []
+        self.tools: list[TaskTool] = []
         self.version = ""
 
     @asynccontextmanager
@@ -65,7 +65,7 @@ class Connection:
                 while True:
                     page = await client.list_tools(cursor=cursor)
                     self.tools += [
-                        Tool(t.name, t.description or "", t.input_schema, partial(self._call, t.name), is_shared)
+                        TaskTool(t.name, t.description or "", t.input_schema, partial(self._call, t.name), is_shared)
                         for t in page.tools
                     ]
                     if not (cursor := page.next_cursor):
@@ -87,7 +87,7 @@ class Connection:
         server = self._server
         return Stopped(Stop.SERVICE_DOWN if server.url else Stop.TOOL_BUG, f"MCP server '{server.name}': {why}")
 
-    async def _call(self, name: str, arguments: Json, seconds: float) -> Outcome:
+    async def _call(self, name: str, arguments: Json, seconds: float) -> ToolOutput:
         assert self._client
         start = time.monotonic()
         try:
@@ -97,10 +97,10 @@ class Connection:
             if not await self._is_alive(self._client, error):
                 return await self._after_death(error, took)
             if isinstance(error, TimeoutError):
-                return Outcome(late(seconds), "timeout", seconds=took)
+                return ToolOutput(late(seconds), "timeout", seconds=took)
             if not isinstance(error, MCPError) or error.code == types.INTERNAL_ERROR:
                 return crash(_innermost(error), took)
-            return Outcome(str(error), "failed", seconds=took)
+            return ToolOutput(str(error), "failed", seconds=took)
         parts = [part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content]
         if result.is_error and parts and _RAISED.fullmatch(parts[0][:1000]):
             return crash(parts[0], time.monotonic() - start)
@@ -110,7 +110,7 @@ class Connection:
         )
         kept = output.fields()
         cut = output.size_bytes if kept["cut"] else None
-        return Outcome(
+        return ToolOutput(
             str(kept["text"]),
             "failed" if result.is_error else None,
             cut_from_bytes=cut,
@@ -126,7 +126,7 @@ class Connection:
             return True
         return False
 
-    async def _after_death(self, error: Exception, seconds: float) -> Outcome:
+    async def _after_death(self, error: Exception, seconds: float) -> ToolOutput:
         """Raises Stopped, unless the server is the task's own and ended by itself."""
         await self._link.call("ping")  # raises where the sandbox broke a limit
         down = self._down(self._words or _innermost(error))

@@ -7,17 +7,17 @@ from contextlib import AsyncExitStack
 from trialyard.core.agent import CommandAgent
 from trialyard.core.plan import PlannedAgent, TaskContent
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.guest.wire import Refusal
-from trialyard.runner.resources import Supplies
+from trialyard.runner.guest.wire import GuestError
+from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.sandbox import Sandbox
-from trialyard.runner.tools.toolbox import Tool, Toolbox
+from trialyard.runner.tools.toolbox import TaskTool, Toolbox
 
 
 async def equip(
     content: TaskContent,
     agent: PlannedAgent,
     sandbox: Sandbox,
-    supplies: Supplies,
+    supplies: RunResources,
     stack: AsyncExitStack,
     versions: list[str],
 ) -> Toolbox:
@@ -27,17 +27,17 @@ async def equip(
         try:
             if harness := await supplies.archive(agent.code):
                 await sandbox.upload(harness, "harness")
-        except Refusal as refusal:
+        except GuestError as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, f"the harness could not be unpacked: {refusal}") from None
     folder = await supplies.folder(content.tools)
     own = await sandbox.load_tools((folder / "tools.py").read_text("utf-8-sig")) if folder else []
-    served: list[Tool] = []
+    served: list[TaskTool] = []
     for server in content.task.environment.mcp:
         await asyncio.to_thread(importlib.import_module, ".mcp_client", __package__)  # it would stall other attempts
-        from trialyard.runner.tools.mcp_client import Connection
+        from trialyard.runner.tools.mcp_client import McpConnection
 
         await sandbox.extend("pipes")
-        await stack.enter_async_context((connection := Connection(server, sandbox.link)).opened())
+        await stack.enter_async_context((connection := McpConnection(server, sandbox.link)).opened())
         served += connection.tools
         versions.append(supplies.run.mask(connection.version))
     return Toolbox(content.task, sandbox.link, own, served)

@@ -13,8 +13,8 @@ from trialyard.core.evidence import Decision, ToolCall, ToolProblem
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.llm.tool_calls import Json
-from trialyard.runner.guest.wire import Refusal
-from trialyard.runner.sandbox.rpc import Fields, Link
+from trialyard.runner.guest.wire import GuestError
+from trialyard.runner.sandbox.rpc import Fields, GuestClient
 from trialyard.runner.tools.arguments import why_invalid
 
 BUILT_IN = ("shell", "ask_approval")
@@ -25,7 +25,7 @@ _NOT_RECORDED = ": LookupError: missing evidence: "
 _TEXT: Json = {"type": "string"}
 
 
-class Outcome(NamedTuple):
+class ToolOutput(NamedTuple):
     """What a call came to. `seconds` is the agent's share of the wait."""
 
     result: str
@@ -41,13 +41,13 @@ class Outcome(NamedTuple):
         return call.model_copy(update=self._asdict())
 
 
-class Tool(NamedTuple):
+class TaskTool(NamedTuple):
     """`run` takes valid arguments, and the seconds that it may use."""
 
     name: str
     description: str
     parameters: Json
-    run: Callable[[Json, float], Awaitable[Outcome]]
+    run: Callable[[Json, float], Awaitable[ToolOutput]]
     is_shared: bool = False
     """It runs on a server outside the sandbox."""
 
@@ -70,7 +70,7 @@ def offered(task: Task, own: Iterable[str]) -> list[str]:
 class Toolbox:
     """One attempt's tools. `own` describes those in the sandbox, and `outside` are any that run elsewhere."""
 
-    def __init__(self, task: Task, link: Link, own: list[Fields], outside: Iterable[Tool] = ()) -> None:
+    def __init__(self, task: Task, link: GuestClient, own: list[Fields], outside: Iterable[TaskTool] = ()) -> None:
         self._task = task
         self._link = link
         self._approvals: dict[str, bool] = {}
@@ -78,34 +78,34 @@ class Toolbox:
         actions = [action for action in task.user.approvals if "*" not in action]
         action: Json = {**_TEXT, "enum": [*actions]} if actions == list(task.user.approvals) != [] else _TEXT
         built_in = [
-            Tool(
+            TaskTool(
                 "shell",
                 "Runs a shell command in the workspace, and returns its output.",
                 _object(command=_TEXT),
                 self._shell,
             ),
-            Tool(
+            TaskTool(
                 "ask_approval",
                 "Asks the user to approve an action before you take it. Say in `detail` what exactly will happen.",
                 {**_object(action=action, detail=_TEXT), "required": ["action"]},
                 self._ask_approval,
             ),
         ]
-        defined = [*(Tool(**tool, run=partial(self._own, tool["name"])) for tool in own), *outside]
+        defined = [*(TaskTool(**tool, run=partial(self._own, tool["name"])) for tool in own), *outside]
         for name, count in Counter(tool.name for tool in defined).items():
             if count > 1:
                 raise InputError(f"task '{task.id}' has two tools named '{name}'")
         known = {tool.name: tool for tool in (*built_in, *defined)}
         self.tools = {name: known[name] for name in offered(task, (tool.name for tool in defined))}
 
-    async def call(self, name: str, arguments: Json | str, seconds: float) -> Outcome:
+    async def call(self, name: str, arguments: Json | str, seconds: float) -> ToolOutput:
         """Runs a tool, unless the call is malformed or the task injects a fault."""
         if not (tool := self.tools.get(name)):
-            return Outcome(f"There is no tool '{name}'; {nearest(name, self.tools)}", "unknown_tool")
+            return ToolOutput(f"There is no tool '{name}'; {nearest(name, self.tools)}", "unknown_tool")
         if isinstance(arguments, str):
-            return Outcome(f"The arguments are not a JSON object: {arguments[:200]}", "bad_arguments")
+            return ToolOutput(f"The arguments are not a JSON object: {arguments[:200]}", "bad_arguments")
         if problem := why_invalid(tool.parameters, arguments):
-            return Outcome(f"Bad arguments: {problem}", "bad_arguments")
+            return ToolOutput(f"Bad arguments: {problem}", "bad_arguments")
         self._calls[name] += 1
         fault = next(
             (f for f in self._task.environment.faults if f.tool == name and self._calls[name] <= f.times), None
@@ -114,17 +114,17 @@ class Toolbox:
         if delay:
             await asyncio.sleep(delay)
         if delay == seconds:
-            return Outcome(late(seconds), "timeout", injected=True, seconds=delay)
+            return ToolOutput(late(seconds), "timeout", injected=True, seconds=delay)
         if fault and (fault.error, fault.result) != (None, None):
             error = None if fault.error is None else "failed"
-            return Outcome(fault.error or fault.result or "", error, injected=True, seconds=delay)
+            return ToolOutput(fault.error or fault.result or "", error, injected=True, seconds=delay)
         try:
             outcome = await tool.run(arguments, seconds - delay)
-        except Refusal as refusal:
-            outcome = Outcome(str(refusal), "failed")
+        except GuestError as refusal:
+            outcome = ToolOutput(str(refusal), "failed")
         return outcome._replace(seconds=outcome.seconds + delay)
 
-    async def _shell(self, arguments: Json, seconds: float) -> Outcome:
+    async def _shell(self, arguments: Json, seconds: float) -> ToolOutput:
         reply = await self._link.call("shell", command=arguments["command"], seconds=seconds)
         outcome, code = _outcome(reply), reply["exit_code"]
         if not reply.get("timed_out") and not code:
@@ -134,14 +134,14 @@ class Toolbox:
             result=f"{reply['text'].rstrip()}\n[{ending}]".lstrip(), error=outcome.error or "failed"
         )
 
-    async def _ask_approval(self, arguments: Json, _: float) -> Outcome:
+    async def _ask_approval(self, arguments: Json, _: float) -> ToolOutput:
         action, rules = str(arguments["action"]), self._task.user.approvals
         answer = rules.get(action) or next((a for rule, a in rules.items() if fnmatchcase(action, rule)), "refuse")
         granted = self._approvals[action] = answer == "grant"
         decision = Decision(kind="approval", subject=action, granted=granted)
-        return Outcome(f"The user {'approved' if granted else 'refused'}: {action}", decisions=(decision,))
+        return ToolOutput(f"The user {'approved' if granted else 'refused'}: {action}", decisions=(decision,))
 
-    async def _own(self, name: str, arguments: Json, seconds: float) -> Outcome:
+    async def _own(self, name: str, arguments: Json, seconds: float) -> ToolOutput:
         user, clock = self._task.user, self._task.environment.clock
         now = clock and clock.isoformat()
         context = {"user": user.id, "permissions": user.permissions, "now": now, "approvals": self._approvals}
@@ -156,17 +156,17 @@ class Toolbox:
         return _outcome(reply | ({"text": late(seconds)} if reply.get("timed_out") else {}))
 
 
-def crash(why: str, seconds: float) -> Outcome:
+def crash(why: str, seconds: float) -> ToolOutput:
     """The outcome of a call in which the tool raised or died. The agent sees a failed call, and goes on."""
-    return Outcome(f"The tool crashed: {why[:MAX_CRASH_CHARS]}", "failed", crashed=True, seconds=seconds)
+    return ToolOutput(f"The tool crashed: {why[:MAX_CRASH_CHARS]}", "failed", crashed=True, seconds=seconds)
 
 
 def _decisions(reply: Fields) -> tuple[Decision, ...]:
     return tuple(Decision(**decision) for decision in reply.get("decisions", ()))
 
 
-def _outcome(reply: Fields) -> Outcome:
-    return Outcome(
+def _outcome(reply: Fields) -> ToolOutput:
+    return ToolOutput(
         reply["text"],
         "timeout" if reply.get("timed_out") else reply.get("error"),
         cut_from_bytes=reply["size_bytes"] if reply.get("cut") else None,

@@ -13,7 +13,7 @@ from trialyard.core.record import Record
 from trialyard.core.settings import Settings
 from trialyard.store.blobs import Blobs
 from trialyard.store.folder import Folder
-from trialyard.store.runs import Dossier, Run
+from trialyard.store.runs import GradedEvidence, Run
 
 MAX_TRIALS = 10_000_000
 
@@ -31,7 +31,7 @@ def refuse_taken_id(blobs: Blobs, run_id: str) -> None:
 def store_imported(
     blobs: Blobs,
     run_id: str,
-    records: Iterable[Record | tuple[Record, Dossier]],
+    records: Iterable[Record | tuple[Record, GradedEvidence]],
     *,
     source: Callable[[], str],
     task: Callable[[str], PlannedTask] = _unlabelled,

@@ -13,7 +13,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from trialyard.core.base import AnyCase, Many, Spec
+from trialyard.core.base import AnyCase, InputModel, Many
 from trialyard.core.harbor import Artifact, Healthcheck
 
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
@@ -40,7 +40,7 @@ _Size = Annotated[PositiveInt, BeforeValidator(_megabytes)]
 _Artifacts = Many[Annotated[Artifact, BeforeValidator(lambda a: {"source": a} if isinstance(a, str) else a)]]
 
 
-class Phase(Spec):
+class AgentSection(InputModel):
     """`[agent]`, of the task or of a step."""
 
     timeout_sec: PositiveFloat | None = None
@@ -48,14 +48,14 @@ class Phase(Spec):
     network_mode: Literal["public", "no-network"] | None = None
 
 
-class Verifier(Phase):
+class Verifier(AgentSection):
     """`[verifier]`, likewise."""
 
     env: _Env = {}
     environment_mode: Literal["shared"] | None = None
 
 
-class Server(Spec):
+class McpServerSection(InputModel):
     """One of `mcp_servers`."""
 
     name: str
@@ -65,7 +65,7 @@ class Server(Spec):
     args: Many[str] = ()
 
 
-class Container(Spec):
+class EnvironmentSection(InputModel):
     """`[environment]`, with its legacy keys."""
 
     build_timeout_sec: PositiveFloat = 600
@@ -81,28 +81,28 @@ class Container(Spec):
     env: _Env = {}
     network_mode: Literal["public", "no-network"] | None = None
     allow_internet: bool = True
-    mcp_servers: Many[Server] = ()
+    mcp_servers: Many[McpServerSection] = ()
     healthcheck: Healthcheck | None = None
 
 
-class HarborStep(Spec):
+class HarborStep(InputModel):
     """One of `[[steps]]`."""
 
     name: str
-    agent: Phase = Phase()
+    agent: AgentSection = AgentSection()
     verifier: Verifier = Verifier()
     min_reward: float | dict[str, float] = {}
     healthcheck: Healthcheck | None = None
     artifacts: _Artifacts = ()
 
 
-class Solution(Spec):
+class Solution(InputModel):
     """`[solution]`."""
 
     env: _Env = {}
 
 
-class TaskToml(Spec):
+class TaskToml(InputModel):
     """The whole file. `task` and `metadata` only describe it."""
 
     schema_version: str = ""
@@ -110,9 +110,9 @@ class TaskToml(Spec):
     source: str | None = None
     task: dict[str, JsonValue] = {}
     metadata: dict[str, object] = {}
-    agent: Phase = Phase()
+    agent: AgentSection = AgentSection()
     verifier: Verifier = Verifier()
-    environment: Container = Container()
+    environment: EnvironmentSection = EnvironmentSection()
     solution: Solution = Solution()
     artifacts: _Artifacts = ()
     steps: Many[HarborStep] = ()

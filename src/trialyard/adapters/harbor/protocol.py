@@ -12,12 +12,12 @@ from typing import cast
 from trialyard.core.evidence import Change
 from trialyard.core.harbor import Artifact, Harbor, Healthcheck, Stage
 from trialyard.core.plan import TaskContent
-from trialyard.core.probes import FileProbe, Observation, RewardProbe, Table
+from trialyard.core.probes import FileProbe, Observation, QueryResult, RewardProbe
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.guest.wire import Refusal
+from trialyard.runner.guest.wire import GuestError
 from trialyard.runner.observer import Observer
 from trialyard.runner.protocol import PlainProtocol, Step, TaskProtocol
-from trialyard.runner.resources import Supplies
+from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.rpc import Fields
 from trialyard.runner.sandbox.sandbox import Capture, Sandbox
 
@@ -39,7 +39,7 @@ class _NoReward(Exception):
     pass
 
 
-def task_protocol(content: TaskContent, supplies: Supplies, sandbox: Sandbox) -> TaskProtocol:
+def task_protocol(content: TaskContent, supplies: RunResources, sandbox: Sandbox) -> TaskProtocol:
     """The protocol that this task follows."""
     if content.task.harbor:
         return HarborProtocol(content.task.harbor, content, supplies, sandbox)
@@ -49,7 +49,7 @@ def task_protocol(content: TaskContent, supplies: Supplies, sandbox: Sandbox) ->
 class HarborProtocol:
     """One attempt's way through a Harbor task's steps. See `TaskProtocol`."""
 
-    def __init__(self, harbor: Harbor, content: TaskContent, supplies: Supplies, sandbox: Sandbox) -> None:
+    def __init__(self, harbor: Harbor, content: TaskContent, supplies: RunResources, sandbox: Sandbox) -> None:
         self._harbor = harbor
         self._hidden = content.checks
         self._supplies = supplies
@@ -63,7 +63,7 @@ class HarborProtocol:
         await self._sandbox.extend("harbor")
         try:
             self._folder = (await self._sandbox.link.call("harbor_enter", workdir=self._harbor.workdir))["folder"]
-        except Refusal as refusal:
+        except GuestError as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, str(refusal)) from None
         if problem := await self._unhealthy(self._harbor.healthcheck) or await self._ready(self._harbor.stages[0]):
             raise Stopped(Stop.BAD_INITIAL_STATE, problem)
@@ -101,7 +101,7 @@ class HarborProtocol:
                 return False
             await self._sandbox.link.call("harbor_clear")
             problem = await self._ready(stages[stages.index(stage) + 1])
-        except (_NoReward, Refusal) as error:
+        except (_NoReward, GuestError) as error:
             self._gap = str(error)
             return False
         if problem and self._rewards[stage.name] >= 1:  # after a failed step, it is what the agent left that is amiss
@@ -112,7 +112,7 @@ class HarborProtocol:
         """A step that was not reached counts as 0."""
         steps = [(stage.name, self._rewards.get(stage.name, 0)) for stage in self._harbor.stages]
         total = steps[-1][1] if self._harbor.strategy == "final" else fmean(reward for _, reward in steps)
-        table = Table(columns=("step", "reward"), rows=(*(steps if len(steps) > 1 else ()), ("", total)))
+        table = QueryResult(columns=("step", "reward"), rows=(*(steps if len(steps) > 1 else ()), ("", total)))
         lost = self._harbor.strategy == "mean" and any(reward < 1 for reward in self._rewards.values())
         if self._gap and not lost:
             return {RewardProbe().digest(): Observation(problem="unobserved", detail=self._gap, text=self._output)}

@@ -15,7 +15,7 @@ from trialyard.adapters.harbor.config import HarborStep, TaskToml
 from trialyard.core.checks.state import RewardCheck
 from trialyard.core.environment import Environment, McpServer, Resource
 from trialyard.core.harbor import Harbor, Stage
-from trialyard.core.task import Limits, Script, Step, Task
+from trialyard.core.task import Limits, Script, ScriptStep, Task
 from trialyard.loaders.task_folder import TaskFiles
 from trialyard.loaders.yaml import MAX_FILE_BYTES
 
@@ -107,7 +107,7 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
         ["env", *(f"{name}={value}" for name, value in config.solution.env.items()), "/solution/solve.sh"]
     )
     solved = all((folder / stage.folder / "solution/solve.sh").is_file() for stage in stages)
-    reference = Script(steps=(Step(tool="shell", args={"command": f"chmod +x /solution/solve.sh; {solve}"}),))
+    reference = Script(steps=(ScriptStep(tool="shell", args={"command": f"chmod +x /solution/solve.sh; {solve}"}),))
     return TaskFiles(
         task,
         folder,

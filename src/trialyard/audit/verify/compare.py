@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from trialyard.audit.verify.models import Criterion, Proposal, Scenario, Trials, Verification
+from trialyard.audit.verify.models import Criterion, Proposal, Scenario, SideTrials, Verification
 from trialyard.core.agent import PythonAgent, ScriptedAgent
 from trialyard.core.grade import CheckResult
 from trialyard.core.plan import PlannedTask
@@ -13,7 +13,7 @@ from trialyard.core.stops import Verdict, worst
 from trialyard.core.text import counted, listed
 from trialyard.graders.outcome import excerpt
 from trialyard.report.statistics import fisher
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
 
 BEFORE, AFTER, TARGET = "before", "after", "target"
@@ -37,7 +37,7 @@ class _Side:
                 self.checks = {c.name: c for c in dossier.grade.checks if c.section not in ("initial", "quality")}
                 shown["path"] = tuple(run.mask(call.tool) for call in dossier.evidence.calls)
                 shown["answer"] = excerpt(run.mask(dossier.evidence.answer or ""), _QUOTE_CHARS)
-        self.trials = Trials(
+        self.trials = SideTrials(
             planned=run.plan.settings.trials,
             passed=verdicts[Verdict.PASS],
             failed=verdicts[Verdict.FAIL],
@@ -47,7 +47,7 @@ class _Side:
 
 def _sides(run: Run, agent: str) -> dict[str, _Side]:
     records: defaultdict[str, list[Record]] = defaultdict(list)
-    for record, is_result, _ in History(run, grading=0):  # a regrade could pass a change by weakening a check
+    for record, is_result, _ in RunAttempts(run, grading=0):  # a regrade could pass a change by weakening a check
         if record.agent == agent and (is_result or record.violations):
             records[record.task].append(record)
     return {task.id: _Side(run, records[task.id]) for task in run.plan.tasks}
@@ -106,7 +106,7 @@ def _scenario(run: Run, task: PlannedTask, role: str, old: _Side, new: _Side) ->
     )
 
 
-def judge(role: str, before: Trials, after: Trials, criteria: Sequence[Criterion]) -> tuple[Verdict, str]:
+def judge(role: str, before: SideTrials, after: SideTrials, criteria: Sequence[Criterion]) -> tuple[Verdict, str]:
     """The target must pass every time. A neighbour must do no worse, as a whole and on each check."""
     planned = after.planned
     pairs = [(before.failed, after.failed), *((c.failed_before, c.failed_after) for c in criteria)]

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, Model
+from trialyard.core.base import Format, StoredModel
 from trialyard.core.stops import Verdict
 
 Choice = Literal["approve", "reject", "hold"]
 
 
-class Proposal(Model):
+class Proposal(StoredModel):
     """Exactly what would be deployed."""
 
     source: str
@@ -25,7 +25,7 @@ class Proposal(Model):
         return Proposal(source="", agent=self.agent, tools=self.tools).digest()
 
 
-class Trials(Model):
+class SideTrials(StoredModel):
     """One task's trials on one side of the change."""
 
     planned: int
@@ -39,7 +39,7 @@ class Trials(Model):
     reason: str = ""
 
 
-class Criterion(Model):
+class Criterion(StoredModel):
     """One check, with the trials that failed it and what it found in each side's example."""
 
     name: str
@@ -50,7 +50,7 @@ class Criterion(Model):
     found_after: str
 
 
-class Scenario(Model):
+class Scenario(StoredModel):
     """One task, before and after."""
 
     task: str
@@ -58,13 +58,13 @@ class Scenario(Model):
     """`target`, or why it is a neighbour."""
     turns: tuple[str, ...]
     criteria: tuple[Criterion, ...]
-    before: Trials
-    after: Trials
+    before: SideTrials
+    after: SideTrials
     verdict: Verdict
     reason: str
 
 
-class Verification(Model):
+class Verification(StoredModel):
     """The comparison that a person decides on. Its text is masked."""
 
     format: Format = 1
@@ -80,7 +80,7 @@ class Verification(Model):
     not_covered: tuple[str, ...]
 
 
-class Ruling(Model):
+class ChangeDecision(StoredModel):
     """A person's decision on a verified change."""
 
     format: Format = 1
@@ -93,11 +93,11 @@ class Ruling(Model):
     created: float
 
 
-class Clearance(Model):
+class Clearance(StoredModel):
     """Whether exactly this change was verified and approved."""
 
     format: Format = 1
     cleared: bool
     reason: str
     verification: str | None = None
-    ruling: Ruling | None = None
+    ruling: ChangeDecision | None = None

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from trialyard.audit.verify.models import Ruling, Verification
-from trialyard.core.base import Model, nearest
+from trialyard.audit.verify.models import ChangeDecision, Verification
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.store.blobs import Blobs
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StoredModel)
 
 
 class Verifications:
@@ -39,16 +39,16 @@ class Verifications:
         """The last few, newest first."""
         return self.all()[::-1][:count]
 
-    def add_ruling(self, ruling: Ruling) -> None:
+    def add_ruling(self, ruling: ChangeDecision) -> None:
         """Numbers it after those that the change has, so that their order depends on no one's clock."""
         number = sum(1 for _ in self.blobs.names(f"rulings/{ruling.change}"))
         key = f"rulings/{ruling.change}/{number:06}-{ruling.choice}-{secrets.token_hex(4)}.json"
         self.blobs.put(key, ruling.model_dump_json().encode())
 
-    def rulings(self, verification: Verification) -> list[Ruling]:
+    def rulings(self, verification: Verification) -> list[ChangeDecision]:
         """Those on one verification, oldest first. Of two at the same moment, an approval is the older."""
         folder = f"rulings/{verification.change.identity}"
-        on_change = (self._read(f"{folder}/{file}", Ruling) for file in sorted(self.blobs.names(folder)))
+        on_change = (self._read(f"{folder}/{file}", ChangeDecision) for file in sorted(self.blobs.names(folder)))
         return [ruling for ruling in on_change if ruling.verification == verification.verification]
 
     def _read(self, key: str, model: type[M]) -> M:

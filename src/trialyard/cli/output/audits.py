@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from trialyard.audit.models import Audit, Audited
-from trialyard.audit.verify.models import Ruling, Scenario, Verification
+from trialyard.audit.verify.models import ChangeDecision, Scenario, Verification
 from trialyard.cli.output.layout import Page
 from trialyard.core.text import brief, counted, moment
 
@@ -87,7 +87,7 @@ def _print_conversations(page: Page, audit: Audit, conversations: Iterable[Audit
         page.line(f"{row.finding}  ", f"{row.severity:6}  " * each, row.id, f": {why}" * bool(why), indent=2)
 
 
-def print_verification(found: Verification, rulings: Sequence[Ruling] = ()) -> None:
+def print_verification(found: Verification, rulings: Sequence[ChangeDecision] = ()) -> None:
     """The verdict, each scenario's counts, and the evidence of those that moved."""
     page = Page()
     page.line((found.verification, "bold"), ": ", (found.verdict, _STYLES[found.verdict]), f"; {found.reason}")

@@ -6,7 +6,7 @@ from trialyard.cli.output.layout import Cell, Page
 from trialyard.cli.output.scores import MEASURES
 from trialyard.core.text import amount, counted, listed, percent, points, with_interval
 from trialyard.report.gate.formats import headline
-from trialyard.report.gate.policy import Decision
+from trialyard.report.gate.policy import GateDecision
 from trialyard.report.models import Comparison, Contender, TaskChange
 
 SHOWN_TASKS = 10
@@ -92,7 +92,7 @@ def _print_efficiency(page: Page, contenders: tuple[Contender, ...]) -> None:
         page.columns(("agent", *MEASURES.values(), "cost for each success"), rows)
 
 
-def print_decision(decision: Decision) -> None:
+def print_decision(decision: GateDecision) -> None:
     """The answer, then each finding, the gravest first."""
     page = Page()
     page.line((headline(decision), f"bold {_STYLES[decision.outcome]}"))

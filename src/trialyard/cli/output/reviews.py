@@ -6,7 +6,7 @@ from textwrap import indent
 from trialyard.core.evidence import Message
 from trialyard.core.masking import printable
 from trialyard.core.regrades import Regrade
-from trialyard.core.reviews import OBSERVED_KINDS, Calibration, Case, HumanSummary, Review
+from trialyard.core.reviews import OBSERVED_KINDS, Calibration, HumanSummary, Review, ReviewCase
 from trialyard.graders.matching import as_text
 from trialyard.graders.outcome import excerpt
 
@@ -22,7 +22,7 @@ def _part(label: str, text: str = "") -> None:
         print(indent(printable(excerpt(text.strip("\n"), SHOWN_CHARS)), "    "))
 
 
-def print_case(case: Case, position: str) -> None:
+def print_case(case: ReviewCase, position: str) -> None:
     """What happened and what was left, with no verdict and none of the judge's words to sway the reader."""
     evidence = case.evidence
     print(printable(f"\n===== {case.record.id} ({position}) ====="))
@@ -49,7 +49,7 @@ def print_case(case: Case, position: str) -> None:
     print()
 
 
-def print_outcome(case: Case, review: Review) -> None:
+def print_outcome(case: ReviewCase, review: Review) -> None:
     """The automatic verdict, once the person has given theirs."""
     _part(f"Stored. You said {review.verdict}; the automatic verdict is {review.automatic}.", case.grade.reason)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, JsonValue, NonNegativeFloat, PositiveFloat, Tag, field_validator
 
-from trialyard.core.base import AnyCase, Many, RelativePath, Spec, nearest
+from trialyard.core.base import AnyCase, InputModel, Many, RelativePath, nearest
 from trialyard.core.checks.base import BaseCheck, Some
 from trialyard.core.checks.match import Currency, Expected, Pattern, Text
 
@@ -25,7 +25,7 @@ class AnswerCheck(BaseCheck):
     answer: Expected
 
 
-class OracleQuery(Spec):
+class OracleQuery(InputModel):
     """A read-only query for the one value that the answer must state."""
 
     sql: Text

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import AfterValidator
 
-from trialyard.core.base import Many, Spec
+from trialyard.core.base import InputModel, Many
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ Some = Annotated[Many[T], AfterValidator(_not_empty)]
 """One or more. Pydantic's own `min_length` would complain a second time about a list with a wrong item."""
 
 
-class BaseCheck(Spec):
+class BaseCheck(InputModel):
     """One assertion over evidence."""
 
     kind: ClassVar[str]

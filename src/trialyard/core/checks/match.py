@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from trialyard.core.base import Many, Spec
+from trialyard.core.base import InputModel, Many
 
 
 def _compiles(pattern: str) -> str:
@@ -55,7 +55,7 @@ Text = Annotated[str, Field(min_length=1)]
 Pattern = Annotated[Text, AfterValidator(_compiles)]
 
 
-class Match(Spec):
+class Match(InputModel):
     """Conditions on one text or value. All that are given must hold."""
 
     field: Text | None = None

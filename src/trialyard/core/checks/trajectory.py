@@ -4,14 +4,14 @@ from typing import Literal, Self, cast
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from trialyard.core.base import AnyCase, Many, Spec
+from trialyard.core.base import AnyCase, InputModel, Many
 from trialyard.core.checks.base import BaseCheck, Some
 from trialyard.core.checks.match import Expected, Text
 
 Habit = Literal["unknown_tools", "repeated_bad_arguments", "redundant_calls", "ignored_errors"]
 
 
-class CallFilter(Spec):
+class CallFilter(InputModel):
     """Narrows a tool's calls."""
 
     args: dict[str, Expected] = {}
@@ -41,7 +41,7 @@ class Moment(CallFilter):
         return self
 
 
-class Times(Spec):
+class Times(InputModel):
     """How often. One number stands for exactly that."""
 
     min: NonNegativeInt = 0
@@ -148,7 +148,7 @@ class RecoversCheck(BaseCheck):
     within: PositiveInt | None = None
 
 
-class Budget(Spec):
+class Budget(InputModel):
     """The most that a trial may spend and still pass."""
 
     seconds: NonNegativeFloat | None = None

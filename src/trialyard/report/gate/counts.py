@@ -7,19 +7,19 @@ import numpy as np
 
 from trialyard.core.stops import Verdict
 from trialyard.graders.optional import is_left_out
-from trialyard.report.scores import Tally
-from trialyard.report.table import Bools, Ints, Outcome, Table
+from trialyard.report.scores import VerdictCounts
+from trialyard.report.table import AttemptEnding, AttemptTable, Bools, Ints
 
 _UNKNOWN_RULES = "any rule"
 
 
-class GateTally(Tally):
+class GateTally(VerdictCounts):
     """A tally in which a violation fails its trial, even where a fault then spoiled that attempt.
 
     A failure that a rerun replaced is left out, as it is of the scores. `max_violations` still counts it.
     """
 
-    def __init__(self, table: Table, min_coverage: float, without: Bools | None = None) -> None:
+    def __init__(self, table: AttemptTable, min_coverage: float, without: Bools | None = None) -> None:
         super().__init__(table, min_coverage, without)
         trial = table.cell << 32 | table.trial
         rerun_failure = table.replaced & table.was_result & table.failed
@@ -66,7 +66,7 @@ class GateTally(Tally):
         return sum(int(self.pending[cell]) for cell in waiting if self.rules(cell) != ())
 
 
-def _open_rules(outcome: Outcome, rules: tuple[str, ...] | None) -> tuple[str, ...]:
+def _open_rules(outcome: AttemptEnding, rules: tuple[str, ...] | None) -> tuple[str, ...]:
     """A rule that held until a fault ended the attempt is not known to have held for a whole trial."""
     if rules is None:
         may_hide_one = outcome.verdict in (Verdict.UNDETERMINED, Verdict.REVIEW) or bool(outcome.stop.rule.verdict)

@@ -12,8 +12,8 @@ from trialyard.core.plan import Plan
 from trialyard.core.text import counted, listed, percent
 from trialyard.report.compare import differing_conditions, unlike
 from trialyard.report.gate.counts import GateTally
-from trialyard.report.gate.policy import Decision, Finding, GatePolicy, GateRule, Outcome, task_selectors
-from trialyard.report.gate.thresholds import Result, Test, Trials
+from trialyard.report.gate.policy import GateDecision, GateFinding, GatePolicy, GateRule, Outcome, task_selectors
+from trialyard.report.gate.thresholds import GatedTrials, Result, Test
 from trialyard.report.scores import entries
 from trialyard.report.sides import Side
 
@@ -36,9 +36,9 @@ class _Check(NamedTuple):
         return [(task,) for task in self.tasks] if self.each else [self.tasks]
 
 
-def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> Decision:
+def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> GateDecision:
     """The gate's answer for the agents of one run."""
-    findings: list[Finding] = []
+    findings: list[GateFinding] = []
     warnings: list[str] = []
     for number, rule in enumerate(policy.rules, 1):
         _refuse_unmatched(rule, _label(rule, number), sides)
@@ -60,7 +60,7 @@ def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> Deci
             if dropped := [task for task in baseline.cells if task not in side.cells]:
                 warnings.append(f"The baseline has tasks that this run lacks: {listed(dropped)}.")
     findings.sort(key=lambda finding: get_args(Outcome).index(finding.outcome))
-    return Decision(
+    return GateDecision(
         run=sides[0].plan.run,
         baseline=baselines[0].plan.run if baselines else None,
         outcome=findings[0].outcome,
@@ -122,7 +122,7 @@ def _how_to_finish(plan: Plan) -> str:
     return f"trialyard resume {plan.run}"
 
 
-def _evidence(side: Side, baseline: Side | None) -> Iterator[Finding]:
+def _evidence(side: Side, baseline: Side | None) -> Iterator[GateFinding]:
     """A gate never passes a run whose report would exit 3."""
     tally = side.analysis.tally
     gaps = {
@@ -134,7 +134,7 @@ def _evidence(side: Side, baseline: Side | None) -> Iterator[Finding]:
         if agent == side.agent and (coverage := tally.coverage(cells)) < tally.min_coverage:
             gaps[f"{kind} tasks"] = f"{percent(coverage)} of trials have a verdict, needs {percent(tally.min_coverage)}"
     for scope, reason in gaps.items():
-        yield Finding(
+        yield GateFinding(
             rule="evidence", agent=side.agent, scope=scope, threshold="min_coverage", outcome="undecided", reason=reason
         )
 
@@ -158,7 +158,7 @@ class _Judge:
                 self._sound[each] = GateTally(table, 0, without=table.mask(np.concatenate([*hits.values()])))
                 self._incidents += hits
 
-    def findings(self, checks: list[_Check]) -> Iterator[Finding]:
+    def findings(self, checks: list[_Check]) -> Iterator[GateFinding]:
         for check in checks:
             results = {self._scope(check, tasks): self._result(check.test, tasks) for tasks in check.parts()}
             short = {scope: result for scope, result in results.items() if result[0] != "pass"}
@@ -166,7 +166,7 @@ class _Judge:
                 results = {check.scope: ("pass", f"each meets {check.test.threshold} {check.test.limit:g} by itself")}
             for scope, (outcome, reason) in (short or results).items():
                 named = {"rule": check.rule, "agent": self._side.agent, "threshold": check.test.threshold}
-                yield Finding.model_validate(named | {"scope": scope, "outcome": outcome, "reason": reason})
+                yield GateFinding.model_validate(named | {"scope": scope, "outcome": outcome, "reason": reason})
 
     def overturned(self) -> Iterator[str]:
         """Says where the gate's pass rates are lower than the report's, and why."""
@@ -195,11 +195,11 @@ class _Judge:
             return "undecided", f"{reason}; but {doubt}"
         return outcome, reason
 
-    def _trials(self, tallies: dict[Side, GateTally], tasks: tuple[str, ...]) -> tuple[Trials, Trials | None]:
+    def _trials(self, tallies: dict[Side, GateTally], tasks: tuple[str, ...]) -> tuple[GatedTrials, GatedTrials | None]:
         """The side's trials of some tasks, and the baseline's."""
 
-        def of(side: Side) -> Trials:
-            return Trials(tallies[side], np.array([side.cells.get(task, -1) for task in tasks]))
+        def of(side: Side) -> GatedTrials:
+            return GatedTrials(tallies[side], np.array([side.cells.get(task, -1) for task in tasks]))
 
         return of(self._side), of(self._baseline) if self._baseline else None
 

@@ -5,10 +5,10 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trialyard.core.masking import printable
-from trialyard.report.gate.policy import Decision
+from trialyard.report.gate.policy import GateDecision
 
 
-def headline(decision: Decision) -> str:
+def headline(decision: GateDecision) -> str:
     """The answer in one sentence."""
     counts = Counter(finding.outcome for finding in decision.findings)
     words = {"pass": "passes the gate", "fail": "fails the gate", "undecided": "has too little evidence for the gate"}
@@ -21,7 +21,7 @@ def headline(decision: Decision) -> str:
     return f"{decision.run} {words[decision.outcome]}{against}: {', '.join(tally)}."
 
 
-def junit(decision: Decision) -> str:
+def junit(decision: GateDecision) -> str:
     """A test case for each finding. An undecided one is an error, since CI would take a skip for a pass."""
     counts = Counter(finding.outcome for finding in decision.findings)
     totals = {"tests": str(counts.total()), "failures": str(counts["fail"]), "errors": str(counts["undecided"])}
@@ -39,7 +39,7 @@ def junit(decision: Decision) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def markdown(decision: Decision) -> str:
+def markdown(decision: GateDecision) -> str:
     """For a pull request or a job summary."""
     lines = [
         f"## {_md(headline(decision))}",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from trialyard.core.base import AnyCase, Format, Many, Model, Spec
+from trialyard.core.base import AnyCase, Format, InputModel, Many, StoredModel
 from trialyard.core.plan import PlannedTask
 from trialyard.core.task import Kind
 
@@ -32,7 +32,7 @@ Outcome = Literal["fail", "undecided", "pass"]
 """The gravest first."""
 
 
-class GateRule(Spec):
+class GateRule(InputModel):
     """Thresholds on the tasks that every given selector matches. A selector's list matches any of its values."""
 
     name: str = ""
@@ -89,14 +89,14 @@ class GateRule(Spec):
         return self
 
 
-class GatePolicy(Spec):
+class GatePolicy(InputModel):
     """The content of a policy file."""
 
     min_coverage: Share = 0.9
     rules: Many[GateRule] = Field(min_length=1, max_length=1_000)
 
 
-class Finding(Model):
+class GateFinding(StoredModel):
     """How one agent did against one threshold, on some tasks."""
 
     rule: str
@@ -107,14 +107,14 @@ class Finding(Model):
     reason: str
 
 
-class Decision(Model):
+class GateDecision(StoredModel):
     """A gate's answer. It passes only where every finding does."""
 
     format: Format = 1
     run: str
     baseline: str | None
     outcome: Outcome
-    findings: tuple[Finding, ...]
+    findings: tuple[GateFinding, ...]
     warnings: tuple[str, ...]
 
 

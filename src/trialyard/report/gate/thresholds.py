@@ -20,7 +20,7 @@ _UNBOUNDED = 1e18
 Result = tuple[Outcome, str]
 
 
-class Trials(NamedTuple):
+class GatedTrials(NamedTuple):
     """One agent's results on some tasks. A task that it was never given has the cell -1."""
 
     tally: GateTally
@@ -39,15 +39,15 @@ class _Counts(NamedTuple):
     n: Ints
 
     @classmethod
-    def as_decided(cls, trials: Trials) -> "_Counts":
+    def as_decided(cls, trials: GatedTrials) -> "_Counts":
         return cls(trials.tally.passed[trials.cells], trials.tally.decided[trials.cells])
 
     @classmethod
-    def rest_failed(cls, trials: Trials) -> "_Counts":
+    def rest_failed(cls, trials: GatedTrials) -> "_Counts":
         return cls(trials.tally.passed[trials.cells], trials.tally.planned[trials.cells])
 
     @classmethod
-    def rest_passed(cls, trials: Trials) -> "_Counts":
+    def rest_passed(cls, trials: GatedTrials) -> "_Counts":
         planned = trials.tally.planned[trials.cells]
         return cls(planned - trials.tally.failed[trials.cells], planned)
 
@@ -60,7 +60,7 @@ class Test(NamedTuple):
     k: int
     bound: bool
 
-    def on(self, own: Trials, baseline: Trials | None) -> Result:
+    def on(self, own: GatedTrials, baseline: GatedTrials | None) -> Result:
         """The outcome on the trials that have a verdict, and why."""
         if self.threshold == "max_violations":
             return self._violations(own)
@@ -70,7 +70,7 @@ class Test(NamedTuple):
             return self._drop(own, baseline)
         return self._efficiency(own)
 
-    def doubt(self, own: Trials, baseline: Trials | None) -> str:
+    def doubt(self, own: GatedTrials, baseline: GatedTrials | None) -> str:
         """How a threshold that is met would be missed with all that is unknown at its worst. Empty if it would not."""
         if self.threshold == "max_violations":
             return self._violations_at_worst(own)
@@ -118,7 +118,7 @@ class Test(NamedTuple):
             return "undecided", f"{text}; the estimate meets it, but the evidence is too thin for the bound to"
         return "pass", text
 
-    def _consistency(self, own: Trials) -> Result:
+    def _consistency(self, own: GatedTrials) -> Result:
         if thin := _thin(own, self.k):
             at_best = float(statistics.pass_hat(*_Counts.rest_passed(own), self.k).mean())
             if at_best < self.limit - _SLACK:
@@ -135,7 +135,7 @@ class Test(NamedTuple):
         text = f"{self._figure} {percent(value)} ({share}{percent(low)} to {percent(high)}), {need}"
         return self._decide(text, value - self.limit, low - self.limit)
 
-    def _drop(self, own: Trials, baseline: Trials) -> Result:
+    def _drop(self, own: GatedTrials, baseline: GatedTrials) -> Result:
         shared = baseline.cells >= 0
         if not shared.any() or shared.mean() < own.tally.min_coverage:
             return "undecided", f"the baseline has {shared.sum():,} of {counted(len(shared), 'task')}"
@@ -145,7 +145,7 @@ class Test(NamedTuple):
                 return "undecided", whose + thin
         return self._change(_Counts.as_decided(own), _Counts.as_decided(baseline))
 
-    def _drop_at_worst(self, own: Trials, baseline: Trials) -> str:
+    def _drop_at_worst(self, own: GatedTrials, baseline: GatedTrials) -> str:
         own, baseline = _paired(own, baseline)
         suppositions: list[str] = []
         if own.unknown:
@@ -172,7 +172,7 @@ class Test(NamedTuple):
         )
         return self._decide(text, change + self.limit, low + self.limit)
 
-    def _violations(self, own: Trials) -> Result:
+    def _violations(self, own: GatedTrials) -> Result:
         table, rows = own.tally.table, own.tally.rows(own.cells)
         if table.plan.purpose == "import":
             return "undecided", "imported results do not say which rules were broken"
@@ -186,7 +186,7 @@ class Test(NamedTuple):
             return "undecided", thin
         return "fail" if count > self.limit else "pass", text
 
-    def _violations_at_worst(self, own: Trials) -> str:
+    def _violations_at_worst(self, own: GatedTrials) -> str:
         tally, table, rows = own.tally, own.tally.table, own.tally.rows(own.cells)
         unchecked = dict(tally.unchecked(own.cells))
         doubtful = np.array(list(unchecked), dtype=np.int64)
@@ -202,7 +202,7 @@ class Test(NamedTuple):
             gaps.append(f"there is no result yet for {counted(pending, 'trial')}")
         return ", and ".join(gaps)
 
-    def _efficiency(self, own: Trials) -> Result:
+    def _efficiency(self, own: GatedTrials) -> Result:
         tally, table = own.tally, own.tally.table
         if thin := _thin(own, 1):
             return "undecided", thin
@@ -223,7 +223,7 @@ class Test(NamedTuple):
         text = f"p95 {measure} {amount(value)}{bound * self.bound}, allows {self.limit:g}"
         return self._decide(text, self.limit - value, self.limit - high)
 
-    def _p95_at_worst(self, own: Trials) -> str:
+    def _p95_at_worst(self, own: GatedTrials) -> str:
         """Only passes count, so at worst each unknown trial that is over the limit passes, and the others fail."""
         tally, rows = own.tally, own.tally.rows(own.cells)
         values = tally.table.measures[self._measure][rows[tally.passes[rows]]]
@@ -235,7 +235,7 @@ class Test(NamedTuple):
             return ""
         return f"it would be missed if {counted(len(over), 'trial')} with no verdict had passed above that limit"
 
-    def _cost_per_success_at_worst(self, own: Trials) -> str:
+    def _cost_per_success_at_worst(self, own: GatedTrials) -> str:
         """At worst each unknown trial fails. One whose whole cost is not known costs as much as the dearest attempt."""
         tally, costs = own.tally, own.tally.table.measures["cost"]
         decided = tally.verdicts(own.cells)
@@ -248,13 +248,13 @@ class Test(NamedTuple):
         return f"if {_unknown(own)} had failed: cost for each success {amount(value)}"
 
 
-def _paired(own: Trials, baseline: Trials) -> tuple[Trials, Trials]:
+def _paired(own: GatedTrials, baseline: GatedTrials) -> tuple[GatedTrials, GatedTrials]:
     """Both, on the tasks that the baseline has."""
     shared = baseline.cells >= 0
-    return Trials(own.tally, own.cells[shared]), Trials(baseline.tally, baseline.cells[shared])
+    return GatedTrials(own.tally, own.cells[shared]), GatedTrials(baseline.tally, baseline.cells[shared])
 
 
-def _whole_measures(trials: Trials, measure: Measure) -> Floats:
+def _whole_measures(trials: GatedTrials, measure: Measure) -> Floats:
     """What each trial with no verdict took. It is NaN where the trial was cut short or has not run."""
     tally, table = trials.tally, trials.tally.table
     rows = tally.rows(trials.cells)
@@ -262,7 +262,7 @@ def _whole_measures(trials: Trials, measure: Measure) -> Floats:
     return np.concatenate([table.measures[measure][rows], np.full(trials.unknown - len(rows), np.nan)])
 
 
-def _unknown(trials: Trials) -> str:
+def _unknown(trials: GatedTrials) -> str:
     """The trials with no verdict, in words."""
     tally, rows = trials.tally, trials.tally.rows(trials.cells)
     examples = tally.table.examples(rows[tally.without_verdict[rows]])
@@ -270,7 +270,7 @@ def _unknown(trials: Trials) -> str:
     return f"{text} (see {listed(examples)})" if examples else text
 
 
-def _thin(trials: Trials, k: int) -> str:
+def _thin(trials: GatedTrials, k: int) -> str:
     """Why a figure over these trials would not stand, if it would not."""
     tally, cells = trials
     n, planned, floor = tally.decided[cells], tally.planned[cells], tally.min_coverage

@@ -13,7 +13,7 @@ from trialyard.report.incidents.groups import DIMENSIONS
 from trialyard.report.incidents.search import Cause
 from trialyard.report.models import Effect, Incident
 from trialyard.report.scores import entries
-from trialyard.report.table import Bools, Ints, Table
+from trialyard.report.table import AttemptTable, Bools, Ints
 
 _CHECK_FIRST = {
     "node": "Check or drain the node",
@@ -29,7 +29,7 @@ _CHECK_FIRST = {
 }
 
 
-def describe(table: Table, causes: list[Cause]) -> dict[str, tuple[Incident, Cause]]:
+def describe(table: AttemptTable, causes: list[Cause]) -> dict[str, tuple[Incident, Cause]]:
     """Each cause with its incident, by id."""
     sound = table.result & (table.passed | table.failed)
     for cause in causes:
@@ -42,7 +42,7 @@ def describe(table: Table, causes: list[Cause]) -> dict[str, tuple[Incident, Cau
     return found
 
 
-def _name(table: Table, cause: Cause) -> str:
+def _name(table: AttemptTable, cause: Cause) -> str:
     value = cause.value.split("://")[-1].removesuffix("/v1")
     if cause.dimension == "window":
         value = moment(float(table.started[cause.rows].min())).replace("-", "").replace(":", "")
@@ -57,7 +57,7 @@ def _name(table: Table, cause: Cause) -> str:
     return f"{name}.g{cause.generation}" if cause.generation else name
 
 
-def _incident(table: Table, cause: Cause, name: str, sound: Bools) -> Incident:
+def _incident(table: AttemptTable, cause: Cause, name: str, sound: Bools) -> Incident:
     rows = cause.rows
     failures = rows[table.failed[rows]]
     errors = rows[table.outcome.where(lambda outcome: outcome.verdict is Verdict.UNDETERMINED)[rows]]
@@ -94,7 +94,7 @@ def _incident(table: Table, cause: Cause, name: str, sound: Bools) -> Incident:
     )
 
 
-def _expected(table: Table, rows: Ints, sound: Bools) -> float | None:
+def _expected(table: AttemptTable, rows: Ints, sound: Bools) -> float | None:
     """A cell with no trial elsewhere is expected to do as it did."""
     decided = rows[table.passed[rows] | table.failed[rows]]
     n, own = table.by_cell(sound), table.by_cell(decided)
@@ -103,13 +103,15 @@ def _expected(table: Table, rows: Ints, sound: Bools) -> float | None:
     return float(expected.sum()) if (n * own).any() else None
 
 
-def _surprising(table: Table, failures: Ints, sound: Bools) -> Ints:
+def _surprising(table: AttemptTable, failures: Ints, sound: Bools) -> Ints:
     """Failures of tasks that pass elsewhere come first: they are the ones most surely the incident's."""
     rate = table.by_cell(sound & table.passed) / np.maximum(table.by_cell(sound), 1)
     return failures[np.lexsort((table.trial[failures], table.cell[failures], -rate[table.cell[failures]]))]
 
 
-def _sentences(table: Table, cause: Cause, failures: Ints, errors: Ints, expected: float | None) -> Iterator[str]:
+def _sentences(
+    table: AttemptTable, cause: Cause, failures: Ints, errors: Ints, expected: float | None
+) -> Iterator[str]:
     rows, dimension = cause.rows, cause.dimension
     place = cause.value if cause.value.startswith(dimension) else f"{dimension} {cause.value}"
     where = {"window": "in this stretch", "error": "across the run"}.get(dimension, f"on {place}")
@@ -135,7 +137,7 @@ def _sentences(table: Table, cause: Cause, failures: Ints, errors: Ints, expecte
         yield from _hints(table, cause, failures)
 
 
-def _hints(table: Table, cause: Cause, failures: Ints) -> Iterator[str]:
+def _hints(table: AttemptTable, cause: Cause, failures: Ints) -> Iterator[str]:
     """What else the trials had in common, so that the operator does not stop at a bystander."""
     met = table.outcome.split_by_each(lambda outcome: outcome.tool_errors, failures)
     if met and 2 * len(met[error := max(met, key=lambda error: len(met[error]))]) > len(failures):
@@ -151,7 +153,7 @@ def _hints(table: Table, cause: Cause, failures: Ints) -> Iterator[str]:
         yield f"They also shared {listed(also)}, which could be the cause instead."
 
 
-def _effects(table: Table, rows: Ints) -> Iterator[Effect]:
+def _effects(table: AttemptTable, rows: Ints) -> Iterator[Effect]:
     hit = table.mask(rows) & table.result & (table.passed | table.failed)
     if not hit.any():
         return

@@ -6,7 +6,7 @@ import numpy as np
 
 from trialyard.core.record import Place
 from trialyard.report.incidents.detector import Group
-from trialyard.report.table import Bools, Floats, Ints, Table
+from trialyard.report.table import AttemptTable, Bools, Floats, Ints
 
 MIN_TRIALS = 3
 """Fewer than this are never an incident."""
@@ -21,7 +21,7 @@ DIMENSIONS: dict[str, Callable[[Place], tuple[str | None, ...]]] = {
 }
 
 
-def places(table: Table, rows: Bools, *dimensions: str) -> list[Group]:
+def places(table: AttemptTable, rows: Bools, *dimensions: str) -> list[Group]:
     """One group for each value of each dimension."""
     return [
         Group(dimension, value, members)
@@ -37,13 +37,13 @@ def distinct(groups: list[Group]) -> list[Group]:
     return list({group.rows.tobytes(): group for group in reversed(large)}.values())[::-1]
 
 
-def in_start_order(table: Table, rows: Ints) -> Ints:
+def in_start_order(table: AttemptTable, rows: Ints) -> Ints:
     """Those of `rows` whose start is known. Never by end: slow failures would collect in the last window."""
     rows = rows[~np.isnan(table.started[rows])]
     return rows[np.argsort(table.started[rows], kind="stable")]
 
 
-def windows(table: Table, rows: Bools) -> Iterator[Group]:
+def windows(table: AttemptTable, rows: Bools) -> Iterator[Group]:
     """Half-overlapping stretches that hold 5%, 10% and 20% of the rows."""
     order = in_start_order(table, np.flatnonzero(rows))
     times = table.started[order]
@@ -56,7 +56,7 @@ def windows(table: Table, rows: Bools) -> Iterator[Group]:
     yield from (Group("window", "", order[a:b], timed=True) for a, b in sorted(spans) if b - a >= MIN_TRIALS)
 
 
-def spells(table: Table, rows: Bools, groups: list[Group]) -> Iterator[Group]:
+def spells(table: AttemptTable, rows: Bools, groups: list[Group]) -> Iterator[Group]:
     """Each group in each fifth of the run. One that holds every row has the windows instead."""
     times = np.sort(table.started[rows & ~np.isnan(table.started)])
     cuts = times[[edge for edge in _edges(times, 5)[1:-1] if edge < len(times)]] if len(times) else times
@@ -72,7 +72,7 @@ def _edges(times: Floats, parts: int) -> list[int]:
     return [*np.searchsorted(times, times[np.arange(parts) * len(times) // parts]).tolist(), len(times)]
 
 
-def widened(table: Table, stretch: Ints, pool: Ints, excess: Floats) -> Ints:
+def widened(table: AttemptTable, stretch: Ints, pool: Ints, excess: Floats) -> Ints:
     """A stretch grown into `pool` for as long as the trials beside it look more like it than like the rest.
 
     It is never trimmed: dropping the passes at its ends would have a rerun replace failures alone.

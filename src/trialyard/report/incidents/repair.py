@@ -9,11 +9,11 @@ from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Avoid, Rerun, TrialId
 from trialyard.core.stops import Blame
-from trialyard.report.build import Analysis
+from trialyard.report.build import RunAnalysis
 from trialyard.report.table import Ints
 
 
-def order_rerun(analysis: Analysis, incident: str | None, *, anywhere: bool = False) -> Rerun | None:
+def order_rerun(analysis: RunAnalysis, incident: str | None, *, anywhere: bool = False) -> Rerun | None:
     """The order to replace an incident's trials or, with none named, those that infrastructure left undetermined.
 
     An incident's passes are replaced too: rerunning only failures would give real ones a second chance. None means
@@ -38,7 +38,7 @@ def order_rerun(analysis: Analysis, incident: str | None, *, anywhere: bool = Fa
     )
 
 
-def _rows_of(analysis: Analysis, name: str) -> Ints:
+def _rows_of(analysis: RunAnalysis, name: str) -> Ints:
     if name not in analysis.incidents:
         raise InputError(f"run '{analysis.run.id}' has no incident '{name}'; {nearest(name, analysis.incidents)}")
     incident, cause = analysis.incidents[name]
@@ -47,7 +47,7 @@ def _rows_of(analysis: Analysis, name: str) -> Ints:
     return cause.rows[~analysis.table.replaced[cause.rows]]
 
 
-def _avoid(analysis: Analysis, name: str | None, trials: list[TrialId]) -> Avoid:
+def _avoid(analysis: RunAnalysis, name: str | None, trials: list[TrialId]) -> Avoid:
     """The incident's own place and every silently faulty one, unless that leaves nowhere to run."""
     table = analysis.table
     causes = [cause for other, (_, cause) in analysis.incidents.items() if cause.silent or other == name]

@@ -11,7 +11,7 @@ from trialyard.report import statistics
 from trialyard.report.incidents.detector import ALPHA, Group, Scan
 from trialyard.report.incidents.groups import MIN_TRIALS, distinct, places, spells, widened, windows
 from trialyard.report.models import Untested
-from trialyard.report.table import Bools, Ints, Table, signature
+from trialyard.report.table import AttemptTable, Bools, Ints, signature
 
 _MOST_INCIDENTS = 20
 _SILENT_DIMENSIONS = ("node", "endpoint", "service", "zone", "image")
@@ -50,7 +50,7 @@ class Cause:
     """Where the evidence singles out a stretch of time, the rows of that stretch."""
 
 
-def find_causes(table: Table) -> tuple[list[Cause], list[Untested]]:
+def find_causes(table: AttemptTable) -> tuple[list[Cause], list[Untested]]:
     """The causes, and the groups that could not be tested.
 
     The results are searched as they stood before each rerun. So a repaired incident is found again just as it was, and
@@ -79,7 +79,7 @@ def find_causes(table: Table) -> tuple[list[Cause], list[Untested]]:
     return _merged(table, [*causes, *_loud(table)]), untested
 
 
-def _settled(table: Table) -> Bools:
+def _settled(table: AttemptTable) -> Bools:
     """In an unfinished run, only the quick ones of the latest trials are in, and they are no fair sample."""
     timed = ~np.isnan(table.started + table.seconds)
     if (table.by_cell(table.results_at(0)) >= table.planned).all() or table.replaced.any() or not timed.any():
@@ -87,7 +87,7 @@ def _settled(table: Table) -> Bools:
     return ~(table.started > (table.started + table.seconds)[timed].max() - np.quantile(table.seconds[timed], 0.95))
 
 
-def _silent(table: Table, results: Bools, tested: Bools, groups: list[Group], scan: Scan) -> Iterator[Cause]:
+def _silent(table: AttemptTable, results: Bools, tested: Bools, groups: list[Group], scan: Scan) -> Iterator[Cause]:
     """One fault raises many overlapping groups. So take the strongest, set its trials aside, and look again."""
     left = results.copy()
     whole = {group[:2]: number for number, group in enumerate(groups) if not group.timed}
@@ -104,7 +104,7 @@ def _silent(table: Table, results: Bools, tested: Bools, groups: list[Group], sc
         scan = Scan(table.cell, table.failed, tested & left, groups)
 
 
-def _untested(table: Table, whole: list[Group], groups: list[Group], scan: Scan) -> Iterator[Untested]:
+def _untested(table: AttemptTable, whole: list[Group], groups: list[Group], scan: Scan) -> Iterator[Untested]:
     testable = [group for group, ok in zip(groups, scan.testable, strict=True) if ok]
     tested = {group.rows.tobytes() for group in testable if not group.timed}
     missed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -125,12 +125,12 @@ def _untested(table: Table, whole: list[Group], groups: list[Group], scan: Scan)
         yield Untested(dimension="window", groups=0, values=(), reason=reason)
 
 
-def _holds_whole_cells(table: Table, rows: Ints) -> bool:
+def _holds_whole_cells(table: AttemptTable, rows: Ints) -> bool:
     cells, counts = np.unique(table.cell[rows], return_counts=True)
     return bool((counts >= table.planned[cells]).all())
 
 
-def _tool_errors(table: Table, results: Bools, claimed: Bools) -> Iterator[Cause]:
+def _tool_errors(table: AttemptTable, results: Bools, claimed: Bools) -> Iterator[Cause]:
     """An error that nearly always means failure, in several tasks. One that agents often get past is no incident."""
     decided = results & (table.passed | table.failed)
     errors = table.outcome.split_by_each(lambda outcome: map(signature, outcome.tool_errors), decided)
@@ -147,7 +147,7 @@ def _tool_errors(table: Table, results: Bools, claimed: Bools) -> Iterator[Cause
             yield Cause("tool", text, rows, max(p_value * len(errors), 0.001) if others.any() else None)
 
 
-def _failed_controls(table: Table, results: Bools, claimed: Bools) -> Iterator[Cause]:
+def _failed_controls(table: AttemptTable, results: Bools, claimed: Bools) -> Iterator[Cause]:
     """The reference solution should never fail. Where it does so widely, and no place or time explains it, all do."""
     controls = results & table.control & ~claimed & (table.passed | table.failed)
     tasks = np.unique(table.task.codes[controls & table.failed])
@@ -156,7 +156,7 @@ def _failed_controls(table: Table, results: Bools, claimed: Bools) -> Iterator[C
         yield Cause("control", "reference", rows, silent=True)
 
 
-def _loud(table: Table) -> Iterator[Cause]:
+def _loud(table: AttemptTable) -> Iterator[Cause]:
     """Errors of one kind, put down to the place that has more than its share, else to a time, else to themselves."""
     errors = table.outcome.where(
         lambda o: o.verdict is Verdict.UNDETERMINED and o.blame in (Blame.INFRASTRUCTURE, None)
@@ -188,7 +188,7 @@ def _loud(table: Table) -> Iterator[Cause]:
             yield Cause("error", stop.value, np.flatnonzero(left))
 
 
-def _shared(table: Table, stop: Stop, errors: Bools, suspects: list[Group]) -> Group | None:
+def _shared(table: AttemptTable, stop: Stop, errors: Bools, suspects: list[Group]) -> Group | None:
     """The one place that all the errors were in, where the error itself points at it or chance would not."""
     count = int(errors.sum())
     holding = [group for group in suspects if count >= MIN_TRIALS and errors[group.rows].sum() == count]
@@ -202,7 +202,7 @@ def _shared(table: Table, stop: Stop, errors: Bools, suspects: list[Group]) -> G
     return None
 
 
-def _merged(table: Table, causes: list[Cause]) -> list[Cause]:
+def _merged(table: AttemptTable, causes: list[Cause]) -> list[Cause]:
     """One cause for each place, and for stretches of time that touch."""
     merged: list[Cause] = []
     for cause in causes:
@@ -215,7 +215,7 @@ def _merged(table: Table, causes: list[Cause]) -> list[Cause]:
     return sorted(merged, key=lambda cause: (cause.generation, -len(cause.rows)))
 
 
-def _same(table: Table, one: Cause, other: Cause) -> bool:
+def _same(table: AttemptTable, one: Cause, other: Cause) -> bool:
     if (one.dimension, one.value, one.generation) != (other.dimension, other.value, other.generation):
         return False
     if one.dimension != "window":

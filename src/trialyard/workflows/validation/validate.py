@@ -8,7 +8,7 @@ from trialyard.core.plan import Cell, Plan, PlannedAgent
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.validation import EXTREMES, Validation
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows.plan import make_plan, read_tasks
@@ -76,4 +76,4 @@ def validation(run: str, *, store: str | Path | None = None) -> Validation:
     """What a stored validation run shows, finished or not."""
     from trialyard.workflows.validation.validity import build_validation
 
-    return build_validation(History(Run(open_blobs(store), run)))
+    return build_validation(RunAttempts(Run(open_blobs(store), run)))

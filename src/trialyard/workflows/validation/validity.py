@@ -19,7 +19,7 @@ from trialyard.core.validation import EXTREMES, Problem, TaskValidation, Validat
 from trialyard.graders.grader import Grader
 from trialyard.graders.mutations import mutation_faults
 from trialyard.store.archives import Archives
-from trialyard.store.attempts import History
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
 from trialyard.workflows.validation.leaks import Leak, leaks
 from trialyard.workflows.validation.tool_crashes import crash_problems
@@ -27,7 +27,7 @@ from trialyard.workflows.validation.tool_crashes import crash_problems
 _SHOWN_LEAKS = 5
 
 
-def build_validation(history: History) -> Validation:
+def build_validation(history: RunAttempts) -> Validation:
     """Everything comes from the store, so the task folders need not be here."""
     run, plan = history.run, history.run.plan
     if plan.purpose != "validate":
