@@ -12,7 +12,7 @@ from trialyard.core.settings import Settings
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.viewer.pages import Pages
-from trialyard.workflows import approve
+from trialyard.workflows import verify as verifying
 from trialyard.workflows.plan import make_plan, read_agents, read_tasks
 from trialyard.workflows.review import ReviewQueue
 
@@ -37,25 +37,25 @@ def verify(name, change=None, **tasks):
     for task, (before, after) in tasks.items():
         run.add_batches("index", [*repeats(task, before, "before"), *repeats(task, after, "after")])
     roles = dict.fromkeys(tasks, "declared") | {next(iter(tasks)): "target"}
-    proposal = Proposal(source="after.yaml", agent=approve.agent_digest(agents[1]), **(change or {}))
+    proposal = Proposal(source="after.yaml", agent=verifying.agent_digest(agents[1]), **(change or {}))
     Verifications(blobs).add(compare(name, proposal, run, run, roles, ()))
     return verdict(name)
 
 
 def verdict(name):
-    return approve.verification(name)[0].verdict
+    return verifying.verification(name)[0].verdict
 
 
 def decide(name, choice="approve"):
-    approve.decide(name, choice, why="Read it.", by="test")
+    verifying.decide(name, choice, why="Read it.", by="test")
 
 
 def cleared():
-    return approve.clearance("after.yaml").cleared
+    return verifying.clearance("after.yaml").cleared
 
 
 def page(name):
-    return Pages(open_blobs(), unmasked=False, verifications=approve.verifications).verification({"id": name})
+    return Pages(open_blobs(), unmasked=False, verifications=verifying.verifications).verification({"id": name})
 
 
 def test_a_failed_change_stays_failed_until_the_same_tasks_pass():
@@ -96,13 +96,13 @@ def test_a_decision_belongs_to_one_verification():
     verify("first", a=FIXED)
     decide("first")
     verify("second", a=FIXED)
-    assert approve.verification("second")[1] == page("second")["rulings"] == []
-    assert "second waits" in approve.clearance("after.yaml").reason
+    assert verifying.verification("second")[1] == page("second")["rulings"] == []
+    assert "second waits" in verifying.clearance("after.yaml").reason
     decide("second")
     decide("first", "reject")
     assert cleared()
     assert [ruling.choice for ruling in page("first")["rulings"]] == ["approve", "reject"]
-    assert (approve.superseded_by("first"), approve.superseded_by("second")) == ("second", None)
+    assert (verifying.superseded_by("first"), verifying.superseded_by("second")) == ("second", None)
 
 
 def test_a_review_of_a_trial_moves_its_verification():

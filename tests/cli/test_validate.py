@@ -4,7 +4,7 @@ import pytest
 from support.attempts import in_pods, run_all, shell, write
 
 from trialyard.core.settings import Settings
-from trialyard.workflows.validation.validate import plan_validation, validation
+from trialyard.workflows.validate import plan_validation, validation
 
 GOOD = {"instruction": "Make done.", "tools": "shell", "outcome": {"name": "made", "command": "test -e done"}}
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.grading import judge_server, ruling, stored_run
 from typer.testing import CliRunner
 
-import trialyard.cli.commands.review  # noqa: F401
+import trialyard.cli.commands.tasks  # noqa: F401
 from trialyard.cli.app import app
 from trialyard.core.errors import InputError
 from trialyard.core.reviews import Review

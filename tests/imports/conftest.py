@@ -4,7 +4,7 @@ import pytest
 from support.attempts import write
 
 from trialyard import api
-from trialyard.workflows.imports import import_files
+from trialyard.workflows.results import import_files
 
 
 class Result:

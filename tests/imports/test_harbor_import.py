@@ -9,7 +9,8 @@ from trialyard import api
 from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
 from trialyard.loaders.suite import read_suites, select
 from trialyard.report.task_names import renames
-from trialyard.workflows.plan import differences, read_tasks
+from trialyard.workflows.drift import differences
+from trialyard.workflows.plan import read_tasks
 
 RAN = {"started_at": "2026-01-01T00:00:00Z", "finished_at": "2026-01-01T00:00:09Z"}
 VERIFIED = {"started_at": "2026-01-01T00:00:10Z"}

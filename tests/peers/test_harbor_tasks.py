@@ -10,9 +10,9 @@ from trialyard.core.settings import Settings
 from trialyard.loaders.suite import read_suites
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
-from trialyard.workflows.images import stand_ins
+from trialyard.workflows.deploy import stand_ins
 from trialyard.workflows.run import plan_run
-from trialyard.workflows.validation.validate import plan_validation, validation
+from trialyard.workflows.validate import plan_validation, validation
 
 BASH = "#!/bin/bash\n"
 REWARD = "/logs/verifier/reward.txt"

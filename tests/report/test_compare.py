@@ -5,7 +5,7 @@ from support.histories import repeats, simulated, stored
 
 from trialyard.core.agent import ModelAgent
 from trialyard.core.plan import PlannedAgent
-from trialyard.workflows.decide import compare
+from trialyard.workflows.results import compare
 
 
 def suite(agent, *letters):

@@ -26,7 +26,7 @@ from trialyard.graders.grader import Grader
 from trialyard.runner.agents import kinds
 from trialyard.runner.runner import AttemptRunner
 from trialyard.store.attempts import RunAttempts
-from trialyard.workflows.validation.validate import plan_validation
+from trialyard.workflows.validate import plan_validation
 
 TOOLS = """
 import os, pathlib, sqlite3

@@ -12,8 +12,8 @@ from trialyard.loaders.agent_file import read_agent_file
 from trialyard.loaders.suite import read_suites
 from trialyard.loaders.yaml import read_yaml
 from trialyard.store.blobs import Blobs, open_blobs
-from trialyard.workflows.approve import decider
 from trialyard.workflows.notify import announce_audit
+from trialyard.workflows.review import decider
 
 if TYPE_CHECKING:
     from trialyard.audit.draft import Draft

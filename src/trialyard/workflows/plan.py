@@ -6,9 +6,8 @@ import secrets
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, cast
@@ -35,7 +34,7 @@ AgentSource = str | Path | Agent | Callable[..., Awaitable[object]]
 
 
 @contextmanager
-def _packer(blobs: Blobs | None) -> Generator[Packer]:
+def open_packer(blobs: Blobs | None) -> Generator[Packer]:
     with tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as scratch:
         yield Packer(blobs, Path(scratch))
 
@@ -57,7 +56,7 @@ def read_tasks(
     for _, files in chosen:
         refuse_keys_in_task(files.task, f"{files.folder}: task '{files.task.id}'")
         Grader(files.task, files.checks)
-    with _packer(blobs) as packer:
+    with open_packer(blobs) as packer:
         return tuple(
             PlannedTask(
                 id=files.task.id,
@@ -66,13 +65,13 @@ def read_tasks(
                 risk=files.task.risk,
                 tags=files.task.tags,
                 folder=files.other_name,
-                content=_content(files, packer, packer.snapshot(files)),
+                content=task_content(files, packer, packer.snapshot(files)),
             )
             for suite, files in chosen
         )
 
 
-def _content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
+def task_content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
     return TaskContent(
         task=files.task,
         scripts=files.scripts,
@@ -88,7 +87,7 @@ def _content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
 def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[PlannedAgent, ...]:
     """The agents, with their code and skill files stored."""
     agents: dict[str, PlannedAgent] = {}
-    with _packer(blobs) as packer:
+    with open_packer(blobs) as packer:
         for spec, base, source in (found for given in sources for found in _specs(given)):
             spec, files = agent_files(spec, base)
             if not spec.name.isprintable() or len(spec.name) > 200:
@@ -220,68 +219,3 @@ def _refuse_task(content: TaskContent, settings: Settings) -> None:
             raise InputError(f"task '{task.id}': service '{service.name}' is a container; use --sandbox kubernetes")
     if task.user.persona and not settings.user_model:
         raise InputError(f"task '{task.id}' has a model play the user; name that model's file with --user-model")
-
-
-def differences(plan: Plan) -> list[str]:
-    """Each condition that is no longer as the plan has it. Files that are gone are not compared: the store has them."""
-    found = [f"Trialyard is {version('trialyard')}, and was {plan.version}"] * (plan.version != version("trialyard"))
-    contents = {task.id: task.content for task in plan.tasks if task.content and os.path.isdir(task.content.source)}
-    now: dict[str, TaskFiles] = {}
-    for folder in dict.fromkeys(content.source for content in contents.values()):
-        try:
-            for _, files in read_suites([folder]):
-                if files.task.id not in contents or contents[files.task.id].source != folder:
-                    files = _under_other_name(files)
-                now[files.task.id] = files
-        except InputError as error:
-            found.append(f"a task can no longer be read: {error}")
-            contents = {name: content for name, content in contents.items() if content.source != folder}
-    with _packer(None) as packer:
-        for name, content in contents.items():
-            if name not in now:
-                found.append(f"task '{name}' is no longer in {content.source}")
-                continue
-            fresh = _content(now[name], packer, content.snapshot)
-            found += _changes(f"task '{name}'", content.model_dump(mode="json"), fresh.model_dump(mode="json"))
-    for agent in plan.agents:
-        if os.path.isfile(agent.source) or os.path.isfile(agent.source.rpartition(":")[0]):
-            found += _agent_changes(agent)
-    return found
-
-
-def _under_other_name(files: TaskFiles) -> TaskFiles:
-    """A run may know a Harbor task by its folder."""
-    return replace(files, task=files.task.model_copy(update={"id": files.other_name or files.task.id}))
-
-
-def _agent_changes(agent: PlannedAgent) -> Iterable[str]:
-    try:
-        fresh = {each.name: each for each in read_agents([agent.source], None)}
-    except InputError as error:
-        return [f"agent '{agent.name}' can no longer be read: {error}"]
-    if agent.name not in fresh:
-        return [f"agent '{agent.name}' is no longer in {agent.source}"]
-    now = fresh[agent.name]
-    if isinstance(now.spec, CommandAgent) and now.spec.snapshot:  # the run holds its digest, whatever was pushed since
-        now = now.model_copy(update={"code": agent.code})
-    return _changes(f"agent '{agent.name}'", agent.model_dump(mode="json"), now.model_dump(mode="json"))
-
-
-_ARCHIVES = {
-    "state": "its snapshot's files",
-    "checks": "the files in checks/",
-    "tools": "its tools' code",
-    "services": "the files in services/",
-    "code": "its code or skill files",
-}
-
-
-def _changes(owner: str, old: object, new: object, path: tuple[str, ...] = ()) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        before, after = cast(dict[str, object], old), cast(dict[str, object], new)
-        for key in before | after:
-            yield from _changes(owner, before.get(key), after.get(key), (*path, key))
-    elif old != new:
-        what = _ARCHIVES[path[0]] if path[0] in _ARCHIVES else ".".join(path[1:])
-        values = f" from {old!r} to {new!r}"
-        yield f"{owner}: {what} changed{values if path[0] not in _ARCHIVES and len(values) < 100 else ''}"

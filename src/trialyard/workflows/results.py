@@ -1,15 +1,34 @@
-"""Reading a run's results."""
+"""Results: reading, comparing, gating, exporting and importing them."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from trialyard.adapters.csv.results import Layout, ResultsFile
+from trialyard.adapters.csv.runs import store_imported
 from trialyard.adapters.export import TrialRow, trial_rows, write_atif
+from trialyard.adapters.runs import Imported, store_foreign
+from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
+from trialyard.core.evidence import Evidence
+from trialyard.core.grade import Grade
+from trialyard.core.plan import TrialId
+from trialyard.core.record import Record
+from trialyard.core.reviews import Review
+from trialyard.core.stops import Verdict
+from trialyard.core.task import Kind
+from trialyard.loaders.yaml import read_yaml
 from trialyard.report.catalog import RunSummary, list_runs
-from trialyard.report.models import MIN_COVERAGE, Report
-from trialyard.store.attempts import RunAttempts, regrade_numbers
+from trialyard.report.gate.policy import GateDecision, GatePolicy
+from trialyard.report.models import MIN_COVERAGE, Comparison, Report
+from trialyard.store.attempts import RunAttempts, StoredAttempt, regrade_numbers
 from trialyard.store.blobs import open_blobs
+from trialyard.store.redaction import redacted
+from trialyard.store.reviews import StoredReviews
 from trialyard.store.runs import Run
+from trialyard.traces.formats import Harness, name_binary
+from trialyard.workflows.notify import announce_gate
 
 
 def report(
@@ -53,3 +72,198 @@ def export_atif(run: str, folder: str | Path, *, unmasked: bool = False, store: 
 def runs(*, store: str | Path | None = None) -> list[RunSummary]:
     """The runs in a store, oldest first."""
     return list_runs(open_blobs(store))
+
+
+class TrialView(StoredModel):
+    """One attempt of a trial with its evidence, which a lost or an imported attempt lacks."""
+
+    format: Format = 1
+    record: Record
+    is_result: bool
+    evidence: Evidence | None = None
+    grade: Grade | None = None
+    """The graders' own, whatever a person has decided."""
+    review: Review | None = None
+    """The decision that gave `record` its verdict, if a person made one."""
+    attempts: tuple[Record, ...]
+    """All of the trial's, oldest first."""
+    files: dict[str, str] = {}
+    """Where the exact evidence, the changed files and the trace are."""
+
+
+def show(
+    run: str, trial: str, *, attempt: int | None = None, unmasked: bool = False, store: str | Path | None = None
+) -> TrialView:
+    """`trial` is TASK:AGENT:NUMBER. With less, it is the first such trial that did not pass, or else the first."""
+    stored = Run(open_blobs(store), run)
+    attempts = find_trial(stored, trial)
+    if attempt is not None and not 1 <= attempt <= len(attempts):
+        raise InputError(f"{attempts[0].record.id} has no attempt {attempt}; it has {len(attempts)}")
+    record, is_result, _ = attempts[attempt - 1] if attempt else result_of(attempts)
+    records = tuple(each.record for each in attempts)
+    view = TrialView(record=record, is_result=is_result, attempts=records, review=StoredReviews(stored).of(record))
+    if not (dossier := stored.dossier(record)):
+        return view
+    dossier = dossier if unmasked or dossier.evidence.kept == "hashes" else redacted(dossier, stored.mask)
+    keys = {"evidence": stored.evidence_key, "changes": stored.changes_key, "trace": stored.trace_key}
+    files = {
+        name: f"{stored.blobs.url}/{key(record)}" for name, key in keys.items() if stored.blobs.exists(key(record))
+    }
+    return view.model_copy(update={"evidence": dossier.evidence, "grade": dossier.grade, "files": files})
+
+
+def find_trial(run: Run, text: str) -> list[StoredAttempt]:
+    """Every attempt at the trial that `text` names, oldest first."""
+    history = RunAttempts(run)
+    name, colon, rest = text.partition(":")
+    by_folder = [task.id for task in run.plan.tasks if task.folder == name]
+    if len(by_folder) == 1 and name not in run.plan.task:
+        text = by_folder[0] + colon + rest
+
+    def named(trial: TrialId) -> bool:
+        return text in (trial.task, f"{trial.task}:{trial.agent}", str(trial))
+
+    found = (a for a in history if named(a.record.id))
+    best = min(found, key=lambda a: (not a.is_result, a.record.verdict is Verdict.PASS, a.record.id), default=None)
+    if best:
+        return history.of(best.record.id)
+    task, _, rest = text.partition(":")
+    if task not in run.plan.task:
+        raise InputError(f"run '{run.id}' has no task '{task}'; {nearest(task, run.plan.task)}")
+    cells = ", ".join(f"{task}:{cell.agent}:1..{cell.trials}" for cell in run.plan.cells if cell.task == task)
+    raise InputError(f"run '{run.id}' has no attempt at '{text}'{'' if rest else ' yet'}; it plans {cells}")
+
+
+def result_of(attempts: list[StoredAttempt]) -> StoredAttempt:
+    """The attempt that counts, or else the last."""
+    return next((attempt for attempt in attempts if attempt.is_result), attempts[-1])
+
+
+def compare(
+    *runs: str, kind: Kind | None = None, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE
+) -> Comparison:
+    """Compares two agents, second minus first, or ranks more. Each is `RUN:AGENT`, or `RUN` for all its agents.
+
+    `kind` is needed where they share tasks of both kinds.
+    """
+    first, *more = compare_kinds(*runs, kind=kind, store=store, min_coverage=min_coverage)
+    if more:
+        raise InputError("regression and capability tasks are never averaged together; choose one with --kind")
+    return first
+
+
+def compare_kinds(
+    *runs: str, kind: Kind | None = None, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE
+) -> list[Comparison]:
+    """As `compare`, with a comparison for each kind of task."""
+    from trialyard.report import compare as comparison
+    from trialyard.report.sides import Sides, paired
+
+    finder = Sides(open_blobs(store), min_coverage)
+    sides = paired([side for name in runs for side in finder.named(name)])
+    shared = comparison.shared_tasks(sides)
+    if kind and kind not in shared:
+        raise InputError(f"these agents share no {kind} task with a verdict, only {' and '.join(shared)} tasks")
+    return [comparison.compare(sides, each, tasks) for each, tasks in shared.items() if kind in (None, each)]
+
+
+def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: str | Path | None = None) -> GateDecision:
+    """Holds `RUN:AGENT`, or every agent of `RUN`, to a policy file. `baseline` is `RUN` or `RUN:AGENT` too."""
+    from trialyard.report.gate.decide import decide
+    from trialyard.report.sides import Sides, paired
+
+    rules = read_yaml(Path(policy), GatePolicy)
+    finder = Sides(open_blobs(store), rules.min_coverage)
+    gated = finder.named(run)
+    both = paired([*gated, *(finder.named(baseline) if baseline else [])])
+    sides, baselines = both[: len(gated)], both[len(gated) :]
+    try:
+        decision = decide(rules, sides, baselines)
+    except InputError as error:
+        raise InputError(f"{policy}: {error}") from None
+    announce_gate(decision)
+    return decision
+
+
+def import_results(
+    file: str | Path,
+    *,
+    run_id: str,
+    columns: Mapping[str, str] | None = None,
+    agent: str | None = None,
+    kind: Kind = "capability",
+    pass_at: float | None = None,
+    day_first: bool | None = None,
+    encoding: str = "utf-8-sig",
+    facts: Mapping[str, str] | None = None,
+    store: str | Path | None = None,
+) -> int:
+    """Stores a CSV file of trials as a run, and returns how many there were.
+
+    `columns` gives the file's own names, as in `{"passed": "reward"}`. `pass_at` is the least score that is a pass.
+    """
+    layout = Layout(
+        columns=dict(columns or {}), agent=agent, kind=kind, pass_at=pass_at, day_first=day_first, encoding=encoding
+    )
+    results = ResultsFile(Path(file), layout)
+    run = store_imported(open_blobs(store), run_id, results, source=results.where, task=results.task, facts=facts)
+    return sum(cell.trials for cell in run.plan.cells)
+
+
+def import_logs(
+    harness: Harness | None,
+    paths: Iterable[str | Path],
+    *,
+    run_id: str,
+    agent: str | None = None,
+    score: str | None = None,
+    pass_at: float | None = None,
+    facts: Mapping[str, str] | None = None,
+    store: str | Path | None = None,
+) -> int:
+    """Stores another harness's files as a run, and returns how many finished trials there were.
+
+    With None for `harness`, each file's shape chooses its reader. `agent` makes one agent of all, and `score` chooses
+    among several rewards or scorers. What is pending, unread or scored otherwise in the files is logged as a warning.
+    """
+    imported = import_files(
+        harness, paths, run_id=run_id, agent=agent, score=score, pass_at=pass_at, facts=facts, store=store
+    )
+    for note in imported.notes:
+        logging.getLogger("trialyard").warning("%s", note)
+    return imported.trials
+
+
+def import_files(
+    harness: Harness | None,
+    paths: Iterable[str | Path],
+    *,
+    run_id: str,
+    agent: str | None,
+    score: str | None,
+    pass_at: float | None,
+    facts: Mapping[str, str] | None,
+    store: str | Path | None,
+    kind: Kind = "capability",
+) -> Imported:
+    """As `import_logs`, and returns all that there is to tell."""
+    from trialyard.adapters.readers import read_results
+    from trialyard.adapters.trial import Scoring
+
+    given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+    entries = read_results(given, harness, Scoring(score, pass_at))
+    source = ", ".join(map(str, given))
+    return store_foreign(
+        open_blobs(store), run_id, entries, source=source, agent=agent, kind=kind, pass_at=pass_at, facts=facts
+    )
+
+
+def is_table(path: Path) -> bool:
+    """Whether a path is for `import_results`: anything but a folder, a JSON file or a known binary format."""
+    if path.is_dir() or path.suffix.lower() in (".json", ".jsonl", ".eval"):
+        return False
+    if path.is_file():  # A pipe can be read only once.
+        with suppress(OSError), path.open("rb") as file:
+            head = file.read(100)
+            return not name_binary(head) and not b"".join(head.split()).startswith((b'{"', b'[{"'))
+    return True

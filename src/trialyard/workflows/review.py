@@ -1,5 +1,6 @@
 """People's decisions on trials, and how well the judge agrees with them."""
 
+import getpass
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
@@ -13,7 +14,6 @@ from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
 from trialyard.store.runs import GradedEvidence, Run
-from trialyard.workflows.approve import decider
 
 
 class ReviewQueue:
@@ -62,3 +62,11 @@ class ReviewQueue:
 def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
     """Each judge criterion's agreement with the run's reviews, and its failures in their four groups."""
     return summarise(RunAttempts(Run(open_blobs(store), run)))
+
+
+def decider(by: str | None) -> str:
+    """The name that was given, else the login's."""
+    try:
+        return (by or "").strip() or getpass.getuser()
+    except (KeyError, OSError):
+        raise InputError("say who is deciding, with --by") from None

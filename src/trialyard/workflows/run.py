@@ -1,10 +1,12 @@
-"""Running agents on tasks."""
+"""Running agents on tasks: run, resume, rerun and clean."""
 
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from trialyard.cluster.clean import Cleaned, clean_up
+from trialyard.cluster.liveness import find_live_drivers
 from trialyard.core.agent import IN_AGENT
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
@@ -12,11 +14,13 @@ from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.report.models import Report
 from trialyard.store import heartbeats as drivers
+from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import Blobs, open_blobs
 from trialyard.store.runs import Run
 from trialyard.store.submissions import submission
+from trialyard.workflows.drift import differences
 from trialyard.workflows.notify import announce_run
-from trialyard.workflows.plan import AgentSource, differences, make_plan, read_agents, read_tasks
+from trialyard.workflows.plan import AgentSource, make_plan, read_agents, read_tasks
 from trialyard.workflows.preflight import check_models, require_prices
 from trialyard.workflows.results import report
 
@@ -120,3 +124,41 @@ def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Set
     if found.purpose == "run" and len(drivers.heartbeats(stored)) > beats:  # not for a resume with nothing to do
         announce_run(found)
     return found
+
+
+def rerun(
+    run: str,
+    *,
+    incident: str | None = None,
+    undetermined: bool = False,
+    anywhere: bool = False,
+    store: str | Path | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Report:
+    """Replaces all of an incident's trials, or those that infrastructure left undetermined. The originals are kept.
+
+    They run on the stored tasks and agents, away from faulty nodes and replicas unless `anywhere` says those are fixed.
+    """
+    from trialyard.report.build import RunAnalysis
+    from trialyard.report.incidents.repair import order_rerun
+
+    if bool(incident) == undetermined:
+        raise InputError("say what to rerun: either --incident ID or --undetermined")
+    stored = Run(open_blobs(store), run)
+    if stored.plan.purpose == "import":
+        raise InputError(f"run '{run}' holds imported results; run those trials again in their own harness")
+    analysis = RunAnalysis(RunAttempts(stored))
+    if order := order_rerun(analysis, incident, anywhere=anywhere):
+        stored.add_rerun(order)
+    elif analysis.table.complete:
+        return analysis.report()
+    return resume(run, store=store, stored=True, on_progress=on_progress)
+
+
+def clean(run: str, *, store: str | Path | None = None) -> Cleaned:
+    """Deletes the pods of the run's dead drivers. Live drivers, other runs and the store's results are left alone.
+
+    Where a driver has not signed off, this waits up to 20 seconds to see whether it is heard from again.
+    """
+    stored = Run(open_blobs(store), run)
+    return clean_up(stored, find_live_drivers(stored))

@@ -16,7 +16,7 @@ from trialyard.core.stops import Stopped
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows.plan import make_plan, read_agents, read_tasks
-from trialyard.workflows.show import find_trial, result_of
+from trialyard.workflows.results import find_trial, result_of
 
 COMMAND_SECONDS = 3600
 _KEEP_FOLDER = 'trap "pwd >~/.trialyard-folder" EXIT; cd "$(cat ~/.trialyard-folder 2>/dev/null || pwd)"\n'

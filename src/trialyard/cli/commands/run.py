@@ -1,4 +1,4 @@
-"""`run`, `resume`, `rerun` and `demo`."""
+"""The commands that run agents: `run`, `resume`, `rerun` and `demo`."""
 
 import json
 import sys
@@ -32,7 +32,6 @@ from trialyard.loaders.suite import STARTER
 from trialyard.report.models import Report
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
-from trialyard.workflows import rerun as rerunning
 from trialyard.workflows import results
 from trialyard.workflows import run as running
 from trialyard.workflows.preflight import check_models
@@ -109,7 +108,7 @@ def rerun(
     """Replace the trials that an incident spoiled. The originals are kept."""
 
     def drive(show: running.OnProgress) -> Report:
-        return rerunning.rerun(
+        return running.rerun(
             run, incident=incident, undetermined=undetermined, anywhere=anywhere, store=store, on_progress=show
         )
 

@@ -11,7 +11,7 @@ from trialyard.core.record import Record
 from trialyard.core.stops import Verdict
 from trialyard.core.text import counted
 from trialyard.graders.outcome import excerpt
-from trialyard.workflows.show import TrialView
+from trialyard.workflows.results import TrialView
 
 SHOWN_CHARS = 1500
 SHOWN_CHANGES = 30

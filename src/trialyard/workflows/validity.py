@@ -1,6 +1,7 @@
 """Reads a validation run: did each task's checks tell its right solutions from its wrong ones?"""
 
 import asyncio
+import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,20 +10,19 @@ from functools import cache, partial
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.core.evidence import Evidence
+from trialyard.core.evidence import Evidence, ToolCall
 from trialyard.core.grade import CheckVerdict
 from trialyard.core.plan import Cell, TaskContent
 from trialyard.core.record import Record
 from trialyard.core.stops import Blame, Stop, Stopped, Verdict
-from trialyard.core.text import brief
+from trialyard.core.text import brief, counted
 from trialyard.core.validation import EXTREMES, Problem, TaskValidation, Validation
 from trialyard.graders.grader import Grader
 from trialyard.graders.mutations import mutation_faults
 from trialyard.store.archives import Archives
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
-from trialyard.workflows.validation.leaks import Leak, leaks
-from trialyard.workflows.validation.tool_crashes import crash_problems
+from trialyard.workflows.leaks import Leak, leaks
 
 _SHOWN_LEAKS = 5
 
@@ -176,3 +176,37 @@ def _leak_problems(
         yield Problem(level="error" if leak.sure else "warning", message=message)
     if len(found) > _SHOWN_LEAKS:
         yield Problem(level="warning", message=f"and {len(found) - _SHOWN_LEAKS:,} more such files")
+
+
+_SHOWN_CRASHES = 5
+_SHOWN_VALUE_CHARS = 24
+
+
+def crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
+    """A warning for each crash. The task stays valid, since only the trials that meet the crash lose their verdict."""
+    if not records:
+        yield Problem(level="unfinished", message="some of its trials have not run")
+    for record in records:
+        trial, dossier = str(record.id), run.dossier(record)
+        crashes = [call for call in dossier.evidence.calls if call.crashed] if dossier else []
+        for call in crashes[:_SHOWN_CRASHES]:
+            why = brief(run.mask(call.result.partition(": ")[2]), 200)
+            message = f"{run.mask(_shown(call))} crashes: {why}. Refuse such a call, as by raising ValueError"
+            yield Problem(level="warning", message=message, trial=trial)
+        if len(crashes) > _SHOWN_CRASHES:
+            more = counted(len(crashes) - _SHOWN_CRASHES, "more such call")
+            yield Problem(level="warning", message=f"and {more}", trial=trial)
+        if record.stop.rule.verdict and record.stop.rule.blame is not Blame.TASK:  # the other scripts report the task's
+            message = f"trying extreme arguments on its tools ended with {record.stop}: {record.cause}"
+            yield Problem(level="warning", message=message, trial=trial)
+
+
+def _shown(call: ToolCall) -> str:
+    values = {name: json.dumps(value, ensure_ascii=False) for name, value in call.arguments.items()}
+    return f"{call.tool}({', '.join(f'{name}={_shortened(value)}' for name, value in values.items())})"
+
+
+def _shortened(value: str) -> str:
+    if len(value) <= _SHOWN_VALUE_CHARS:
+        return value
+    return f"{value[: _SHOWN_VALUE_CHARS // 2]}... ({len(value):,} characters)"

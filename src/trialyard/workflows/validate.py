@@ -74,6 +74,6 @@ def _with_extremes(plan: Plan) -> Plan:
 
 def validation(run: str, *, store: str | Path | None = None) -> Validation:
     """What a stored validation run shows, finished or not."""
-    from trialyard.workflows.validation.validity import build_validation
+    from trialyard.workflows.validity import build_validation
 
     return build_validation(RunAttempts(Run(open_blobs(store), run)))

@@ -1,9 +1,10 @@
-"""`submit`, `watch`, `cancel` and `doctor`."""
+"""The commands that operate a cluster."""
 
 import json
 import os
 import shlex
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,10 +28,66 @@ from trialyard.core.masking import printable
 from trialyard.core.settings import Settings
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
-from trialyard.workflows import doctor as doctoring
-from trialyard.workflows import results
-from trialyard.workflows import submit as submitting
-from trialyard.workflows.validation import validate as validating
+from trialyard.workflows import deploy, results
+from trialyard.workflows import run as running
+from trialyard.workflows import validate as validating
+
+
+@app.command(rich_help_panel=OPERATING)
+@with_settings("image", "images")
+def bundle(
+    settings: Settings,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new folder to write.")],
+    suites: Annotated[list[str] | None, typer.Argument(metavar="[SUITE]...", help="Whose images to take.")] = None,
+    source: Annotated[Path | None, typer.Option(metavar="DIR", help="A checkout of Trialyard. Default: here.")] = None,
+    base: Annotated[str | None, typer.Option(help="What Trialyard's image is built on: any with this Python.")] = None,
+    name: Annotated[str, typer.Option(help="The name of Trialyard's image, less its tag.")] = "trialyard",
+) -> None:
+    """Pack the chart, wheels and images, with checksums, for an install with no network."""
+
+    def say(step: str) -> None:
+        print(step, file=sys.stderr)
+
+    deploy.bundle(out, suites or (), source=source, settings=settings, base=base, name=name, on_step=say)
+    print(f"Wrote {out}. Inside the air gap, begin with: {out / 'push.sh'} REGISTRY")
+
+
+@app.command(rich_help_panel=OPERATING)
+def clean(run: RunId, store: Store = None) -> None:
+    """Delete the pods that a run's dead drivers left. Its results, and pods still in use, stay."""
+    cleaned = running.clean(run, store=store)
+    for name in cleaned.deleted:
+        print(f"deleted {name}")
+    kept = f"; {len(cleaned.in_use)} still in use by a live driver" if cleaned.in_use else ""
+    print(f"Pods deleted: {len(cleaned.deleted)}{kept}.")
+
+
+@app.command(rich_help_panel=OPERATING)
+@with_settings("images")
+def images(
+    settings: Settings,
+    suites: Suites,
+    registry: Annotated[
+        str | None, typer.Option(metavar="HOST/PATH", help="Where to push. Default: only build.")
+    ] = None,
+    task: TaskFilter = None,
+    tag: TagFilter = None,
+) -> None:
+    """Build Harbor tasks' images, and push all that the tasks need. --map-image also swaps a Dockerfile's base."""
+    failed = False
+    for image, problem in deploy.make_images(
+        suites, registry=registry, settings=settings, tasks=task or (), tags=tag or ()
+    ):
+        print(
+            printable(f"FAILED {image}: {problem}" if problem else f"{'pushed' if registry else 'built'} {image}"),
+            flush=True,
+        )
+        failed = failed or bool(problem)
+    if failed:
+        raise typer.Exit(Exit.FAILED)
+    if registry:
+        print(f"To run on them, put `registry: {registry}` in the file given as --pods, or in the chart's values.")
+
 
 Release = Annotated[
     str | None, typer.Option(metavar="NAMESPACE/NAME", help="The Helm release. Default: $TRIALYARD_RELEASE.")
@@ -61,7 +118,7 @@ def submit(
             said.add(note)
             print(printable(note), file=sys.stderr)
 
-    run, url = submitting.submit(
+    run, url = deploy.submit(
         suites,
         agents,
         validate=validate,
@@ -86,7 +143,7 @@ def watch(run: RunId, store: Store = None, as_json: Json = False) -> None:
     """Follow a run that is driven elsewhere, and report at its end. Ctrl-C leaves it running."""
     try:
         with live_progress() as show:
-            submitting.watch(run, store=store, on_progress=show)
+            deploy.watch(run, store=store, on_progress=show)
     except KeyboardInterrupt:
         print(f"The run goes on. To stop it: trialyard cancel {run}", file=sys.stderr)
         raise typer.Exit(Exit.UNFINISHED) from None
@@ -99,10 +156,10 @@ def watch(run: RunId, store: Store = None, as_json: Json = False) -> None:
 @app.command(rich_help_panel=OPERATING)
 def cancel(run: RunId, store: Store = None) -> None:
     """Stop a run, wherever it is driven. Its results stay, and `resume` finishes it."""
-    if not submitting.cancel(run, store=store):
+    if not deploy.cancel(run, store=store):
         return print(f"Run {run} is not running.")
     with live_progress() as show:
-        last = submitting.watch(run, store=store, on_progress=show)
+        last = deploy.watch(run, store=store, on_progress=show)
     left = f" To finish it: trialyard resume {run}" if last.done < last.planned else ""
     return print(f"Run {run} has stopped, with {last.done:,} of {last.planned:,} trials done.{left}")
 
@@ -119,8 +176,8 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Try each part that a run needs, and say how to fix what fails. With a release, try them from inside it."""
-    findings: list[doctoring.Finding] = []
-    for finding in doctoring.doctor(
+    findings: list[deploy.DoctorResult] = []
+    for finding in deploy.doctor(
         suites or (), agents, release=release, secrets=secrets or (), settings=settings, store=store
     ):
         findings.append(finding)

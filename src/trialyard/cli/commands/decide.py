@@ -1,4 +1,4 @@
-"""`trialyard gate`."""
+"""The commands that compare and decide: `compare` and `gate`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,11 +6,37 @@ from typing import Annotated
 import typer
 
 from trialyard.cli.app import DECIDING, Exit, Json, Store, app
-from trialyard.cli.output.decisions import print_decision
+from trialyard.cli.commands.results import Everything, MinCoverage
+from trialyard.cli.output.decisions import print_comparison, print_decision
 from trialyard.core.errors import InputError
 from trialyard.core.masking import printable
+from trialyard.core.task import Kind
 from trialyard.report.gate import formats
-from trialyard.workflows import approve, decide
+from trialyard.report.models import MIN_COVERAGE
+from trialyard.workflows import results, verify
+
+
+@app.command(rich_help_panel=DECIDING)
+def compare(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN[:AGENT]...", help="A bare RUN gives all of its agents.")],
+    kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Only tasks of this kind.")] = None,
+    everything: Everything = False,
+    min_coverage: MinCoverage = MIN_COVERAGE,
+    as_json: Json = False,
+    store: Store = None,
+) -> None:
+    """Test whether the second agent is better or worse than the first, task by task, or rank more than two."""
+    if as_json:
+        found = [results.compare(*runs, kind=kind, store=store, min_coverage=min_coverage)]
+        print(found[0].model_dump_json())
+    else:
+        found = results.compare_kinds(*runs, kind=kind, store=store, min_coverage=min_coverage)
+        for number, comparison in enumerate(found):
+            if len(found) > 1:
+                print("\n" * bool(number) + f"===== {comparison.kind} tasks =====")
+            print_comparison(comparison, everything=everything)
+    if not all(comparison.stands for comparison in found):
+        raise typer.Exit(Exit.UNFINISHED)
 
 
 @app.command(rich_help_panel=DECIDING)
@@ -30,13 +56,13 @@ def gate(
 ) -> None:
     """Decide a release. Exit 0 if every rule is met, 1 if one is missed, and 3 if the evidence is too thin."""
     if change and not (run or policy or baseline or junit or markdown):
-        found = approve.clearance(change, store=store)
+        found = verify.clearance(change, store=store)
         words = f"{'Cleared' if found.cleared else 'Not cleared'}: {printable(found.reason)}"
         print(found.model_dump_json() if as_json else words)
         raise typer.Exit(0 if found.cleared else Exit.FAILED)
     if change or not run or not policy:
         raise InputError("give either a RUN and --policy FILE, or only --change AGENT")
-    decision = decide.gate(run, policy, baseline=baseline, store=store)
+    decision = results.gate(run, policy, baseline=baseline, store=store)
     print(decision.model_dump_json()) if as_json else print_decision(decision)
     for path, render in ((junit, formats.junit), (markdown, formats.markdown)):
         if path:

@@ -1,1 +1,0 @@
-"""Proves a suite's checks on its own solutions."""
