@@ -39,7 +39,7 @@ class IdleWorker:
 def measure():
     import ray
 
-    from trialyard.cluster.ray.coordinator import Coordinator, hire
+    from trialyard.cluster.ray.coordinator import Coordinator, start_actor
     from trialyard.cluster.ray.session import start_private_ray
 
     class Measured(Coordinator):
@@ -52,7 +52,7 @@ def measure():
     Run.create(blobs, plan_run("starter", ["noop"], blobs, settings=settings, run_id="r"))
     job = SessionConfig(store=blobs.url, run="r", driver="d", settings=settings, left=TRIALS, env={}, folder=None)
     start_private_ray(processes=3)
-    coordinator = hire(Measured, ray.get_runtime_context().get_node_id(), job, IdleWorker)
+    coordinator = start_actor(Measured, ray.get_runtime_context().get_node_id(), job, IdleWorker)
     (cpu_before, _), start = ray.get(coordinator.cost.remote()), time.perf_counter()
     progress, _ = ray.get(coordinator.run.remote())
     seconds, (cpu, peak_mib) = time.perf_counter() - start, ray.get(coordinator.cost.remote())

@@ -23,7 +23,7 @@ def play(scheduler, stop_of, nodes=("n1", "n2", "n3"), verdict=Verdict.PASS):
         allowed = [node for node in nodes if node not in ticket.avoid.nodes]
         node = allowed[number % len(allowed)]
         records.append(record_of(ticket, stop_of(ticket, node), 10 * number, node, verdict))
-        avoided += scheduler.settle(records[-1]).avoided
+        avoided += scheduler.complete(records[-1]).avoided
     return records, avoided
 
 
@@ -78,8 +78,8 @@ def test_the_only_node_is_never_banned():
 def test_one_mishap_that_spoils_many_attempts_at_once_condemns_nothing():
     scheduler = scheduler_of(plan_of(trials=10))
     first, *others = iter(scheduler.take, None)
-    scheduler.settle(record_of(first, node="n1"))
-    assert not any(scheduler.settle(record_of(ticket, Stop.EVICTED, node="n2")).avoided for ticket in others)
+    scheduler.complete(record_of(first, node="n1"))
+    assert not any(scheduler.complete(record_of(ticket, Stop.EVICTED, node="n2")).avoided for ticket in others)
     assert scheduler.take().avoid.nodes == ("n2",), "but the retries go elsewhere"
 
 
@@ -98,7 +98,7 @@ def test_the_repeats_of_a_task_take_the_replicas_evenly():
 
 def test_a_repeat_prefers_a_node_that_its_task_has_not_had():
     scheduler = scheduler_of(plan_of(trials=2))
-    scheduler.settle(record_of(scheduler.take(), node="n1"))
+    scheduler.complete(record_of(scheduler.take(), node="n1"))
     assert scheduler.take().spread == ("n1",)
 
 

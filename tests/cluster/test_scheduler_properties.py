@@ -26,12 +26,12 @@ class Driver:
             self.ledger.add(record)
         self.scheduler = Scheduler(plan, name, self.ledger)
         for record in stored:
-            self.scheduler.recall(record)
+            self.scheduler.replay(record)
             self.tally.add(record, self.ledger.is_result(record))
         self.unsettled = set()
 
     def deliver(self, record):
-        settled = self.scheduler.settle(record)
+        settled = self.scheduler.complete(record)
         assert bool(settled) == ((record.id, record.attempt) in self.unsettled), "each ticket settles exactly once"
         if settled:
             self.unsettled.remove((record.id, record.attempt))

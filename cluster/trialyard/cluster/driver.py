@@ -20,7 +20,7 @@ from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.progress import Heartbeat, Progress
 from trialyard.core.settings import Settings
-from trialyard.store import heartbeats as drivers
+from trialyard.store import heartbeats
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
 
@@ -30,6 +30,7 @@ RAY_RETURN_SECONDS = 180
 """How long the user's Ray cluster is given to come back, once it has worked."""
 
 _MAY_DIFFER = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost", "pods")
+_ERROR_TYPES = {"bad_input": InputError, "crash": RuntimeError}
 _STORE_ENV = "ENDPOINT_URL ENDPOINT_URL_S3 ACCESS_KEY_ID SECRET_ACCESS_KEY SESSION_TOKEN DEFAULT_REGION"
 
 
@@ -52,8 +53,8 @@ class _Driver:
         self._run = run
         self._settings = settings
         self._on_progress = on_progress
-        self._cancellation = drivers.cancellation(run)
-        self._line: socket.socket | None = None
+        self._cancellation = heartbeats.cancellation(run)
+        self._channel: socket.socket | None = None
         self._stopped = ""
         self._interrupted = False
         self._progress = Progress(planned=sum(cell.trials for cell in run.plan.cells))
@@ -78,33 +79,35 @@ class _Driver:
         restarts, note = 0, "starting Ray"
         while not self._stopped:
             self._follow_others()
-            tally = RunTotals(self._run.plan.model_copy(update={"settings": self._settings}))
+            totals = RunTotals(self._run.plan.model_copy(update={"settings": self._settings}))
             for record, is_result, _ in RunAttempts(self._run):
-                tally.add(record, is_result)
-            if not tally.left or tally.spent_budget() or self._stopped:
-                self._progress = tally.progress(note=tally.spent_budget())
+                totals.add(record, is_result)
+            if not totals.left or totals.spent_budget() or self._stopped:
+                self._progress = totals.progress(note=totals.spent_budget())
                 return
-            self._show(before := tally.progress(), note)
-            job = self._job(tally.left, RAY_RETURN_SECONDS if restarts else 0)
-            if not self._claim(job.driver):
+            before = totals.progress()
+            self._show(before, note)
+            config = self._session_config(totals.left, RAY_RETURN_SECONDS if restarts else 0)
+            if not self._claim(config.driver):
                 continue
-            last = self._session(job)
+            last = self._session(config)
             if last.end == "done":
                 return
             restarts = 1 if self._progress.done > before.done else restarts + 1
             if last.end != "lost" or restarts > MAX_RESTARTS:
-                kinds = {"bad_input": InputError, "crash": RuntimeError}
-                raise kinds.get(last.end or "", TrialyardError)(self._run.mask.without_credentials(last.error))
+                error_type = _ERROR_TYPES.get(last.end or "", TrialyardError)
+                raise error_type(self._run.mask.without_credentials(last.error))
             note = f"starting Ray again, since {last.error.splitlines()[0]}"
 
     def _follow_others(self) -> None:
         """Two drivers at once would give the right results, but pay for every trial twice."""
-        for beat in drivers.heartbeats(self._run):
+        for beat in heartbeats.heartbeats(self._run):
             if beat.state == "running":
                 self._show(beat.progress, "seeing whether the last driver is still at work")
-        while not self._stopped and (
-            live := [beat for beat in find_live_drivers(self._run) if beat.state == "running"]
-        ):
+        while not self._stopped:
+            live = [beat for beat in find_live_drivers(self._run) if beat.state == "running"]
+            if not live:
+                break
             self._show(live[-1].progress, "following another driver that is at work on this run")
             self._heed_cancellation()
         self._heed_cancellation()
@@ -112,13 +115,13 @@ class _Driver:
     def _claim(self, driver: str) -> bool:
         """Each driver signs in and then looks round, so of two that start together at least one steps back."""
         self._beat(driver)
-        if not any(beat.state == "running" and beat.driver != driver for beat in drivers.heartbeats(self._run)):
+        if not any(beat.state == "running" and beat.driver != driver for beat in heartbeats.heartbeats(self._run)):
             return True
         self._beat(driver, "ended")
         time.sleep(random.random())
         return False
 
-    def _job(self, left: int, connect_seconds: float) -> SessionConfig:
+    def _session_config(self, left: int, connect_seconds: float) -> SessionConfig:
         if self._settings.ray_address:
             names = [*self._run.plan.secret_names(), *(f"AWS_{name}" for name in _STORE_ENV.split())]
             env = {name: value for name, value in os.environ.items() if name in names or name.startswith("OTEL_")}
@@ -135,41 +138,44 @@ class _Driver:
             connect_seconds=connect_seconds,
         )
 
-    def _session(self, job: SessionConfig) -> SessionUpdate:
-        last, ended = SessionUpdate(), threading.Event()
-        pulse = threading.Thread(target=self._pulse, args=(job.driver, ended), daemon=True)
-        pulse.start()
+    def _session(self, config: SessionConfig) -> SessionUpdate:
+        last = SessionUpdate()
+        ended = threading.Event()
+        beating = threading.Thread(target=self._heartbeat_loop, args=(config.driver, ended), daemon=True)
+        beating.start()
         threading.Thread(target=self._sweep, daemon=True).start()  # dead drivers' pods may hold the quota
         try:
-            with spawn_session(private=not job.settings.ray_address) as (line, log):
-                last = self._listen(job, line) or SessionUpdate(
-                    end="lost", error=f"Ray stopped unexpectedly\n{_tail(log)}"
-                )
+            with spawn_session(private=not config.settings.ray_address) as (channel, log):
+                heard = self._listen(config, channel)
+                last = heard or SessionUpdate(end="lost", error=f"Ray stopped unexpectedly\n{_tail(log)}")
             return last
         finally:
-            self._line = None
+            self._channel = None
             ended.set()
-            pulse.join(None if last.end else 1)
+            beating.join(None if last.end else 1)
             cause = last.error.splitlines()[0] if last.end == "lost" else ""
             with suppress(TrialyardError):
-                self._beat(job.driver, "dead" if last.pods_left else "ended", cause)
+                self._beat(config.driver, "dead" if last.pods_left else "ended", cause)
 
-    def _listen(self, job: SessionConfig, line: socket.socket) -> SessionUpdate | None:
+    def _listen(self, config: SessionConfig, channel: socket.socket) -> SessionUpdate | None:
         """The session's last word, unless it died without one."""
-        with suppress(ConnectionError), line.makefile("rb") as lines:
-            line.sendall(job.model_dump_json().encode() + b"\n")
-            self._line = line
+        with suppress(ConnectionError), channel.makefile("rb") as lines:
+            channel.sendall(config.model_dump_json().encode() + b"\n")
+            self._channel = channel
             self._stop(self._stopped)
-            for news in (SessionUpdate.model_validate_json(text) for text in lines if text.endswith(b"\n")):
-                if news.progress:
+            for text in lines:
+                if not text.endswith(b"\n"):
+                    break
+                update = SessionUpdate.model_validate_json(text)
+                if update.progress:
                     stopping = "stopping the attempts; Ctrl-C again leaves that to the background"
-                    self._show(news.progress, stopping if self._interrupted else news.progress.note)
-                if news.end:
-                    return news
+                    self._show(update.progress, stopping if self._interrupted else update.progress.note)
+                if update.end:
+                    return update
         return None
 
-    def _pulse(self, driver: str, ended: threading.Event) -> None:
-        while not ended.wait(drivers.BEAT_SECONDS):
+    def _heartbeat_loop(self, driver: str, ended: threading.Event) -> None:
+        while not ended.wait(heartbeats.BEAT_SECONDS):
             with suppress(TrialyardError):
                 self._beat(driver)
                 self._heed_cancellation()
@@ -184,15 +190,15 @@ class _Driver:
             state=state,
             cause=self._run.mask(cause),
         )
-        drivers.add_heartbeat(self._run, beat)
+        heartbeats.add_heartbeat(self._run, beat)
 
     def _heed_cancellation(self) -> None:
-        if drivers.cancellation(self._run) not in (None, self._cancellation):
+        if heartbeats.cancellation(self._run) not in (None, self._cancellation):
             self._stop("the run was cancelled")
 
     def _sweep(self) -> str:
         try:
-            beats = drivers.heartbeats(self._run) if self._settings.sandbox == "kubernetes" else []
+            beats = heartbeats.heartbeats(self._run) if self._settings.sandbox == "kubernetes" else []
             if any(beat.state == "dead" for beat in beats):
                 clean_up(self._run, beats)
         except TrialyardError as error:
@@ -205,14 +211,15 @@ class _Driver:
 
     def _stop(self, why: str) -> None:
         self._stopped = self._stopped or why
-        if self._stopped and (line := self._line):
+        channel = self._channel
+        if self._stopped and channel:
             with suppress(OSError):
-                line.shutdown(socket.SHUT_WR)
+                channel.shutdown(socket.SHUT_WR)
 
     @contextmanager
     def _signals(self) -> Generator[None]:
         def interrupt(*_: object) -> None:
-            if self._interrupted or not self._line:
+            if self._interrupted or not self._channel:
                 raise KeyboardInterrupt
             self._interrupted = True
             self._stop("the run was interrupted")

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from trialyard.core.errors import StoreError
 from trialyard.core.progress import Heartbeat
-from trialyard.store import heartbeats as drivers
+from trialyard.store import heartbeats
 from trialyard.store.runs import Run
 
 _POLL_SECONDS = 1
 
 
 def this_machine() -> str:
-    """The same for two processes only where a process id means the same to both."""
+    """A mark that is the same for two processes only where a process id means the same to both."""
     marks = [socket.gethostname()]
     with suppress(OSError):
         marks += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
@@ -28,18 +28,18 @@ def find_live_drivers(run: Run) -> list[Heartbeat]:
 
     Returns every driver's heartbeat, with the lapsed marked dead, and stores that for the next caller.
     """
-    first = beats = drivers.heartbeats(run)
+    first = beats = heartbeats.heartbeats(run)
     start = time.monotonic()
     while True:
         silent = [beat for beat in beats if beat.state == "running" and beat in first]
         if all(_has_lapsed(beat, time.monotonic() - start) for beat in silent):
             break
         time.sleep(_POLL_SECONDS)
-        beats = drivers.heartbeats(run)
+        beats = heartbeats.heartbeats(run)
     dead = [beat.model_copy(update={"state": "dead", "cause": "the driver died"}) for beat in silent]
     with suppress(StoreError):
         for beat in dead:
-            drivers.add_heartbeat(run, beat)
+            heartbeats.add_heartbeat(run, beat)
     return [beat for beat in beats if beat not in silent] + dead
 
 
@@ -47,8 +47,11 @@ def _has_lapsed(beat: Heartbeat, watched_seconds: float) -> bool:
     if beat.machine == this_machine():
         try:
             os.kill(beat.pid, 0)
-        except OSError as error:
-            if isinstance(error, ProcessLookupError):
-                return True
+        except ProcessLookupError:
+            return True
+        except OSError:
+            pass  # it is another user's
+    if heartbeats.is_alive(beat):
+        return watched_seconds > heartbeats.LAPSE_SECONDS
     # An old heartbeat may come from a slow clock, or from a store that has just come back, so it gets two more beats.
-    return watched_seconds > (drivers.LAPSE_SECONDS if drivers.is_alive(beat) else 2 * drivers.BEAT_SECONDS + 1)
+    return watched_seconds > 2 * heartbeats.BEAT_SECONDS + 1

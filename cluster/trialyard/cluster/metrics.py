@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, disable_created_metrics
 
+from trialyard.cluster.ray.messages import CallLatency
 from trialyard.cluster.scheduling.health import NODE_FAULTS, REPLICA_FAULTS
 from trialyard.cluster.totals import is_retried
 from trialyard.core.plan import Plan
@@ -17,7 +18,7 @@ _USUAL = ((Verdict.PASS, "none"), (Verdict.FAIL, Blame.AGENT), (Verdict.UNDETERM
 
 
 class Metrics:
-    """Every series has the label `run`. Tasks and trials are never labels."""
+    """The counters and histograms of one run. Every series has the label `run`. No task or trial is a label."""
 
     def __init__(self, plan: Plan) -> None:
         disable_created_metrics()
@@ -54,7 +55,7 @@ class Metrics:
         for phase, seconds in (record.phases or {}).items():
             self._phases.labels(run, self._bounded("phase", phase)).observe(seconds)
 
-    def add_calls(self, calls: Iterable[tuple[str, str | None, float]]) -> None:
+    def add_calls(self, calls: Iterable[CallLatency]) -> None:
         """Takes in latencies, each with its kind and its replica."""
         for kind, replica, seconds in calls:
             if kind == "tool":
@@ -84,7 +85,10 @@ class Metrics:
         return Histogram(f"trialyard_{name}", text, ["run", *labels], registry=self._registry, buckets=_BUCKETS)
 
     def _bounded(self, label: str, value: str | None) -> str:
+        """The value, until the label has too many different ones."""
+        if not value:
+            return ""
         known = self._values.setdefault(label, set())
-        if value and len(known) < MAX_LABEL_VALUES:
+        if len(known) < MAX_LABEL_VALUES:
             known.add(value)
-        return "" if not value else value if value in known else "other"
+        return value if value in known else "other"

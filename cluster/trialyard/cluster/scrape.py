@@ -12,7 +12,7 @@ from trialyard.core.errors import InputError
 MAX_LINGER_SECONDS = 65
 
 
-class Target(Collector):
+class ScrapeTarget(Collector):
     """Answers each scrape with what `source` gives."""
 
     def __init__(self, port: int) -> None:
@@ -28,8 +28,11 @@ class Target(Collector):
             raise InputError(f"cannot serve metrics on port {port}: {error.strerror}; choose another") from None
 
     def collect(self) -> list[Metric]:
+        """The metrics as of now. Prometheus's client calls this for each scrape."""
         now = time.monotonic()
-        self._interval, self._last = now - self._last if self._last else self._interval, now
+        if self._last:
+            self._interval = now - self._last
+        self._last = now
         self._scraped.set()
         return self.source()
 

@@ -48,16 +48,16 @@ class RunTotals:
 
     def spent_budget(self) -> str:
         """Names the budget that has run out, if one has."""
-        if (most := self._settings.max_tokens) and self._tokens >= most:
-            return f"{self._tokens:,} tokens are spent of a budget of {most:,}; resume with a higher --max-tokens"
-        if (most := self._settings.max_cost) and self._cost >= most:
-            return f"the cost is {self._cost:g} of a budget of {most:g}; resume with a higher --max-cost"
+        max_tokens, max_cost = self._settings.max_tokens, self._settings.max_cost
+        if max_tokens and self._tokens >= max_tokens:
+            return f"{self._tokens:,} tokens are spent of a budget of {max_tokens:,}; resume with a higher --max-tokens"
+        if max_cost and self._cost >= max_cost:
+            return f"the cost is {self._cost:g} of a budget of {max_cost:g}; resume with a higher --max-cost"
         return ""
 
     def progress(self, running: int = 0, note: str = "") -> Progress:
         """The totals as of now."""
-        finishes = self._finishes
-        rate = (len(finishes) - 1) / max(time.monotonic() - finishes[0], 1e-3) if len(finishes) > 1 else None
+        rate = self._trials_per_second()
         return Progress(
             planned=self._planned,
             done=self._verdicts.total(),
@@ -70,3 +70,9 @@ class RunTotals:
             seconds_left=rate and self.left / rate,
             note=note,
         )
+
+    def _trials_per_second(self) -> float | None:
+        if len(self._finishes) < 2:
+            return None
+        seconds = max(time.monotonic() - self._finishes[0], 1e-3)
+        return (len(self._finishes) - 1) / seconds

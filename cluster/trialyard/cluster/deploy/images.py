@@ -15,10 +15,11 @@ _IMAGE = re.compile(r"[A-Za-z0-9][\w./:-]*", re.ASCII)
 
 
 class Builder:
-    """Raises InputError, with the tool's own words, for whatever fails."""
+    """This machine's image tool. Whatever fails raises InputError, in the tool's own words."""
 
     def __init__(self) -> None:
-        if not (tool := next(filter(shutil.which, TOOLS), None)):
+        tool = next(filter(shutil.which, TOOLS), None)
+        if not tool:
             raise InputError(f"building an image needs one of {', '.join(TOOLS)}, and none is on the PATH")
         self._tool = tool
 
@@ -27,23 +28,21 @@ class Builder:
         return not subprocess.run([self._tool, "inspect", "--type", "image", image], capture_output=True).returncode
 
     def pull(self, image: str) -> None:
-        """Fetches one."""
+        """Fetches an image."""
         run(self._tool, "pull", image)
 
     def build(self, image: str, folder: Path, *options: str, bases: Mapping[str, str] | None = None) -> None:
-        """`bases` are stand-ins for the images that the Dockerfile starts from."""
+        """Builds a folder's Dockerfile. `bases` are stand-ins for the images that it starts from."""
         swaps = [f"--build-context={old}=docker-image://{new}" for old, new in (bases or {}).items()]
         verb = ["bud", "--layers"] if self._tool == "buildah" else ["build"]
         run(self._tool, *verb, *options, *swaps, "--tag", image, str(folder))
 
     def save(self, image: str, folder: Path, archive: str) -> None:
         """Writes a Docker archive, at a path from `folder`."""
-        saving = (
-            ["push", image, f"docker-archive:{archive}:{image}"]
-            if self._tool == "buildah"
-            else ["save", "--output", archive, image]
-        )
-        run(self._tool, *saving, folder=folder)
+        if self._tool == "buildah":
+            run(self._tool, "push", image, f"docker-archive:{archive}:{image}", folder=folder)
+        else:
+            run(self._tool, "save", "--output", archive, image, folder=folder)
 
     def push(self, image: str, target: str) -> None:
         """Copies one to a registry, under the name `target`."""
@@ -52,7 +51,7 @@ class Builder:
 
 
 def check_name(image: str) -> None:
-    """A task's text must not become an option of the tool, or a line of a script."""
+    """Raises InputError for a bad name. A task's text must not become an option of the tool, or a line of a script."""
     if "@" in image:
         raise InputError(f"image {image}: a copy does not keep the registry's digest, so name it by a tag")
     if not _IMAGE.fullmatch(image):

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 from typing import NamedTuple
-
-from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
 
 from trialyard.cluster.doctor.result import DoctorResult, failed, ok, skipped, warning
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
+from trialyard.cluster.kubernetes.quantities import parse_api_quantity
 from trialyard.core.environment import Environment
 from trialyard.core.settings import Settings
 
@@ -36,7 +34,8 @@ TO_SUBMIT = (
 
 def permissions(kube: Kube, wanted: Iterable[Permission], purpose: str, fix: str) -> Iterator[DoctorResult]:
     """Asks the API server about each permission."""
-    namespace, granted = kube.api.namespace, list[str]()
+    namespace = kube.api.namespace
+    granted: list[str] = []
     for verb, resource, loss in wanted:
         name, _, subresource = resource.partition("/")
         name, _, group = name.partition(".")
@@ -44,7 +43,9 @@ def permissions(kube: Kube, wanted: Iterable[Permission], purpose: str, fix: str
         asked = {"verb": verb, "group": group, "resource": name, "subresource": subresource, "namespace": where}
         review = {"spec": {"resourceAttributes": asked}}
         answer = json.loads(kube.send("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review))
-        lack = f"may not {verb} {resource}{where and f' in namespace {where}'}"
+        lack = f"may not {verb} {resource}"
+        if where:
+            lack += f" in namespace {where}"
         if answer["status"]["allowed"]:
             granted.append(f"{verb} {resource}")
         elif loss:
@@ -61,27 +62,34 @@ def quota(kube: Kube, settings: Settings) -> DoctorResult:
         quotas = json.loads(kube.send("GET", f"/api/v1/namespaces/{kube.api.namespace}/resourcequotas"))["items"]
     except ApiError as error:
         return skipped("quota", str(error))
-    size = Environment()
-    needs = {"pods": "1", "count/pods": "1"}
-    for name, resource in (("cpu", size.cpu), ("memory", size.memory), ("ephemeral-storage", size.disk)):
-        needs |= {name: resource.request, f"requests.{name}": resource.request, f"limits.{name}": resource.limit}
-
-    def pods_in(amounts: dict[str, str], name: str) -> Decimal:
-        return parse_quantity(amounts.get(name, "0")) / parse_quantity(needs[name])
-
-    rooms = [
-        (int(pods_in(hard, name) - pods_in(each["status"].get("used", {}), name)), int(pods_in(hard, name)), name)
-        for each in quotas
-        for hard in [each["spec"].get("hard", {})]
-        for name in hard.keys() & needs.keys()
-    ]
-    fix = "raise the namespace's ResourceQuota (chart: trials.quota)"
+    rooms = [room for each in quotas for room in _rooms(each["spec"].get("hard", {}), each["status"].get("used", {}))]
     if not rooms:
         return warning("quota", "none limits the pods, so a run can fill the cluster", "add a ResourceQuota")
-    room, most, name = min(rooms, key=lambda each: (each[1] > 0, each[0]))
-    text = f"room for {max(room, 0)} of {most} pods of the default size, limited by {name}"
-    if not most:
+    tightest = min(rooms, key=lambda room: (room.total > 0, room.free))
+    text = f"room for {max(tightest.free, 0)} of {tightest.total} pods of the default size, limited by {tightest.limit}"
+    fix = "raise the namespace's ResourceQuota (chart: trials.quota)"
+    if not tightest.total:
         return failed("quota", text, fix)
-    if room < settings.concurrency:
+    if tightest.free < settings.concurrency:
         return warning("quota", f"{text}; a run with {settings.concurrency} at once would queue", fix)
     return ok("quota", text)
+
+
+class _Room(NamedTuple):
+    """The pods of the default size that one limit of a quota allows."""
+
+    limit: str
+    total: int
+    free: int
+
+
+def _rooms(hard: dict[str, str], used: dict[str, str]) -> Iterator[_Room]:
+    size = Environment()
+    per_pod = {"pods": "1", "count/pods": "1"}
+    for name, resource in (("cpu", size.cpu), ("memory", size.memory), ("ephemeral-storage", size.disk)):
+        per_pod |= {name: resource.request, f"requests.{name}": resource.request, f"limits.{name}": resource.limit}
+    for name in hard.keys() & per_pod.keys():
+        one = parse_api_quantity(per_pod[name])
+        total = parse_api_quantity(hard[name]) / one
+        taken = parse_api_quantity(used.get(name, "0")) / one
+        yield _Room(name, total=int(total), free=int(total - taken))

@@ -7,14 +7,14 @@ import itertools
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import ray
 from ray.exceptions import ActorUnschedulableError, RayActorError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from trialyard.cluster.ray.messages import SessionConfig
-from trialyard.cluster.ray.sizing import shares
+from trialyard.cluster.ray.sizing import concurrency_per_worker
 from trialyard.cluster.ray.slots import Slots
 from trialyard.cluster.ray.worker import Actor, AttemptReply, Worker
 from trialyard.cluster.scheduling.scheduler import Scheduler
@@ -37,10 +37,22 @@ T = TypeVar("T")
 STORE_PATIENCE_SECONDS = 90
 INDEX_BATCH_RECORDS = 500
 MIN_FAULTS_TO_STOP = 100
-MAX_FAILED_HIRES = 5
+MAX_FAILED_STARTS = 5
 
 
-def hire(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Actor:
+class RunEnd(NamedTuple):
+    """The last progress of a coordinator, and whether some of its pods may remain."""
+
+    progress: Progress
+    pods_left: bool
+
+
+class _Status(NamedTuple):
+    waiting_for: str
+    undeleted_pods: int = 0
+
+
+def start_actor(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Actor:
     """Starts an actor on `node`. It reserves no CPU, so runs that share a cluster never queue."""
     near = NodeAffinitySchedulingStrategy(node, soft=or_elsewhere)
     options = {"num_cpus": 0, "max_concurrency": 1_000_000, "enable_task_events": False, "scheduling_strategy": near}
@@ -48,16 +60,19 @@ def hire(kind: type, node: str, *args: object, or_elsewhere: bool = True) -> Act
 
 
 class Coordinator:
-    """Holds nothing that the store does not, so it may die at any moment."""
+    """The actor that hands attempts to workers.
 
-    def __init__(self, job: SessionConfig, worker_kind: type = Worker) -> None:
-        self._job = job
+    It holds nothing that the store does not, so it may die at any moment.
+    """
+
+    def __init__(self, config: SessionConfig, worker_kind: type = Worker) -> None:
+        self._config = config
         self._worker_kind = worker_kind
         self._numbers = itertools.count(1)
         self._workers: dict[str, Actor] = {}
-        self._statuses: dict[str, tuple[str, int]] = {}
+        self._statuses: dict[str, _Status] = {}
         self._slots = Slots()
-        self._inbox = SpanReceiver()
+        self._spans = SpanReceiver()
         self._violations: dict[AttemptRequest, tuple[CheckVerdict, ...]] = {}
         self._unindexed: list[Record] = []
         self._faults_in_a_row = 0
@@ -65,18 +80,18 @@ class Coordinator:
         self._stopped = ""
         self._error: BaseException | None = None
 
-    async def run(self) -> tuple[Progress, bool]:
-        """Runs what is left. Returns the last progress, and whether pods may remain."""
+    async def run(self) -> RunEnd:
+        """Runs every trial that is left."""
         nodes = _ray_nodes()
-        lanes = shares(self._job, cpus=int(sum(nodes.values())), nodes=len(nodes))
+        per_worker = concurrency_per_worker(self._config, cpus=int(sum(nodes.values())), nodes=len(nodes))
         loaded = asyncio.ensure_future(asyncio.to_thread(self._load))
-        await asyncio.gather(*(self._keep_seat(seat, count, loaded) for seat, count in enumerate(lanes)))
+        await asyncio.gather(*(self._supervise_worker(index, count, loaded) for index, count in enumerate(per_worker)))
         await loaded
         await self._index()
         if self._error:
             raise self._error
-        progress = self._tally.progress(note=self._stopped if self._tally.left else "")
-        return progress, self._lost_a_worker or self._undeleted_pods() > 0
+        progress = self._totals.progress(note=self._stopped if self._totals.left else "")
+        return RunEnd(progress, pods_left=self._lost_a_worker or self._undeleted_pods() > 0)
 
     async def cancel(self) -> None:
         """Cancels the attempts in flight, which spends no retry."""
@@ -86,138 +101,152 @@ class Coordinator:
             worker.cancel.remote()
 
     async def progress(self) -> Progress | None:
-        """The run as of now, once its history is read."""
+        """The run as of now, once its records are read."""
         if not self._loaded:
             return None
-        waiting = next((note for note, _ in self._statuses.values() if note), "")
-        return self._tally.progress(self._scheduler.running, self._stopped or waiting)
+        waiting = next((status.waiting_for for status in self._statuses.values() if status.waiting_for), "")
+        return self._totals.progress(self._scheduler.running, self._stopped or waiting)
 
     async def metrics(self) -> "list[Metric]":
         """What a scrape gets."""
         progress = await self.progress()
-        return self._metrics.collect(progress, self._undeleted_pods()) if progress and self._metrics else []
+        if not progress or not self._metrics:
+            return []
+        return self._metrics.collect(progress, self._undeleted_pods())
 
     async def status(self, worker: str, note: str, undeleted_pods: int) -> None:
-        """See `hosts.OnStatus`."""
-        self._statuses[worker] = (note, undeleted_pods)
+        """Notes what a worker's sandboxes are waiting for, and how many it has failed to delete."""
+        self._statuses[worker] = _Status(note, undeleted_pods)
 
-    async def violations(self, ticket: AttemptRequest, checks: tuple[CheckVerdict, ...]) -> None:
+    async def violations(self, request: AttemptRequest, checks: tuple[CheckVerdict, ...]) -> None:
         """Keeps the violations of an attempt in flight, for its record in case its worker dies."""
-        if ticket in self._violations:
-            self._violations[ticket] = checks
+        if request in self._violations:
+            self._violations[request] = checks
 
     async def acquire(self, worker: str, key: str, cap: int) -> None:
-        """See `Slots`."""
+        """Waits for one of `cap` run-wide slots, and holds it for a worker."""
         await self._slots.acquire(worker, key, cap)
 
     async def release(self, worker: str, key: str) -> None:
-        """See `Slots`."""
+        """Gives a worker's slot back."""
         self._slots.release(worker, key)
 
     async def expect(self, listen: str, traceparent: str) -> str:
-        """See `SpanReceiver`. Returns why it cannot listen, if so."""
+        """Listens for an HTTP agent's spans of one trace. Returns why it cannot, if so."""
         try:
-            await self._inbox.expect(listen, traceparent)
+            await self._spans.expect(listen, traceparent)
         except InputError as error:
             return str(error)
         return ""
 
     async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
-        """See `SpanReceiver`."""
-        return await self._inbox.collect(trace, wait_seconds, settle_seconds)
+        """The spans that an HTTP agent sent for one trace."""
+        return await self._spans.collect(trace, wait_seconds, settle_seconds)
 
     def _undeleted_pods(self) -> int:
-        return sum(count for _, count in self._statuses.values())
+        return sum(status.undeleted_pods for status in self._statuses.values())
 
     def _load(self) -> None:
-        self._run = run = self._job.enter()
-        history = RunAttempts(run)
-        self._scheduler = Scheduler(run.plan, self._job.driver, history.ledger, history.reruns, heartbeats.avoided(run))
-        self._tally = RunTotals(run.plan)
+        self._run = run = self._config.enter()
+        attempts = RunAttempts(run)
+        self._scheduler = Scheduler(
+            run.plan, self._config.driver, attempts.ledger, attempts.reruns, heartbeats.avoided(run)
+        )
+        self._totals = RunTotals(run.plan)
         self._metrics = None
         if run.plan.settings.metrics_port:
             from trialyard.cluster.metrics import Metrics
 
             self._metrics = Metrics(run.plan)
-        for record, is_result, _ in history:
-            self._scheduler.recall(record)
+        for record, is_result, _ in attempts:
+            self._scheduler.replay(record)
             self._count(record, is_result)
         self._loaded = True
 
-    async def _keep_seat(self, seat: int, lanes: int, loaded: "asyncio.Future[None]") -> None:
+    async def _supervise_worker(self, worker_index: int, concurrency: int, loaded: "asyncio.Future[None]") -> None:
         """Keeps one worker at work, and replaces it when it dies."""
-        predecessor, failed_hires = None, 0
+        predecessor, failed_starts = None, 0
         while True:
-            name, nodes = f"{self._job.driver}-{next(self._numbers)}", list(_ray_nodes())
+            name = f"{self._config.driver}-{next(self._numbers)}"
+            nodes = list(_ray_nodes())
             me = ray.get_runtime_context().current_actor
             # A Ray node that has just joined may not know the others yet, and would keep the worker for itself.
-            worker = hire(self._worker_kind, nodes[seat % len(nodes)], self._job, name, me, or_elsewhere=False)
+            worker = start_actor(
+                self._worker_kind, nodes[worker_index % len(nodes)], self._config, name, me, or_elsewhere=False
+            )
             self._workers[name] = worker
             self._slots.admit(name)
             try:
                 await worker.start.remote(predecessor)
                 await loaded
-                self._tally.start_clock()
-                failed_hires = 0
-                if all(await asyncio.gather(*(self._lane(name, worker) for _ in range(lanes)))):
+                self._totals.start_clock()
+                failed_starts = 0
+                saw_it_alive = await asyncio.gather(*(self._dispatch_loop(name, worker) for _ in range(concurrency)))
+                if all(saw_it_alive):
                     return await worker.close.remote()
             except (RayActorError, ActorUnschedulableError) as error:
-                if (failed_hires := failed_hires + 1) == MAX_FAILED_HIRES:
+                failed_starts += 1
+                if failed_starts == MAX_FAILED_STARTS:
                     return await self._fail(TrialyardError(f"Ray workers keep dying as they start: {error}"))
-                await asyncio.sleep(failed_hires)
+                await asyncio.sleep(failed_starts)
             except Exception as error:
                 return await self._fail(error)
             finally:
                 ray.kill(self._workers.pop(name))
                 self._slots.dismiss(name)
             self._statuses.pop(name, None)
-            predecessor, self._lost_a_worker = name, True
+            predecessor = name
+            self._lost_a_worker = True
 
-    async def _lane(self, name: str, worker: Actor) -> bool:
-        """Sends the worker one ticket after another. Says whether the worker is still alive."""
+    async def _dispatch_loop(self, name: str, worker: Actor) -> bool:
+        """Sends the worker one request after another. Says whether the worker is still alive."""
         alive = True
         try:
-            while alive and not self._stopped and (ticket := self._scheduler.take()):
+            while alive and not self._stopped and (request := self._scheduler.take()):
                 started = time.time()
-                self._violations[ticket] = ()
+                self._violations[request] = ()
                 try:
-                    outcome: AttemptReply = await worker.attempt.remote(ticket)
+                    reply: AttemptReply = await worker.attempt.remote(request)
                 except RayActorError as error:
                     alive = False
                     cause = f"Ray worker {name} died: {str(error).splitlines()[-1]}"
-                    outcome = await self._lost(ticket, Stop.WORKER_DIED, cause, started)
+                    reply = await self._record_lost_attempt(request, Stop.WORKER_DIED, cause, started)
                 except RayTaskError as error:
                     if isinstance(error.cause, TrialyardError):
                         raise
                     cause = f"Trialyard failed: {type(error.cause).__name__}: {error.cause}"
-                    outcome = await self._lost(ticket, Stop.INTERNAL_ERROR, cause, started)
-                del self._violations[ticket]
-                await self._settle(outcome.record or Record.of(ticket, Stop.CANCELLED, started))
+                    reply = await self._record_lost_attempt(request, Stop.INTERNAL_ERROR, cause, started)
+                del self._violations[request]
+                await self._complete(reply.record or Record.of(request, Stop.CANCELLED, started))
                 if self._metrics:
-                    self._metrics.add_calls(outcome.calls)
+                    self._metrics.add_calls(reply.calls)
         except StoreError as error:
             # It has been waited for already, and another attempt would meet the same store.
-            advice = f"No attempt was spent on it. Once that is mended: trialyard resume {self._job.run}"
+            advice = f"No attempt was spent on it. Once that is mended: trialyard resume {self._config.run}"
             await self._fail(StoreError(f"{_unwrapped(error)}. {advice}"))
         except Exception as error:
             await self._fail(error)
         return alive
 
-    async def _lost(self, ticket: AttemptRequest, stop: Stop, cause: str, started: float) -> AttemptReply:
+    async def _record_lost_attempt(
+        self, request: AttemptRequest, stop: Stop, cause: str, started: float
+    ) -> AttemptReply:
         """Records an attempt whose worker could not. Where the worker did after all, that record stands."""
         cause = self._run.mask(cause)[:MAX_REASON_CHARS]
         details = {
             "cause": cause,
             "reason": cause,
             "seconds": time.time() - started,
-            "checks": self._violations[ticket],
+            "checks": self._violations[request],
+            "place": Place(endpoint=request.replica),
         }
-        record = Record.of(ticket, stop, started).model_copy(update=details | {"place": Place(endpoint=ticket.replica)})
-        await self._insist(lambda: self._run.add_record(record))
-        return AttemptReply(await self._insist(lambda: self._run.get(f"records/{record.key}.json", Record)), [])
+        record = Record.of(request, stop, started).model_copy(update=details)
+        await self._retry_store(lambda: self._run.add_record(record))
+        stored = await self._retry_store(lambda: self._run.get(f"records/{record.key}.json", Record))
+        return AttemptReply(stored, [])
 
-    async def _insist(self, call: Callable[[], T]) -> T:
-        """Waits out a store's outage. The lane waits too, so no attempt is spent on a store that is down."""
+    async def _retry_store(self, call: Callable[[], T]) -> T:
+        """Waits out a store's outage. The dispatch loop waits too, so no attempt is spent on a store that is down."""
         deadline = time.monotonic() + STORE_PATIENCE_SECONDS
         while True:
             try:
@@ -225,31 +254,31 @@ class Coordinator:
             except StoreError as error:
                 if self._cancelled or time.monotonic() > deadline:
                     raise
-                self._statuses["store"] = (f"waiting for the {error}", 0)
+                self._statuses["store"] = _Status(f"waiting for the {error}")
                 await asyncio.sleep(2)
             else:
                 self._statuses.pop("store", None)
                 return result
 
-    async def _settle(self, record: Record) -> None:
-        settled = self._scheduler.settle(record)
-        if not settled or record.stop is Stop.CANCELLED:
+    async def _complete(self, record: Record) -> None:
+        completed = self._scheduler.complete(record)
+        if not completed or record.stop is Stop.CANCELLED:
             return
-        self._count(record, settled.is_result)
-        self._stopped = self._stopped or self._tally.spent_budget()
+        self._count(record, completed.is_result)
+        self._stopped = self._stopped or self._totals.spent_budget()
         self._faults_in_a_row = self._faults_in_a_row + 1 if record.stop.rule.retry else 0
-        if self._faults_in_a_row > max(MIN_FAULTS_TO_STOP, 2 * self._job.settings.concurrency):
+        if self._faults_in_a_row > max(MIN_FAULTS_TO_STOP, 2 * self._config.settings.concurrency):
             # Going on would only turn the rest of the run into undetermined results, which no resume repeats.
             spoiled = f"infrastructure spoiled {self._faults_in_a_row} attempts in a row, the last by {record.stop}"
             self._stopped = self._stopped or f"{spoiled}: {record.cause}"
         self._unindexed.append(record)
-        for place in settled.avoided:
-            await self._insist(lambda place=place: heartbeats.add_avoided(self._run, place))
+        for place in completed.avoided:
+            await self._retry_store(lambda place=place: heartbeats.add_avoided(self._run, place))
         if len(self._unindexed) >= INDEX_BATCH_RECORDS:
             await self._index()
 
     def _count(self, record: Record, is_result: bool) -> None:
-        self._tally.add(record, is_result)
+        self._totals.add(record, is_result)
         if self._metrics:
             self._metrics.add(record, is_result)
 
@@ -265,8 +294,10 @@ class Coordinator:
 
 
 def _unwrapped(error: Exception) -> BaseException:
-    """Our own errors come back from an actor wrapped in its traceback, which is worth keeping only for a bug."""
-    return error.cause if isinstance(error, RayTaskError) and isinstance(error.cause, TrialyardError) else error
+    """Our own error without the actor's traceback around it, which is worth keeping only for a bug."""
+    if isinstance(error, RayTaskError) and isinstance(error.cause, TrialyardError):
+        return error.cause
+    return error
 
 
 def _ray_nodes() -> dict[str, float]:

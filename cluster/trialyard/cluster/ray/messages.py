@@ -1,7 +1,7 @@
 """What a driver tells its Ray processes, and what they tell it."""
 
 import os
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
@@ -38,6 +38,14 @@ class SessionConfig(StoredModel):
             hint = "every Ray node must reach the store, so use S3 or a folder that they share"
             raise InputError(f"on Ray node {os.uname().nodename}: {error} ({hint})") from None
         return run
+
+
+class CallLatency(NamedTuple):
+    """How long one call took. `kind` is `tool` or `model`."""
+
+    kind: str
+    replica: str | None
+    seconds: float
 
 
 class SessionUpdate(StoredModel):

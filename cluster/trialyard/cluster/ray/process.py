@@ -16,7 +16,7 @@ from trialyard.store.scratch import make_scratch, remove_scratch
 
 @contextmanager
 def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
-    """The line to a new session, and its log. It has a process group of its own, which Ctrl-C does not reach."""
+    """The channel to a new session, and its log. It has a process group of its own, which Ctrl-C does not reach."""
     # Ray's sockets go in here, and a socket's path must be short.
     scratch = Path(tempfile.mkdtemp(prefix="ty-", dir=None if len(tempfile.gettempdir()) <= 20 else "/tmp"))
     temporary = str(make_scratch())  # for what a killed worker cannot delete
@@ -33,7 +33,7 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
             pass_fds=[theirs.fileno()],
             start_new_session=True,
         )
-    # On an exception, such as a second Ctrl-C, the closed line tells the session to delete its pods and end itself.
+    # On an exception, such as a second Ctrl-C, the closed channel tells the session to delete its pods and end itself.
     with ours:
         yield ours, log
     with suppress(ProcessLookupError, PermissionError):

@@ -20,14 +20,14 @@ from urllib.parse import urlsplit
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from trialyard.cluster.ray.coordinator import Coordinator, hire
+from trialyard.cluster.ray.coordinator import Coordinator, RunEnd, start_actor
 from trialyard.cluster.ray.messages import SessionConfig, SessionUpdate
 from trialyard.cluster.ray.process import clear_session
-from trialyard.cluster.ray.sizing import shares
+from trialyard.cluster.ray.sizing import concurrency_per_worker
 from trialyard.core.errors import InputError, TrialyardError
 
 if TYPE_CHECKING:
-    from trialyard.cluster.scrape import Target
+    from trialyard.cluster.scrape import ScrapeTarget
 
 _REPORT_SECONDS = 0.5
 _WIND_DOWN_SECONDS = 80
@@ -78,12 +78,13 @@ def _await_listener(address: str, deadline: float) -> None:
 
 
 class _Session:
-    def __init__(self, line: socket.socket) -> None:
-        self._line = line
-        self._reader = line.makefile("rb")
-        if not (order := self._reader.readline()).endswith(b"\n"):
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._reader = channel.makefile("rb")
+        config_line = self._reader.readline()
+        if not config_line.endswith(b"\n"):
             self._end(SessionUpdate(end="done"))
-        self._job = SessionConfig.model_validate_json(order)
+        self._config = SessionConfig.model_validate_json(config_line)
         self._leave = threading.Event()
         self._starting = threading.Lock()
         self._coordinator = None
@@ -102,30 +103,31 @@ class _Session:
         self._end(last)
 
     def _work(self) -> SessionUpdate:
-        job, target = self._job, self._scrape_target()
-        if job.settings.ray_address:
-            _connect(job.settings.ray_address, job.connect_seconds)
+        config = self._config
+        target = self._scrape_target()
+        if config.settings.ray_address:
+            _connect(config.settings.ray_address, config.connect_seconds)
         else:
-            start_private_ray(processes=1 + len(shares(job, cpus=os.cpu_count() or 1)))
+            start_private_ray(processes=1 + len(concurrency_per_worker(config, cpus=os.cpu_count() or 1)))
         with self._starting:
-            coordinator = self._coordinator = hire(Coordinator, ray.get_runtime_context().get_node_id(), job)
+            coordinator = self._coordinator = start_actor(Coordinator, ray.get_runtime_context().get_node_id(), config)
         if target:
             target.source = lambda: ray.get(coordinator.metrics.remote())
         finished = coordinator.run.remote()
         while not ray.wait([finished], timeout=_REPORT_SECONDS)[0]:
             self._tell(SessionUpdate(progress=ray.get(coordinator.progress.remote())))
-        progress, pods_left = ray.get(finished)
-        self._tell(SessionUpdate(progress=progress))
+        end: RunEnd = ray.get(finished)
+        self._tell(SessionUpdate(progress=end.progress))
         if target:
             target.linger(self._leave)
-        return SessionUpdate(end="done", pods_left=pods_left)
+        return SessionUpdate(end="done", pods_left=end.pods_left)
 
-    def _scrape_target(self) -> "Target | None":
-        if not self._job.settings.metrics_port:
+    def _scrape_target(self) -> "ScrapeTarget | None":
+        if not self._config.settings.metrics_port:
             return None
-        from trialyard.cluster.scrape import Target
+        from trialyard.cluster.scrape import ScrapeTarget
 
-        return Target(self._job.settings.metrics_port)
+        return ScrapeTarget(self._config.settings.metrics_port)
 
     def _await_hang_up(self) -> None:
         with suppress(OSError):
@@ -139,9 +141,9 @@ class _Session:
         time.sleep(_WIND_DOWN_SECONDS)
         self._end(SessionUpdate(end="done"))
 
-    def _tell(self, news: SessionUpdate) -> None:
+    def _tell(self, update: SessionUpdate) -> None:
         with suppress(OSError):
-            self._line.sendall(news.model_dump_json().encode() + b"\n")
+            self._channel.sendall(update.model_dump_json().encode() + b"\n")
 
     def _end(self, last: SessionUpdate) -> None:
         """Leaves no process or file, even where the driver is no longer there to see to it."""

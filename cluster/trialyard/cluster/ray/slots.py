@@ -5,7 +5,7 @@ from collections import Counter
 
 
 class Slots:
-    """Remembers who holds what, so that a dead worker's slots come back."""
+    """Counting locks by key. They remember who holds what, so that a dead worker's slots come back."""
 
     def __init__(self) -> None:
         self._free: dict[str, asyncio.Semaphore] = {}

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
-from trialyard.cluster.ray.messages import SessionConfig
+from trialyard.cluster.ray.messages import CallLatency, SessionConfig
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
@@ -24,18 +24,18 @@ class AttemptReply(NamedTuple):
     """An attempt's stored record, None where it was cancelled, and the worker's latencies since the last one."""
 
     record: Record | None
-    calls: list[tuple[str, str | None, float]]
+    calls: list[CallLatency]
 
 
 class Worker:
-    """Runs the tickets that the coordinator sends."""
+    """The actor that runs the attempts that the coordinator sends."""
 
-    def __init__(self, job: SessionConfig, name: str, coordinator: Actor) -> None:
-        self._job = job
+    def __init__(self, config: SessionConfig, name: str, coordinator: Actor) -> None:
+        self._config = config
         self._name = name
         self._coordinator = coordinator
         self._attempts: set[asyncio.Task[Record]] = set()
-        self._calls: list[tuple[str, str | None, float]] = []
+        self._calls: list[CallLatency] = []
         self._cancelled = False
 
     async def start(self, predecessor: str | None) -> None:
@@ -44,26 +44,29 @@ class Worker:
         from trialyard.cluster.backends import open_backend
         from trialyard.runner.runner import AttemptRunner
 
-        run = self._job.enter()
+        run = self._config.enter()
         tell = partial(self._coordinator.status.remote, self._name)
-        hosts = open_backend(run.plan, self._job.driver, store=run.blobs.url, worker=self._name, on_status=tell)
+        backend = open_backend(run.plan, self._config.driver, store=run.blobs.url, worker=self._name, on_status=tell)
         name = f"{os.uname().nodename}/{self._name}"
         on_call = self._note_call if run.plan.settings.metrics_port else None
-        shared, on_violations = RemoteCoordination(self._coordinator, self._name), self._coordinator.violations.remote
-        self._kit = AttemptRunner(run, hosts, worker=name, shared=shared, on_call=on_call, on_violations=on_violations)
-        self._hosts = hosts
+        shared = RemoteCoordination(self._coordinator, self._name)
+        on_violations = self._coordinator.violations.remote
+        self._runner = AttemptRunner(
+            run, backend, worker=name, shared=shared, on_call=on_call, on_violations=on_violations
+        )
+        self._backend = backend
         if predecessor and run.plan.settings.sandbox == "kubernetes":
             from trialyard.cluster.kubernetes.sweep import sweep_worker
 
             with suppress(Exception):  # the driver sweeps again at the end
                 await sweep_worker(run.plan, predecessor)
 
-    async def attempt(self, ticket: AttemptRequest) -> AttemptReply:
+    async def attempt(self, request: AttemptRequest) -> AttemptReply:
         """Runs one attempt and stores it."""
         if self._cancelled:
             return AttemptReply(None, [])
-        _replica.set(ticket.replica)
-        task = asyncio.create_task(self._kit.attempt(ticket))
+        _replica.set(request.replica)
+        task = asyncio.create_task(self._runner.attempt(request))
         self._attempts.add(task)
         await asyncio.wait([task])
         self._attempts.remove(task)
@@ -79,15 +82,15 @@ class Worker:
 
     async def close(self) -> None:
         """Flushes traces and finishes deleting pods."""
-        await self._kit.close()
-        await self._hosts.close()
+        await self._runner.close()
+        await self._backend.close()
 
     def _note_call(self, kind: str, seconds: float) -> None:
-        self._calls.append((kind, _replica.get(), seconds))
+        self._calls.append(CallLatency(kind, _replica.get(), seconds))
 
 
 class RemoteCoordination:
-    """See `runner.shared.Shared`."""
+    """A worker's `RunCoordination`: the coordinator holds what attempts share."""
 
     def __init__(self, coordinator: Actor, worker: str) -> None:
         self._coordinator = coordinator
@@ -95,6 +98,7 @@ class RemoteCoordination:
 
     @asynccontextmanager
     async def slot(self, key: str, cap: int) -> AsyncGenerator[None]:
+        """Waits for, and holds, one of `cap` run-wide slots."""
         granted = asyncio.ensure_future(self._coordinator.acquire.remote(self._worker, key, cap))
 
         def release(_: object) -> None:
@@ -108,11 +112,14 @@ class RemoteCoordination:
             granted.add_done_callback(release)
 
     async def expect(self, listen: str, traceparent: str) -> None:
-        if problem := await self._coordinator.expect.remote(listen, traceparent):
+        """Has the coordinator listen for an HTTP agent's spans of one trace."""
+        problem = await self._coordinator.expect.remote(listen, traceparent)
+        if problem:
             raise InputError(problem)
 
     async def collect(self, trace: str, wait_seconds: float, settle_seconds: float) -> Delivery:
+        """The spans that the agent sent for that trace."""
         return await self._coordinator.collect.remote(trace, wait_seconds, settle_seconds)
 
     async def close(self) -> None:
-        pass
+        """Does nothing: the coordinator outlives its workers."""

@@ -16,15 +16,20 @@ from trialyard.core.record import Record
 MAX_SPREAD_NODES = 16
 
 
-class Settled(NamedTuple):
-    """What came of an attempt."""
+class Completion(NamedTuple):
+    """What came of an attempt: whether it is its trial's result, and the places that are avoided from now on."""
 
     is_result: bool
     avoided: tuple[Avoided, ...]
 
 
+class _Placement(NamedTuple):
+    banned: tuple[str, ...]
+    unwelcome: tuple[str, ...]
+
+
 class Scheduler:
-    """Hands out one ticket at a time for each trial that `ledger` says is not done."""
+    """Hands out one request at a time for each trial that `ledger` says is not done."""
 
     def __init__(
         self, plan: Plan, driver: str, ledger: Ledger, reruns: Iterable[Rerun] = (), avoided: Sequence[Avoided] = ()
@@ -44,10 +49,10 @@ class Scheduler:
 
     @property
     def running(self) -> int:
-        """Tickets handed out and not yet settled."""
+        """Requests handed out and not yet completed."""
         return len(self._running)
 
-    def recall(self, record: Record) -> None:
+    def replay(self, record: Record) -> None:
         """Learns from an attempt in the ledger where its trial and its task should go next."""
         trial, cell = record.id, (record.task, record.agent)
         if self._ledger.is_done(trial):
@@ -58,64 +63,77 @@ class Scheduler:
                 nodes=tuple(filter(None, (*known.nodes, self._nodes.faulted(record)))),
                 endpoints=tuple(filter(None, (*known.endpoints, self._replicas.faulted(record)))),
             )
-        if node := record.place.node:
+        node = record.place.node
+        if node:
             visited = self._visited.get(cell, ())
             self._visited[cell] = (node,) if node in visited else (*visited, node)[-MAX_SPREAD_NODES:]
 
     def take(self) -> AttemptRequest | None:
-        """The next attempt, retries first. After None, only `settle` can bring more."""
+        """The next attempt, retries first. After None, only `complete` can bring more."""
         trial = self._retries.popleft() if self._retries else next(self._fresh, None)
         if trial is None:
             return None
-        generation, cell = self._ledger.generation(trial), (trial.task, trial.agent)
-        ordered, spoiled = self._rerun_avoid.get(generation, Avoid()), self._spoiled_at.get(trial, Avoid())
-        unwanted = self._nodes.avoided | set(spoiled.nodes)
-        # A ban with nowhere else to go would leave the pod unscheduled, so it is then only a preference.
-        elsewhere = bool(unwanted) and bool(self._nodes.working(self._need(trial)) - unwanted - set(ordered.nodes))
-        banned = unwanted.union(ordered.nodes) if elsewhere else ordered.nodes
-        # Kubernetes spreads pods that run together; a preference would send them all to the same unvisited node.
-        visited = () if self._running_by_cell[cell] else self._visited.get(cell, ())
-        ticket = AttemptRequest(
+        generation = self._ledger.generation(trial)
+        rerun_avoids = self._rerun_avoid.get(generation, Avoid())
+        spoiled_at = self._spoiled_at.get(trial, Avoid())
+        placement = self._placement(trial, rerun_avoids, spoiled_at)
+        request = AttemptRequest(
             id=trial,
             generation=generation,
             attempt=self._ledger.attempts(trial) + 1,
             driver=self._driver,
-            replica=self._replica(trial, ordered, spoiled),
-            avoid=ordered.model_copy(update={"nodes": tuple(sorted(banned))}),
-            spread=tuple(sorted(unwanted)) if unwanted and not elsewhere else visited,
+            replica=self._replica(trial, rerun_avoids, spoiled_at),
+            avoid=Avoid(nodes=placement.banned, zones=rerun_avoids.zones, endpoints=rerun_avoids.endpoints),
+            spread=placement.unwelcome,
         )
-        self._running[trial] = ticket
-        self._running_by_cell[cell] += 1
-        return ticket
+        self._running[trial] = request
+        self._running_by_cell[trial.task, trial.agent] += 1
+        return request
 
-    def settle(self, record: Record) -> Settled | None:
-        """Takes in the record of a ticket. One delivered before is ignored."""
-        trial, ticket = record.id, self._running.get(record.id)
-        if not ticket or (record.driver, record.attempt) != (ticket.driver, ticket.attempt):
+    def _placement(self, trial: TrialId, rerun_avoids: Avoid, spoiled_at: Avoid) -> _Placement:
+        ruled_out = set(rerun_avoids.nodes)
+        faulty = self._nodes.avoided | set(spoiled_at.nodes)
+        if faulty and not self._nodes.working(self._need(trial)) - faulty - ruled_out:
+            # A ban with nowhere else to go would leave the pod unscheduled, so it is only a preference.
+            return _Placement(banned=tuple(sorted(ruled_out)), unwelcome=tuple(sorted(faulty)))
+        cell = (trial.task, trial.agent)
+        # Kubernetes spreads pods that run together; a preference would send them all to the same unvisited node.
+        visited = () if self._running_by_cell[cell] else self._visited.get(cell, ())
+        return _Placement(banned=tuple(sorted(faulty | ruled_out)), unwelcome=visited)
+
+    def complete(self, record: Record) -> Completion | None:
+        """Takes in the record of a request. One delivered before is ignored."""
+        trial, request = record.id, self._running.get(record.id)
+        if not request or (record.driver, record.attempt) != (request.driver, request.attempt):
             return None
         del self._running[trial]
         self._running_by_cell[trial.task, trial.agent] -= 1
         self._ledger.add(record)
-        self.recall(record)
+        self.replay(record)
         done = self._ledger.is_done(trial)
-        if not done and self._ledger.attempts(trial) >= ticket.attempt:  # a cancelled one waits for the next driver
+        if not done and self._ledger.attempts(trial) >= request.attempt:  # a cancelled one waits for the next driver
             self._retries.append(trial)
         avoided = self._nodes.add(record, self._need(trial)), self._replicas.add(record, trial.agent)
-        return Settled(done, tuple(filter(None, avoided)))
+        return Completion(done, tuple(filter(None, avoided)))
 
     def _need(self, trial: TrialId) -> object:
+        """What a node must have room for. Two trials with equal needs fit the same nodes."""
         content = self._plan.task[trial.task].content
-        environment = content.task.environment if content else None
-        return environment and (environment.cpu.request, environment.memory.request, environment.gpus)
-
-    def _replica(self, trial: TrialId, ordered: Avoid, spoiled: Avoid) -> str | None:
-        """A cell's repeats take the replicas in turn, from a seeded start."""
-        if not (spec := endpoint_of(self._plan.agent[trial.agent].spec)):
+        if not content:
             return None
-        allowed = [url for url in spec.base_url if url not in ordered.endpoints]
+        environment = content.task.environment
+        return environment.cpu.request, environment.memory.request, environment.gpus
+
+    def _replica(self, trial: TrialId, rerun_avoids: Avoid, spoiled_at: Avoid) -> str | None:
+        """A cell's repeats take the replicas in turn, from a seeded start."""
+        spec = endpoint_of(self._plan.agent[trial.agent].spec)
+        if not spec:
+            return None
+        allowed = [url for url in spec.base_url if url not in rerun_avoids.endpoints]
         if not allowed:
             raise InputError(f"the rerun avoids every replica of agent '{trial.agent}'")
         healthy = [url for url in allowed if url not in self._replicas.avoided]
-        untried = [url for url in allowed if url not in spoiled.endpoints]
+        untried = [url for url in allowed if url not in spoiled_at.endpoints]
         choices = [url for url in healthy if url in untried] or untried or allowed
-        return choices[(draw(self._plan.settings.seed, trial.task, trial.agent) + trial.trial) % len(choices)]
+        start = draw(self._plan.settings.seed, trial.task, trial.agent)
+        return choices[(start + trial.trial) % len(choices)]
