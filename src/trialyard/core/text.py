@@ -8,38 +8,82 @@ from math import ceil, floor
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 trial`, `1,200 trials`, `2 retries`."""
-    return f"{number:,} {noun if number == 1 else noun[:-1] + 'ies' if noun.endswith('ry') else noun + 's'}"
+    """A number with its noun: `1 trial`, `1,200 trials`, `2 retries`."""
+    if number == 1:
+        return f"1 {noun}"
+    plural = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
+    return f"{number:,} {plural}"
+
+
+def and_more(left_out: int, noun: str = "") -> str:
+    """What ends a list that was cut: `and 1,200 more`, or with a noun `and 1 more task`."""
+    if noun:
+        return f"and {counted(left_out, f'more {noun}')}"
+    return f"and {left_out:,} more"
+
+
+def join_some(items: Collection[str], most: int = 3, separator: str = ", ") -> str:
+    """The first few items and how many more there are: `a, b and 3 more`, or `a; b; and 3 more`."""
+    shown = separator.join(islice(items, most))
+    if len(items) <= most:
+        return shown
+    before_rest = " " if separator == ", " else separator
+    return shown + before_rest + and_more(len(items) - most)
 
 
 def listed(names: Collection[str], most: int = 3) -> str:
     """The first few names, and how many more there are."""
-    rest = len(names) - most
-    return ", ".join(islice(names, most)) + (f" and {rest:,} more" if rest > 0 else "")
+    return join_some(names, most)
+
+
+def first_lines(lines: Collection[str], most: int, noun: str = "") -> list[str]:
+    """The first few lines and, where there are more, a last line that counts them."""
+    shown = list(islice(lines, most))
+    if len(lines) > most:
+        shown.append(and_more(len(lines) - most, noun))
+    return shown
+
+
+def indented_list(lines: Collection[str], most: int, noun: str = "") -> str:
+    """The first few lines, each indented on a line of its own, to follow a sentence that ends in a colon."""
+    return "".join(f"\n  {line}" for line in first_lines(lines, most, noun))
+
+
+def first_of(first: str, total: int) -> str:
+    """The first of `total` things, standing for them all: `no such file (and 2 more)`."""
+    return f"{first} ({and_more(total - 1)})" if total > 1 else first
 
 
 def percent(share: float | None) -> str:
     """A share to one decimal, never rounded to all or to none."""
     if share is None:
         return "-"
-    return f"{min(max(share, 0.001), 0.999) if 1e-12 < share < 1 - 1e-12 else share:.1%}".replace(".0%", "%")
+    if 1e-12 < share < 1 - 1e-12:
+        share = min(max(share, 0.001), 0.999)
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 def with_interval(share: float | None, interval: tuple[float, float] | None) -> str:
-    """`42% (31 to 53)`, with the ends rounded outwards."""
+    """A share with its interval, whose ends are rounded outwards: `42% (31 to 53)`."""
     if interval is None:
         return percent(share)
-    return f"{percent(share)} ({floor(interval[0] * 100 + 1e-9)} to {ceil(interval[1] * 100 - 1e-9)})"
+    low, high = interval
+    return f"{percent(share)} ({floor(low * 100 + 1e-9)} to {ceil(high * 100 - 1e-9)})"
 
 
 def points(difference: float) -> str:
     """A difference of shares, in percentage points."""
-    return f"{round(difference * 100, 1) + 0:+.1f}"
+    rounded = round(difference * 100, 1) + 0  # Adding 0 turns -0.0 into 0.0.
+    return f"{rounded:+.1f}"
 
 
 def amount(value: float | None) -> str:
     """A measure to about three figures."""
-    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{Decimal(f'{value:.3g}'):f}"
+    if value is None:
+        return "-"
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{Decimal(f'{value:.3g}'):f}"
 
 
 def moment(seconds: float) -> str:
@@ -48,9 +92,12 @@ def moment(seconds: float) -> str:
 
 
 def period(start: float, end: float) -> str:
-    """From one time to another."""
+    """The span from one time to another. A date or a time that both share is written once."""
     first, last = moment(start), moment(end)
-    return first + f" to {last[11:] if first[:10] == last[:10] else last}" * (first != last) + " UTC"
+    if first == last:
+        return f"{first} UTC"
+    last_date, last_time = last.split()
+    return f"{first} to {last_time if first.startswith(last_date) else last} UTC"
 
 
 def brief(text: str, most: int = 160) -> str:
