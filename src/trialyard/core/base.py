@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Literal, TypeVar, cast
 from urllib.parse import urlsplit
@@ -28,9 +28,17 @@ class StoredModel(BaseModel):
 
 
 class InputModel(StoredModel):
-    """Frozen data that a user types, where a misspelt key must never be ignored."""
+    """Frozen data that a user types, where a misspelt key must never be ignored.
+
+    Its validators and constraints apply as it is typed. None of them runs when it is read back from the store.
+    """
 
     model_config = ConfigDict(allow_inf_nan=False)
+
+    @classmethod
+    def stored_classes(cls, data: Mapping[str, object]) -> Sequence[type["InputModel"]]:
+        """The classes to read these stored keys as, tried in order. The base of a family of kinds overrides this."""
+        return [cls]
 
     @model_validator(mode="before")
     @classmethod
