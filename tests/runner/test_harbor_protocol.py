@@ -8,7 +8,7 @@ import pytest
 
 from trialyard.adapters.harbor.protocol import HarborProtocol
 from trialyard.core.checks.state import RewardCheck
-from trialyard.core.harbor import Harbor, Stage
+from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.graders.state import reward
 from trialyard.runner.observer import Observed
 
@@ -27,15 +27,20 @@ def test_a_solution_that_hangs_the_verifier_fails(timed_out, written, output, ve
     files = {"/tests/test.sh": "pip install pytest", "/logs/verifier/reward.txt": written}
 
     async def call(verb, probe=None, **_):
-        replies = {"harbor_run": {"text": output, "timed_out": timed_out}, "harbor_artifacts": {"files": []}}
+        replies = {
+            "layout_enter": {"folder": "/app"},
+            "layout_run": {"text": output, "exit_code": 0, "timed_out": timed_out},
+            "layout_artifacts": {"files": []},
+        }
         return {"text": files.get(probe["path"])} if probe else replies.get(verb)
 
-    harbor = Harbor(stages=[Stage(instruction="Go.", seconds=5, verifier_seconds=5)])
+    harbor = HarborSpec(stages=[Stage(instruction="Go.", seconds=5, verifier_seconds=5)])
     supplies, sandbox = (
-        SimpleNamespace(part=AsyncMock(return_value=None)),
-        SimpleNamespace(link=SimpleNamespace(call=call)),
+        SimpleNamespace(part=AsyncMock(return_value=None), folder=AsyncMock(return_value=None)),
+        SimpleNamespace(link=SimpleNamespace(call=call), extend=AsyncMock()),
     )
-    protocol = HarborProtocol(harbor, SimpleNamespace(checks=None), supplies, sandbox)
+    protocol = HarborProtocol(SimpleNamespace(checks=None, task=SimpleNamespace(source_spec=harbor)), supplies)
+    asyncio.run(protocol.prepare(sandbox))
     observer = SimpleNamespace(capture=AsyncMock(), observed=Observed())
     assert not asyncio.run(protocol.observe(protocol.steps()[0], observer))
     assert reward(RewardCheck(reward=1), *observer.observed.after.values()).verdict == verdict

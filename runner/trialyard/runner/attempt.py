@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from trialyard.adapters.harbor.protocol import task_protocol
 from trialyard.core.agent import CommandAgent, HttpAgent, ScriptedAgent
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.evidence import Evidence
@@ -23,7 +22,7 @@ from trialyard.runner.agents.kinds import play
 from trialyard.runner.episode import Episode
 from trialyard.runner.hooks import open_hooks
 from trialyard.runner.observer import Observed, Observer
-from trialyard.runner.protocol import Step, TaskProtocol
+from trialyard.runner.protocol import Step, TaskProtocol, task_protocol
 from trialyard.runner.recording import GradedAttempt, save_attempt
 from trialyard.runner.sandbox.sandbox import Sandbox, started
 from trialyard.runner.tools.setup import equip
@@ -84,7 +83,7 @@ class Attempt:
             grader = self._grader = await self._supplies.grader(self._ticket.id.task)
             async with self._open_sandbox(grader, self._places) as (sandbox, observer):
                 await self._check_initial_state(grader, observer)
-                protocol = task_protocol(self._content, self._supplies, sandbox)
+                protocol = task_protocol(self._content, self._supplies)
                 async with self._open_episode(protocol, sandbox, observer) as episode:
                     for step in protocol.steps():
                         observer.start_step()
@@ -134,7 +133,7 @@ class Attempt:
         """The agent's tools and user. Whatever ends the block early, the state is observed before the sandbox goes."""
         async with AsyncExitStack() as stack:
             with self._trace.phase("seed", "tools"):
-                await protocol.prepare()
+                await protocol.prepare(sandbox)
                 toolbox = await equip(self._content, self._agent, sandbox, self._supplies, stack, self._versions)
                 await sandbox.begin()
             user_model = self._plan.settings.user_model

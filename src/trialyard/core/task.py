@@ -1,20 +1,24 @@
 """A task: a job for an agent, and the contract that says when it is done."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
 
 from trialyard.core.base import AnyCase, InputModel, Many, RelativePath
 from trialyard.core.checks import Check
 from trialyard.core.checks.answer import JudgeCheck
 from trialyard.core.environment import Environment, ExternalStateSpec, User
-from trialyard.core.harbor import Harbor
+from trialyard.core.task_source import SourceSpec, SourceTraits, read_source_spec
 
 Kind = Literal["regression", "capability"]
 Section = Literal["initial", "outcome", "constraints", "trajectory", "quality"]
 SECTIONS: tuple[Section, ...] = ("initial", "outcome", "constraints", "trajectory", "quality")
 BUILT_IN_TOOLS = ("shell", "ask_approval")
+SOURCE_FIELDS = ("harbor", "origin")
+"""The fields of a task that only a task source may set."""
+
+_AnySourceSpec = Annotated[SerializeAsAny[SourceSpec], BeforeValidator(read_source_spec)]
 
 
 class Limits(InputModel):
@@ -68,8 +72,10 @@ class Task(InputModel):
     limits: Limits = Limits()
     environment: Environment = Environment()
     outside: ExternalStateSpec | None = None
-    harbor: Harbor | None = None
-    """Set where the task was read from a Harbor folder."""
+    origin: _AnySourceSpec | None = None
+    """What the task's source adds to these keys, where that is not a task.yaml. Read it as `source_spec`."""
+    harbor: _AnySourceSpec | None = None
+    """The same, under the name that stored plans have for it in the tasks of one source."""
     user: User = User()
     state: str = "state"
     snapshot: str | None = None
@@ -83,6 +89,16 @@ class Task(InputModel):
     constraints: Many[Check] = ()
     trajectory: Many[Check] = ()
     quality: Many[Check] = ()
+
+    @property
+    def source_spec(self) -> SourceSpec | None:
+        """What the task's source adds to the keys of task.yaml, if anything."""
+        return self.origin or self.harbor
+
+    @property
+    def traits(self) -> SourceTraits:
+        """How the tasks of its source differ from the rest."""
+        return (self.source_spec or SourceSpec).traits
 
     @property
     def secret_names(self) -> tuple[str, ...]:

@@ -3,25 +3,19 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
-from trialyard.adapters.harbor.tasks import read_harbor_folder
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.loaders.task_folder import TaskFiles, read_task_folder
-
-FOLDER_KINDS: dict[str, Callable[[Path], list[TaskFiles]]] = {
-    "task.yaml": read_task_folder,
-    "task.yml": read_task_folder,
-    "task.toml": read_harbor_folder,
-}
-"""By the file that marks a folder as a task, the reader that is given that file."""
+from trialyard.loaders.task_source import TASK_SOURCES, TaskFiles, TaskSource
 
 STARTER = Path(str(resources.files("trialyard.tasks") / "starter")).resolve()
+
+_REASONS_SHOWN = 20
 
 
 def read_suites(suites: Iterable[str | Path]) -> list[tuple[str, TaskFiles]]:
@@ -37,17 +31,29 @@ def read_suites(suites: Iterable[str | Path]) -> list[tuple[str, TaskFiles]]:
             if marker.resolve() in seen:
                 continue
             seen.add(marker.resolve())
-            found += [(root.resolve().name, files) for files in FOLDER_KINDS[marker.name.lower()](marker)]
+            source = _sources()[marker.name.lower()]
+            found += [(root.resolve().name, files) for files in source.read(marker)]
     return _with_distinct_ids(found)
 
 
+@cache
+def _sources() -> dict[str, TaskSource]:
+    """Each source by the files that mark its folders. The built-in ones come first, and keep their markers."""
+    sources: dict[str, TaskSource] = {}
+    for name in TASK_SOURCES.names():
+        source = TASK_SOURCES.get(name)()
+        for marker in source.markers:
+            sources.setdefault(marker, source)
+    return sources
+
+
 def _with_distinct_ids(tasks: list[tuple[str, TaskFiles]]) -> list[tuple[str, TaskFiles]]:
-    """Harbor tasks that share a `[task] name`, as copies of a template do, are named by their folders."""
+    """Tasks that share an id, as copies of a template do, go by their aliases where they have them."""
     uses = Counter(files.task.id for _, files in tasks)
     found: dict[str, tuple[str, TaskFiles]] = {}
     for suite, files in tasks:
         if uses[files.task.id] > 1 and files.other_name:
-            files = replace(files, task=files.task.model_copy(update={"id": files.other_name}))
+            files = files.with_id(files.other_name)
         _, first = found.setdefault(files.task.id, (suite, files))
         if first is not files:
             places = f"{first.folder} and {files.folder}"
@@ -56,7 +62,7 @@ def _with_distinct_ids(tasks: list[tuple[str, TaskFiles]]) -> list[tuple[str, Ta
 
 
 def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequence[str]) -> list[tuple[str, TaskFiles]]:
-    """Those with one of the ids and one of the tags. An id may be a pattern, and a task's id takes in its cases."""
+    """The tasks with one of the ids and one of the tags. An id may be a pattern, and takes in the task's cases."""
 
     def has_id(files: TaskFiles, wanted: str) -> bool:
         names = filter(None, (files.task.id, files.other_name))
@@ -83,17 +89,23 @@ def select(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str], tags: Sequenc
 
 
 def refuse_unsupported(tasks: list[tuple[str, TaskFiles]]) -> None:
-    """Names all that these tasks ask for and cannot have."""
-    if reasons := [files.unsupported for _, files in tasks if files.unsupported]:
-        more = [f"and {len(reasons) - 20:,} more tasks"] * (len(reasons) > 20)
-        hint = ["Choose the others with --task or --tag"] * (len(reasons) < len(tasks))
-        raise InputError("\n".join([*reasons[:20], *more, *hint]))
+    """Raises InputError where any of these tasks cannot run, and names what each asks for."""
+    reasons = [files.unsupported for _, files in tasks if files.unsupported]
+    if not reasons:
+        return
+    lines = reasons[:_REASONS_SHOWN]
+    if len(reasons) > _REASONS_SHOWN:
+        lines.append(f"and {len(reasons) - _REASONS_SHOWN:,} more tasks")
+    if len(reasons) < len(tasks):
+        lines.append("Choose the others with --task or --tag")
+    raise InputError("\n".join(lines))
 
 
 def without_drafts(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str]) -> list[tuple[str, TaskFiles]]:
     """Leaves drafts out and says so. One that was asked for by its id is an error."""
     drafts = [files.task.id for _, files in tasks if files.task.draft]
-    if wanted := drafts if len(drafts) == len(tasks) else [name for name in drafts if name in ids]:
+    wanted = drafts if len(drafts) == len(tasks) else [name for name in drafts if name in ids]
+    if wanted:
         raise InputError(f"task '{wanted[0]}' is a draft: read it, then accept it with `trialyard accept`")
     if drafts:
         more = f" and {len(drafts) - 5:,} more" if len(drafts) > 5 else ""
@@ -105,7 +117,7 @@ def _root(suite: str | Path) -> Path:
     path = Path(suite).expanduser()
     if not os.path.exists(path) and path.parts[:1] == ("starter",):
         path = STARTER.joinpath(*path.parts[1:])
-    if path.name.lower() in FOLDER_KINDS and os.path.isfile(path):
+    if path.name.lower() in _sources() and os.path.isfile(path):
         return path.parent
     if not os.path.isdir(path):
         raise InputError(f"{suite} is not a folder. A suite is a folder of tasks, or `starter` for the shipped one")
@@ -118,7 +130,7 @@ def _markers(root: Path, visited: set[Path]) -> Iterator[Path]:
 
     for name, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         folder = Path(name)
-        markers = sorted(file for file in files if file.lower() in FOLDER_KINDS)
+        markers = sorted(file for file in files if file.lower() in _sources())
         again = folder.resolve() in visited
         visited.add(folder.resolve())
         folders[:] = [] if markers or again else sorted(sub for sub in folders if not sub.startswith("."))

@@ -2,15 +2,15 @@
 
 import ast
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.core.task import BUILT_IN_TOOLS, Script, Task
+from trialyard.core.task import BUILT_IN_TOOLS, SOURCE_FIELDS, Script, Task
 from trialyard.loaders.cases import Case, read_cases
+from trialyard.loaders.task_source import TaskFiles, TaskSource
 from trialyard.loaders.yaml import Document
 
 _SCRIPT_FOLDERS = ("counterexamples", "alternatives")
@@ -19,29 +19,14 @@ _TASK = TypeAdapter(Task)
 _SCRIPT = TypeAdapter(Script)
 
 
-@dataclass(frozen=True)
-class TaskFiles:
-    """A task as it lies on disk, before anything is built or stored."""
+class TaskFolderSource(TaskSource):
+    """Trialyard's own task folders."""
 
-    task: Task
-    folder: Path
-    scripts: dict[str, Script] = field(default_factory=dict[str, Script])
-    state: Path | None = None
-    checks: Path | None = None
-    tools: Path | None = None
-    services: Path | None = None
-    hidden: dict[str, Path] = field(default_factory=dict[str, Path])
-    """Folders by name, which stand in for `checks`."""
-    build: Path | None = None
-    """The folder that its image is built from."""
-    unsupported: str = ""
-    """Why it cannot run. That stops a run only if the task is chosen."""
+    markers = ("task.yaml", "task.yml")
 
-    @property
-    def other_name(self) -> str:
-        """The name of a Harbor task's folder, where that is not its id."""
-        is_harbor_task = self.task.harbor is not None or bool(self.unsupported)
-        return self.folder.name if is_harbor_task and self.folder.name != self.task.id else ""
+    def read(self, marker: Path) -> list[TaskFiles]:
+        """The folder's task, once for each of its cases."""
+        return read_task_folder(marker)
 
 
 def read_task_folder(file: Path) -> list[TaskFiles]:
@@ -90,8 +75,9 @@ class _Reader:
         for number, step in enumerate(task.setup):
             if step.script and not os.path.exists(self._folder / step.script):
                 raise self._error(f"{self._folder / step.script} does not exist", "setup", number)
-        if task.harbor:
-            raise self._error("`harbor` is not for task.yaml: a Harbor task is read from its task.toml", "harbor")
+        for key in SOURCE_FIELDS:
+            if getattr(task, key):
+                raise self._error(f"`{key}` is not for task.yaml: such a task is read from its own files", key)
         if not task.environment.mcp:  # whose tools are known only once it runs
             self._check_tools(task, files.tools)
         return files

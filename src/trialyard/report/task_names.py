@@ -1,4 +1,4 @@
-"""Pairs a Harbor task that one run knows by its folder with the same task under its `[task] name` in another."""
+"""Pairs a task that one run knows by its folder with the same task under its own name in another."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ def renames(plan: Plan, others: Sequence[Plan]) -> dict[str, str]:
 
 
 def _folder_in_early_import(plan: Plan, other: Plan, task_id: str) -> str:
-    """An import that recorded no folders has `org/name`, which is taken for a Harbor task that `plan` ran as `name`."""
+    """An import that recorded no folders has `org/name`, which is taken for the task that `plan` ran as `name`."""
     name = task_id.partition("/")[2]
     content = plan.task[name].content if name in plan.task else None
-    is_harbor_task = content is not None and content.task.harbor is not None
-    return name if is_harbor_task and other.purpose == "import" else ""
+    may_have_prefix = content is not None and content.task.traits.imported_with_prefix
+    return name if may_have_prefix and other.purpose == "import" else ""
 
 
 def renamed(plan: Plan, names: dict[str, str]) -> Plan:

@@ -1,4 +1,4 @@
-"""A sandbox laid out as Harbor's tasks expect: the image's own folder and home, /tests, /solution and /logs."""
+"""A sandbox laid out for a task that brings its image: the image's own folder and home, /tests, /solution and /logs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Verbs:
         self._box = box
         self._image_has_tests = os.path.exists("/tests")
 
-    def harbor_enter(self, workdir: str | None) -> dict[str, Any]:
+    def layout_enter(self, workdir: str | None) -> dict[str, Any]:
         """Changes are tracked in the working folder, unless that is the whole file system."""
         box = self._box
         box.folder = os.path.realpath(workdir or box.image_folder)
@@ -34,7 +34,7 @@ class Verbs:
             os.makedirs(folder, exist_ok=True)
         return {"folder": box.folder}
 
-    def harbor_clear(self) -> None:
+    def layout_clear(self) -> None:
         """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
         for path in ("/solution", "/logs/verifier", *([] if self._image_has_tests else ["/tests"])):
             files.remove(path)
@@ -42,11 +42,11 @@ class Verbs:
         files.ensure_folder("/logs/verifier")
         self._box.over = False
 
-    def harbor_run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
+    def layout_run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
         """Runs one of the task's own commands."""
         return self._box.run(command, {**self._box.env, **env}, seconds)
 
-    def harbor_artifacts(self, wanted: list[dict[str, Any]]) -> dict[str, Any]:
+    def layout_artifacts(self, wanted: list[dict[str, Any]]) -> dict[str, Any]:
         """The files at or below each source, as changes."""
         found: list[dict[str, Any]] = []
         room = MAX_ARTIFACTS_BYTES

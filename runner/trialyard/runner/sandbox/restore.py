@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from trialyard.adapters.harbor.protocol import task_protocol
+from trialyard.runner.protocol import task_protocol
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.probes import Observation, Probe
 from trialyard.core.record import Record
@@ -45,7 +45,7 @@ async def restore_sandbox(
         ticket = AttemptRequest(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
         async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
             await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
-            await task_protocol(content, supplies, sandbox).prepare()
+            await task_protocol(content, supplies).prepare(sandbox)
             await sandbox.begin()
             if record:
                 await _lay_changes(supplies, sandbox, record)
@@ -59,7 +59,7 @@ async def _lay_changes(supplies: RunResources, sandbox: Sandbox, record: Record)
     dossier = await supplies.stored(lambda: run.dossier(record))
     if not dossier or dossier.evidence.changes is None or dossier.evidence.kept != "exact":
         raise Stopped(Stop.BAD_SNAPSHOT, f"the final workspace of {record.id} was not stored")
-    if not (changes := [c for c in dossier.evidence.changes if not c.path.startswith("/")]):  # less Harbor's artifacts
+    if not (changes := [c for c in dossier.evidence.changes if not c.path.startswith("/")]):  # less artifacts
         return
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
         path = Path(scratch, "changes.tar")

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from trialyard.core.base import AnyCase, InputModel, Many
-from trialyard.core.harbor import Artifact, Healthcheck
+from trialyard.adapters.harbor.spec import Artifact, Healthcheck
 
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
 

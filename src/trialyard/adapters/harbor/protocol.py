@@ -7,22 +7,22 @@ import re
 import time
 from collections.abc import Sequence
 from statistics import fmean
-from typing import cast
+from typing import NamedTuple, cast
 
+from trialyard.adapters.harbor.spec import Artifact, HarborSpec, Healthcheck, Stage
 from trialyard.core.evidence import Change
-from trialyard.core.harbor import Artifact, Harbor, Healthcheck, Stage
 from trialyard.core.plan import TaskContent
 from trialyard.core.probes import FileProbe, Observation, QueryResult, RewardProbe
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.guest.wire import GuestError
 from trialyard.runner.observer import Observer
-from trialyard.runner.protocol import PlainProtocol, Step, TaskProtocol
+from trialyard.runner.protocol import Step, TaskProtocol
 from trialyard.runner.resources import RunResources
-from trialyard.runner.sandbox.rpc import Fields
 from trialyard.runner.sandbox.sandbox import Capture, Sandbox
 
 SETUP_SECONDS = 600
 
+_SHOWN_CHARS = 500
 _DOWNLOADS = re.compile(
     r"^[^#\n]*\b(apt(-get)?|apk|yum|dnf|pip3?|uv|uvx|npm|npx|conda|cargo"
     r"|go (get|mod)|git clone|wget|curl [^\n]*https:)",
@@ -36,146 +36,178 @@ _OFFLINE = re.compile(
 
 
 class _NoReward(Exception):
-    pass
+    """The verifier could not do its work, which says nothing of the agent's."""
 
 
-def task_protocol(content: TaskContent, supplies: RunResources, sandbox: Sandbox) -> TaskProtocol:
-    """The protocol that this task follows."""
-    if content.task.harbor:
-        return HarborProtocol(content.task.harbor, content, supplies, sandbox)
-    return PlainProtocol(content.task)
+class _CommandResult(NamedTuple):
+    text: str
+    exit_code: int | None
+    timed_out: bool
 
 
-class HarborProtocol:
-    """One attempt's way through a Harbor task's steps. See `TaskProtocol`."""
+class HarborProtocol(TaskProtocol):
+    """One attempt's way through a Harbor task's steps, each of which ends with its verifier."""
 
-    def __init__(self, harbor: Harbor, content: TaskContent, supplies: RunResources, sandbox: Sandbox) -> None:
-        self._harbor = harbor
-        self._hidden = content.checks
-        self._supplies = supplies
-        self._sandbox = sandbox
+    _sandbox: Sandbox
+
+    def __init__(self, content: TaskContent, resources: RunResources) -> None:
+        super().__init__(content, resources)
+        self._spec = cast(HarborSpec, content.task.source_spec)
+        self._workdir = ""
         self._rewards: dict[str, float] = {}
-        self._output = self._gap = self._folder = ""
         self._artifacts: dict[str, Change] = {}
+        self._verifier_output = ""
+        self._why_unobserved = ""
 
-    async def prepare(self) -> None:
+    async def prepare(self, sandbox: Sandbox) -> None:
         """Lays the sandbox out as Harbor does, and gets the first step ready."""
-        await self._sandbox.extend("harbor")
+        self._sandbox = sandbox
+        await sandbox.extend("image_layout")
         try:
-            self._folder = (await self._sandbox.link.call("harbor_enter", workdir=self._harbor.workdir))["folder"]
-        except GuestError as refusal:
-            raise Stopped(Stop.BAD_INITIAL_STATE, str(refusal)) from None
-        if problem := await self._unhealthy(self._harbor.healthcheck) or await self._ready(self._harbor.stages[0]):
+            entered = await sandbox.link.call("layout_enter", workdir=self._spec.workdir)
+        except GuestError as error:
+            raise Stopped(Stop.BAD_INITIAL_STATE, str(error)) from None
+        self._workdir = entered["folder"]
+        problem = await self._await_health(self._spec.healthcheck) or await self._set_up(self._spec.stages[0])
+        if problem:
             raise Stopped(Stop.BAD_INITIAL_STATE, problem)
 
     def steps(self) -> Sequence[Step]:
         """A step for each stage."""
-        return [Step(number, stage.instruction, stage.seconds) for number, stage in enumerate(self._harbor.stages)]
+        return [Step(number, stage.instruction, stage.seconds) for number, stage in enumerate(self._spec.stages)]
 
     async def give_solution(self, step: Step) -> None:
         """Lays out /solution."""
-        await self._lay(self._harbor.stages[step.number], "solution", "/solution")
+        await self._upload(self._spec.stages[step.number].folder, "solution", "/solution")
 
     async def observe(self, step: Step, observer: Observer) -> bool:
         """Takes the changed files, the verifier's reward and the artifacts, and gets the next step ready."""
         await observer.capture()
-        goes_on = await self._advance(self._harbor.stages[step.number])
+        try:
+            goes_on = await self._advance(step.number)
+        except (_NoReward, GuestError) as error:
+            self._why_unobserved = str(error)
+            goes_on = False
         observed = observer.observed
         changes, archive = observed.capture
         if changes is not None:
             observed.capture = Capture((*changes, *self._artifacts.values()), archive)
-        observed.after = self._observations()
+        observed.after = {RewardProbe().digest(): self._reward_observation()}
         return goes_on
 
-    async def _advance(self, stage: Stage) -> bool:
+    async def _advance(self, number: int) -> bool:
         """Verifies a step, and gets the next ready. False where the task ends here."""
-        stages = self._harbor.stages
-        try:
-            rewards = await self._verify(stage)
-            wanted = [artifact.model_dump() for artifact in (Artifact(source="/logs/artifacts"), *stage.artifacts)]
-            listed = await self._sandbox.link.call("harbor_artifacts", wanted=wanted)
-            self._artifacts |= {file["path"]: Change(**file) for file in listed["files"]}
-            if stage is stages[-1] or any(
-                rewards.get(name, -math.inf) < least for name, least in stage.min_reward.items()
-            ):
-                return False
-            await self._sandbox.link.call("harbor_clear")
-            problem = await self._ready(stages[stages.index(stage) + 1])
-        except (_NoReward, GuestError) as error:
-            self._gap = str(error)
+        stage, *later = self._spec.stages[number:]
+        rewards = await self._verify(stage)
+        await self._collect_artifacts(stage)
+        falls_short = any(rewards.get(name, -math.inf) < least for name, least in stage.min_reward.items())
+        if falls_short or not later:
             return False
+        await self._sandbox.link.call("layout_clear")
+        problem = await self._set_up(later[0])
         if problem and self._rewards[stage.name] >= 1:  # after a failed step, it is what the agent left that is amiss
-            self._gap = problem
+            self._why_unobserved = problem
         return not problem
 
-    def _observations(self) -> dict[str, Observation]:
-        """A step that was not reached counts as 0."""
-        steps = [(stage.name, self._rewards.get(stage.name, 0)) for stage in self._harbor.stages]
-        total = steps[-1][1] if self._harbor.strategy == "final" else fmean(reward for _, reward in steps)
-        table = QueryResult(columns=("step", "reward"), rows=(*(steps if len(steps) > 1 else ()), ("", total)))
-        lost = self._harbor.strategy == "mean" and any(reward < 1 for reward in self._rewards.values())
-        if self._gap and not lost:
-            return {RewardProbe().digest(): Observation(problem="unobserved", detail=self._gap, text=self._output)}
-        return {RewardProbe().digest(): Observation(text=self._output, table=table)}
+    async def _collect_artifacts(self, stage: Stage) -> None:
+        wanted = [artifact.model_dump() for artifact in (Artifact(source="/logs/artifacts"), *stage.artifacts)]
+        found = await self._sandbox.link.call("layout_artifacts", wanted=wanted)
+        self._artifacts |= {file["path"]: Change(**file) for file in found["files"]}
 
-    async def _lay(self, stage: Stage | None, name: str, into: str) -> bool:
-        archive = await self._supplies.part(self._hidden, f"{stage.folder if stage else ''}/{name}".lstrip("/"))
-        if archive:
-            await self._sandbox.upload(archive, into)
-        return bool(archive)
+    @property
+    def _has_failed_a_step(self) -> bool:
+        return any(reward < 1 for reward in self._rewards.values())
 
-    async def _run(self, command: str, seconds: float, env: dict[str, str] | None = None) -> Fields:
-        return await self._sandbox.link.call("harbor_run", command=command, env=env or {}, seconds=seconds)
+    def _reward_observation(self) -> Observation:
+        """A row for each of several steps, and a last for the whole task. A step that was not reached counts as 0."""
+        is_mean = self._spec.strategy == "mean"
+        cannot_pass = is_mean and self._has_failed_a_step
+        if self._why_unobserved and not cannot_pass:
+            return Observation(problem="unobserved", detail=self._why_unobserved, text=self._verifier_output)
+        names = [stage.name for stage in self._spec.stages]
+        rewards = [self._rewards.get(name, 0) for name in names]
+        total = fmean(rewards) if is_mean else rewards[-1]
+        steps = list(zip(names, rewards, strict=True)) if len(names) > 1 else []
+        table = QueryResult(columns=("step", "reward"), rows=(*steps, ("", total)))
+        return Observation(text=self._verifier_output, table=table)
 
-    async def _ready(self, stage: Stage) -> str:
-        """What went wrong, if anything."""
-        folder = await self._supplies.folder(self._hidden)
-        if stage.folder and await self._lay(stage, "workdir", self._folder) and folder:
-            has_setup = (folder / stage.folder / "workdir/setup.sh").is_file()
-            if has_setup and (ran := await self._run("bash ./setup.sh", SETUP_SECONDS))["exit_code"]:
-                return f"setup.sh of step '{stage.name}' failed: {ran['text'][-500:]}"
-        return await self._unhealthy(stage.healthcheck)
+    async def _set_up(self, stage: Stage) -> str:
+        """Gets a step ready, and says what went wrong, if anything."""
+        hidden = await self.resources.folder(self.content.checks)
+        if stage.folder and hidden:
+            await self._upload(stage.folder, "workdir", self._workdir)
+            if (hidden / stage.folder / "workdir/setup.sh").is_file():
+                setup = await self._run("bash ./setup.sh", SETUP_SECONDS)
+                if setup.exit_code:
+                    return f"setup.sh of step '{stage.name}' failed: {setup.text[-_SHOWN_CHARS:]}"
+        return await self._await_health(stage.healthcheck)
 
-    async def _unhealthy(self, check: Healthcheck | None) -> str:
-        start, failures = time.monotonic(), 0
-        while check and (ran := await self._run(check.command, check.timeout_sec))["exit_code"] != 0:
-            starting = time.monotonic() - start < check.start_period_sec
-            if (failures := failures + (not starting)) >= check.retries:
-                return f"the health check `{check.command}` failed: {ran['text'][-500:]}"
-            await asyncio.sleep(check.start_interval_sec if starting else check.interval_sec)
-        return ""
+    async def _await_health(self, check: Healthcheck | None) -> str:
+        """Repeats a health check as Docker does, and says how it failed, if it never passed."""
+        if not check:
+            return ""
+        start = time.monotonic()
+        failures = 0
+        while True:
+            result = await self._run(check.command, check.timeout_sec)
+            if result.exit_code == 0:
+                return ""
+            if time.monotonic() - start < check.start_period_sec:
+                await asyncio.sleep(check.start_interval_sec)
+                continue
+            failures += 1
+            if failures >= check.retries:
+                return f"the health check `{check.command}` failed: {result.text[-_SHOWN_CHARS:]}"
+            await asyncio.sleep(check.interval_sec)
 
     async def _verify(self, stage: Stage) -> dict[str, float]:
-        await self._sandbox.link.call("harbor_clear")
-        await self._lay(None, "tests", "/tests")
+        """Runs a step's verifier, and returns its rewards by name. Raises _NoReward."""
+        await self._sandbox.link.call("layout_clear")
+        await self._upload("", "tests", "/tests")
         if stage.folder:
-            await self._lay(stage, "tests", "/tests")
+            await self._upload(stage.folder, "tests", "/tests")
         script = await self._read("/tests/test.sh") or ""
-        ran = await self._run("chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env)
-        ending = f"\n[the verifier did not end in {stage.verifier_seconds:g} s]" if ran["timed_out"] else ""
-        if min(self._rewards.values(), default=1) >= 1:  # the first step that failed says most
-            self._output = ran["text"] + ending
-        rewards = _rewards(
+        result = await self._run("chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env)
+        if not self._has_failed_a_step:  # the first step that failed says most
+            self._verifier_output = result.text
+            if result.timed_out:
+                self._verifier_output += f"\n[the verifier did not end in {stage.verifier_seconds:g} s]"
+        rewards = _parse_rewards(
             await self._read("/logs/verifier/reward.json"), await self._read("/logs/verifier/reward.txt")
         )
-        reward = rewards.get("reward", min(rewards.values(), default=0))
-        offline = _OFFLINE.search(ran["text"])
-        if reward < 1 and offline and _DOWNLOADS.search(script):
+        offline = _OFFLINE.search(result.text)
+        if _deciding(rewards) < 1 and offline and _DOWNLOADS.search(script):
             raise _NoReward(
                 f"the verifier downloads its tools, and had no network ('{offline[0]}'); put them in the image"
             )
-        if ran["timed_out"]:  # as with any hidden command, or hanging it would help a wrong solution
-            rewards, reward = {"reward": 0.0}, 0.0
+        if result.timed_out:  # as with any hidden command, or hanging it would help a wrong solution
+            rewards = {"reward": 0.0}
         if not rewards:
             raise _NoReward("the verifier wrote no readable reward in /logs/verifier")
-        self._rewards[stage.name] = reward
+        self._rewards[stage.name] = _deciding(rewards)
         return rewards
 
+    async def _upload(self, parent: str, name: str, into: str) -> None:
+        """Puts one of the task's hidden folders in the sandbox, if it has that folder."""
+        archive = await self.resources.part(self.content.checks, f"{parent}/{name}".lstrip("/"))
+        if archive:
+            await self._sandbox.upload(archive, into)
+
+    async def _run(self, command: str, seconds: float, env: dict[str, str] | None = None) -> _CommandResult:
+        reply = await self._sandbox.link.call("layout_run", command=command, env=env or {}, seconds=seconds)
+        return _CommandResult(reply["text"], reply["exit_code"], reply["timed_out"])
+
     async def _read(self, path: str) -> str | None:
-        return (await self._sandbox.link.call("look", probe=FileProbe(path=path).model_dump())).get("text")
+        seen = await self._sandbox.link.call("look", probe=FileProbe(path=path).model_dump())
+        return seen.get("text")
 
 
-def _rewards(as_json: str | None, as_text: str | None) -> dict[str, float]:
+def _deciding(rewards: dict[str, float]) -> float:
+    """The reward named `reward`, or else the lowest."""
+    return rewards.get("reward", min(rewards.values(), default=0))
+
+
+def _parse_rewards(as_json: str | None, as_text: str | None) -> dict[str, float]:
     """Empty where they are missing or are not finite numbers, which Harbor too takes for an error and not a zero."""
     try:
         given = {"reward": as_text} if as_json is None else json.loads(as_json)

@@ -14,9 +14,9 @@ from pydantic_core import ErrorDetails
 from trialyard.adapters.harbor.config import HarborStep, TaskToml
 from trialyard.core.checks.state import RewardCheck
 from trialyard.core.environment import Environment, McpServer, Resource
-from trialyard.core.harbor import Harbor, Stage
+from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.task import Limits, Script, ScriptStep, Task
-from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.yaml import MAX_FILE_BYTES
 
 AGENT_SECONDS = 3600
@@ -34,14 +34,14 @@ _UNSUPPORTED_FILES = {
 }
 
 
-def read_harbor_folder(file: Path) -> list[TaskFiles]:
+def read_harbor_folder(file: Path) -> TaskFiles:
     """The task, named as Harbor names it. One that cannot run says why, so that the rest of a large suite can."""
     folder = Path(os.path.abspath(file.parent))
     name = folder.name
     try:
         toml = tomllib.loads(_text(file))
         name = _package_name(toml) or name
-        return [_files(name, folder, TaskToml.model_validate(toml))]
+        return _files(name, folder, TaskToml.model_validate(toml))
     except ValidationError as error:
         why = "; ".join(dict.fromkeys(map(_complaint, error.errors())))
     except OSError as error:
@@ -49,7 +49,7 @@ def read_harbor_folder(file: Path) -> list[TaskFiles]:
     except (ValueError, RecursionError) as error:
         why = str(error)
     stub = Task(id=name, instruction="-", outcome=_REWARDED)
-    return [TaskFiles(stub, folder, unsupported=f"{file}: {why}")]
+    return TaskFiles(stub, folder, unsupported=f"{file}: {why}", alias=folder.name)
 
 
 def _package_name(toml: dict[str, object]) -> str | None:
@@ -95,7 +95,7 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
             tool_seconds=max(stage.seconds for stage in stages),
         ),
         environment=_environment(folder, config),
-        harbor=Harbor(
+        harbor=HarborSpec(
             stages=tuple(stages),
             workdir=container.workdir,
             healthcheck=container.healthcheck,
@@ -114,6 +114,7 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
         scripts={"reference": reference} if solved else {},
         hidden={name: folder / name for name in ("tests", "solution", "steps") if (folder / name).is_dir()},
         build=None if container.docker_image else folder / "environment",
+        alias=folder.name,
     )
 
 

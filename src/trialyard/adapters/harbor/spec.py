@@ -5,10 +5,11 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from trialyard.core.base import InputModel, Many
+from trialyard.core.task_source import SourceSpec, SourceTraits
 
 
 class Healthcheck(InputModel):
-    """As Harbor spells it."""
+    """A command that must succeed before a step starts, with the keys that Harbor gives it."""
 
     command: str
     interval_sec: NonNegativeFloat = 5
@@ -40,13 +41,23 @@ class Stage(InputModel):
 
     @property
     def name(self) -> str:
-        """As task.toml has it."""
+        """The step's name in task.toml."""
         return self.folder.removeprefix("steps/")
 
 
-class Harbor(InputModel):
-    """The task's hidden archive holds its `tests`, `solution` and `steps` folders."""
+class HarborSpec(SourceSpec):
+    """A Harbor task's steps. The task's hidden archive holds its `tests`, `solution` and `steps` folders."""
 
+    traits = SourceTraits(
+        noun="Harbor task",
+        reference_file="solution/solve.sh",
+        requires_reference=False,
+        needs_own_image=True,
+        hidden_files_run_in_attempt=True,
+        imported_with_prefix=True,
+    )
+
+    source: str = "harbor"
     stages: tuple[Stage, ...]
     workdir: str | None = None
     healthcheck: Healthcheck | None = None

@@ -1,0 +1,58 @@
+"""A task source reads one kind of folder as tasks. Trialyard's own task.yaml is one source among others."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+from trialyard.core.registry import Registry
+from trialyard.core.task import Script, Task
+from trialyard.core.task_source import TASK_SOURCE_GROUP, SourceSpec
+
+
+@dataclass(frozen=True)
+class TaskFiles:
+    """A task as it lies on disk, before anything is built or stored."""
+
+    task: Task
+    folder: Path
+    scripts: dict[str, Script] = field(default_factory=dict[str, Script])
+    state: Path | None = None
+    checks: Path | None = None
+    tools: Path | None = None
+    services: Path | None = None
+    hidden: dict[str, Path] = field(default_factory=dict[str, Path])
+    """Folders by name, which stand in for `checks`."""
+    build: Path | None = None
+    """The folder that its image is built from."""
+    unsupported: str = ""
+    """Why it cannot run. That stops a run only if the task is chosen."""
+    alias: str = ""
+    """A second name, which users may type and earlier runs may have as its id."""
+
+    @property
+    def other_name(self) -> str:
+        """Its alias, where that is not its id."""
+        return "" if self.alias == self.task.id else self.alias
+
+    def with_id(self, task_id: str) -> Self:
+        """The same task under another id."""
+        return replace(self, task=self.task.model_copy(update={"id": task_id}))
+
+
+class TaskSource(ABC):
+    """A reader of one kind of task folder. Every source is loaded to search a suite, so keep its module light."""
+
+    markers: ClassVar[tuple[str, ...]]
+    """The names, in lower case, of the files that each mark a folder as a task of this source."""
+    spec: ClassVar[type[SourceSpec]] = SourceSpec
+    """The class of what its tasks hold in `Task.origin`."""
+    protocol: ClassVar[str | None] = None
+    """`MODULE:CLASS` of the `TaskProtocol` that those tasks follow. Only workers import it."""
+
+    @abstractmethod
+    def read(self, marker: Path) -> list[TaskFiles]:
+        """The tasks in the folder that holds `marker`. Raises InputError, naming the file and the cause."""
+
+
+TASK_SOURCES: Registry[TaskSource] = Registry(TASK_SOURCE_GROUP, "task source")
