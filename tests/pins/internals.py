@@ -2,6 +2,7 @@
 
 from pydantic import TypeAdapter
 
+from trialyard.adapters.harbor.spec import HarborSpec
 from trialyard.audit.models import Audit, Audited, Kept, Rules
 from trialyard.audit.verify.models import ChangeDecision, Verification
 from trialyard.cli.main import app
@@ -34,6 +35,7 @@ TYPED_FILES = {
 }
 STORED_FILES = {
     "plan": Plan,
+    "source-harbor": HarborSpec,
     "record": Record,
     "evidence": GradedEvidence,
     "grade": Grade,
