@@ -7,8 +7,8 @@ from unittest.mock import AsyncMock
 import pytest
 
 from trialyard.adapters.harbor.protocol import HarborProtocol
-from trialyard.core.checks.state import RewardCheck
 from trialyard.adapters.harbor.spec import HarborSpec, Stage
+from trialyard.core.checks.state import RewardCheck
 from trialyard.graders.state import reward
 from trialyard.runner.observer import Observed
 

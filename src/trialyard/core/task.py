@@ -1,15 +1,16 @@
 """A task: a job for an agent, and the contract that says when it is done."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
 
 from trialyard.core.base import AnyCase, InputModel, Many, RelativePath
 from trialyard.core.checks import Check
 from trialyard.core.checks.answer import JudgeCheck
 from trialyard.core.environment import Environment, ExternalStateSpec, User
-from trialyard.core.task_source import SourceSpec, SourceTraits, read_source_spec
+from trialyard.core.stored import Stored
+from trialyard.core.task_source import SourceSpec, SourceTraits
 
 Kind = Literal["regression", "capability"]
 Section = Literal["initial", "outcome", "constraints", "trajectory", "quality"]
@@ -17,8 +18,6 @@ SECTIONS: tuple[Section, ...] = ("initial", "outcome", "constraints", "trajector
 BUILT_IN_TOOLS = ("shell", "ask_approval")
 SOURCE_FIELDS = ("harbor", "origin")
 """The fields of a task that only a task source may set."""
-
-_AnySourceSpec = Annotated[SerializeAsAny[SourceSpec], BeforeValidator(read_source_spec)]
 
 
 class Limits(InputModel):
@@ -72,9 +71,9 @@ class Task(InputModel):
     limits: Limits = Limits()
     environment: Environment = Environment()
     outside: ExternalStateSpec | None = None
-    origin: _AnySourceSpec | None = None
+    origin: Stored[SerializeAsAny[SourceSpec] | None] = None
     """What the task's source adds to these keys, where that is not a task.yaml. Read it as `source_spec`."""
-    harbor: _AnySourceSpec | None = None
+    harbor: Stored[SerializeAsAny[SourceSpec] | None] = None
     """The same, under the name that stored plans have for it in the tasks of one source."""
     user: User = User()
     state: str = "state"

@@ -1,15 +1,18 @@
 """What a task keeps of the source that it was read from, such as a benchmark's own kind of folder."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, cast
+from typing import ClassVar, Protocol
 
-from pydantic import ConfigDict, ValidationInfo
-
-from trialyard.core.base import StoredModel
+from trialyard.core.base import InputModel
 from trialyard.core.errors import InputError
 from trialyard.core.registry import Registry
+from trialyard.core.stored import Opaque
 
 TASK_SOURCE_GROUP = "trialyard.task_sources"
+
+_UNNAMED_SOURCE = "harbor"
+"""Plans of format 1 do not name the source in the field `Task.harbor`."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class SourceTraits:
     """Imported results may know the task `name` as `ORG/name`."""
 
 
-class SourceSpec(StoredModel):
+class SourceSpec(InputModel):
     """What a task has beyond the keys of task.yaml. A source adds its fields in a subclass, which the plan stores."""
 
     traits: ClassVar[SourceTraits] = SourceTraits()
@@ -38,11 +41,20 @@ class SourceSpec(StoredModel):
     source: str
     """The name of the source's entry point."""
 
+    @classmethod
+    def stored_classes(cls, data: Mapping[str, object]) -> Sequence[type[InputModel]]:
+        """The source's own class. Where a plugin is missing or no longer fits, the spec is kept unread."""
+        name = str(data.get("source", _UNNAMED_SOURCE))
+        if name in _SOURCES.built_in_names():
+            return [_SOURCES.get(name).spec]
+        try:
+            return [_SOURCES.get(name).spec, UnknownSourceSpec]
+        except InputError:
+            return [UnknownSourceSpec]
 
-class UnknownSourceSpec(SourceSpec):
-    """The stored spec of a source that is not installed. It keeps every key, so that its run still opens."""
 
-    model_config = ConfigDict(extra="allow")
+class UnknownSourceSpec(Opaque, SourceSpec):
+    """The stored spec of a source that is not installed."""
 
 
 class _HasSpec(Protocol):
@@ -52,16 +64,3 @@ class _HasSpec(Protocol):
 
 
 _SOURCES: Registry[_HasSpec] = Registry(TASK_SOURCE_GROUP, "task source")
-
-
-def read_source_spec(data: object, info: ValidationInfo) -> object:
-    """A stored spec as its source's own class. One that does not name its source is of the field that holds it."""
-    if not isinstance(data, dict):
-        return data
-    fields = {"source": info.field_name} | cast(dict[str, object], data)
-    try:
-        source = _SOURCES.find(str(fields["source"]))
-    except InputError:
-        source = None
-    spec = source.spec if source else UnknownSourceSpec
-    return spec.model_validate(fields, context=info.context)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
+from trialyard.core.text import first_lines, join_some
 from trialyard.loaders.task_source import TASK_SOURCES, TaskFiles, TaskSource
 
 STARTER = Path(str(resources.files("trialyard.tasks") / "starter")).resolve()
@@ -93,9 +94,7 @@ def refuse_unsupported(tasks: list[tuple[str, TaskFiles]]) -> None:
     reasons = [files.unsupported for _, files in tasks if files.unsupported]
     if not reasons:
         return
-    lines = reasons[:_REASONS_SHOWN]
-    if len(reasons) > _REASONS_SHOWN:
-        lines.append(f"and {len(reasons) - _REASONS_SHOWN:,} more tasks")
+    lines = first_lines(reasons, _REASONS_SHOWN, "task")
     if len(reasons) < len(tasks):
         lines.append("Choose the others with --task or --tag")
     raise InputError("\n".join(lines))
@@ -108,8 +107,7 @@ def without_drafts(tasks: list[tuple[str, TaskFiles]], ids: Sequence[str]) -> li
     if wanted:
         raise InputError(f"task '{wanted[0]}' is a draft: read it, then accept it with `trialyard accept`")
     if drafts:
-        more = f" and {len(drafts) - 5:,} more" if len(drafts) > 5 else ""
-        logging.getLogger("trialyard").warning("Left out as drafts: %s%s", ", ".join(drafts[:5]), more)
+        logging.getLogger("trialyard").warning("Left out as drafts: %s", join_some(drafts, 5))
     return [(suite, files) for suite, files in tasks if not files.task.draft]
 
 

@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from trialyard.runner.protocol import task_protocol
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.probes import Observation, Probe
 from trialyard.core.record import Record
 from trialyard.core.stops import Stop, Stopped
+from trialyard.runner.protocol import task_protocol
 from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.backend import SandboxBackend
 from trialyard.runner.sandbox.sandbox import Archive, Sandbox, started

@@ -13,8 +13,8 @@ from pydantic import (
     PositiveInt,
 )
 
-from trialyard.core.base import AnyCase, InputModel, Many
 from trialyard.adapters.harbor.spec import Artifact, Healthcheck
+from trialyard.core.base import AnyCase, InputModel, Many
 
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
 

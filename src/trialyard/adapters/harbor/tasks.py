@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from trialyard.adapters.harbor.config import HarborStep, TaskToml
+from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.checks.state import RewardCheck
 from trialyard.core.environment import Environment, McpServer, Resource
-from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.task import Limits, Script, ScriptStep, Task
 from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.yaml import MAX_FILE_BYTES
