@@ -22,7 +22,8 @@ from trialyard.core.evidence import Event, Message
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Script, ScriptStep
 from trialyard.graders.trajectory import tools_named
-from trialyard.loaders.task_folder import TaskFiles, read_task_folder
+from trialyard.loaders.task_folder import read_task_folder
+from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.yaml import plain_scalar
 from trialyard.traces.conversation import Conversation
 

@@ -73,7 +73,7 @@ class PlannedTask(StoredModel):
     tags: tuple[str, ...] = ()
     content: TaskContent | None = None
     folder: str = ""
-    """The name of a Harbor task's folder, where that is not its id. Earlier runs know the task by it."""
+    """The task's alias, such as its folder's name, where that is not its id. Earlier runs may know the task by it."""
 
 
 class PlannedAgent(StoredModel):

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
-from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.task_source import TaskFiles
 from trialyard.store.archives import pack, put_archive, unpack
 from trialyard.store.blobs import Blobs
 

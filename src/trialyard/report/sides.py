@@ -44,7 +44,7 @@ class Side:
 
 
 def paired(sides: Sequence[Side]) -> list[Side]:
-    """These sides, with one name for each Harbor task that their runs stored under two."""
+    """These sides, with one name for each task that their runs stored under two."""
     plans = {side.plan.run: side.plan for side in sides}
     for run, plan in list(plans.items()):
         others = [side_plan for side_run, side_plan in plans.items() if side_run != run]

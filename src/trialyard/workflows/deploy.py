@@ -132,7 +132,7 @@ def named_images(suites: Iterable[str | Path]) -> tuple[str, ...]:
     suites = list(suites)
     tasks = [files.task for _, files in read_suites(suites) if not files.unsupported]
     named = [part.image for task in tasks for part in (task.environment, *task.environment.services)]
-    named += [DEFAULT_IMAGE for task in tasks if task.harbor]  # it brings their Python
+    named += [DEFAULT_IMAGE for task in tasks if task.traits.needs_own_image]  # it brings their Python
     return tuple(dict.fromkeys(filter(None, named))) or (DEFAULT_IMAGE,)
 
 
@@ -166,7 +166,7 @@ def make_images(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Iterator[tuple[str, str]]:
-    """Builds those of Harbor tasks and, given a registry, copies all there. Yields each, with why it failed if so."""
+    """Builds the tasks' own images and, given a registry, copies all there. Yields each, with why it failed if so."""
     from trialyard.cluster.deploy.images import Builder, check_name
 
     chosen = select(read_suites(suites), tasks, tags)
@@ -174,7 +174,9 @@ def make_images(
     wanted: dict[str, Path | None] = {}
     for _, files in chosen:
         environment = files.task.environment
-        others = [*(service.image for service in environment.services), DEFAULT_IMAGE * bool(files.task.harbor)]
+        others = [service.image for service in environment.services]
+        if files.task.traits.needs_own_image:
+            others.append(DEFAULT_IMAGE)
         wanted |= {environment.image: files.build} | dict.fromkeys(filter(None, others))
     builder = Builder()
     for image, folder in wanted.items():

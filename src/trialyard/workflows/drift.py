@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from importlib.metadata import version
 from typing import cast
 
@@ -10,7 +9,7 @@ from trialyard.core.agent import CommandAgent
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan, PlannedAgent
 from trialyard.loaders.suite import read_suites
-from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.task_source import TaskFiles
 from trialyard.workflows.plan import open_packer, read_agents, task_content
 
 
@@ -23,7 +22,7 @@ def differences(plan: Plan) -> list[str]:
         try:
             for _, files in read_suites([folder]):
                 if files.task.id not in contents or contents[files.task.id].source != folder:
-                    files = _under_other_name(files)
+                    files = files.with_id(files.alias or files.task.id)
                 now[files.task.id] = files
         except InputError as error:
             found.append(f"a task can no longer be read: {error}")
@@ -39,11 +38,6 @@ def differences(plan: Plan) -> list[str]:
         if os.path.isfile(agent.source) or os.path.isfile(agent.source.rpartition(":")[0]):
             found += _agent_changes(agent)
     return found
-
-
-def _under_other_name(files: TaskFiles) -> TaskFiles:
-    """A run may know a Harbor task by its folder."""
-    return replace(files, task=files.task.model_copy(update={"id": files.other_name or files.task.id}))
 
 
 def _agent_changes(agent: PlannedAgent) -> Iterable[str]:

@@ -21,7 +21,7 @@ from trialyard.core.task import Task
 from trialyard.loaders.agent_file import agent_files, read_agent_files
 from trialyard.loaders.snapshots import Packer
 from trialyard.loaders.suite import read_suites, refuse_unsupported, select, without_drafts
-from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
 from trialyard.store.blobs import Blobs
 
@@ -156,7 +156,7 @@ def make_plan(
                 once = purpose == "validate" and script != "reference"
                 cells.append(Cell(task.id, agent.name, 1 if once else settings.trials))
             elif purpose == "run":
-                lacking = "solution/solve.sh" if content.task.harbor else f"{script}.yaml"
+                lacking = content.task.traits.reference_file if script == "reference" else f"{script}.yaml"
                 raise InputError(f"agent '{agent.name}' replays {lacking}, which {content.source} lacks")
     if settings.controls:
         cells += _control_cells(tasks, agents, settings.controls)
@@ -208,9 +208,9 @@ def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
 
 def _refuse_task(content: TaskContent, settings: Settings) -> None:
     task = content.task
-    if task.harbor and settings.sandbox == "local":
+    if task.traits.needs_own_image and settings.sandbox == "local":
         raise InputError(
-            f"task '{task.id}' is a Harbor task, and needs its image; use --sandbox kubernetes --allow-root"
+            f"task '{task.id}' is a {task.traits.noun}, and needs its image; use --sandbox kubernetes --allow-root"
         )
     if task.environment.root and not settings.allow_root:
         raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")

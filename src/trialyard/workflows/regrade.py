@@ -82,7 +82,7 @@ def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]
     """The run's tasks, each with the checks that it has on disk, if it is found there."""
     folders = suites or list(filter(os.path.isdir, dict.fromkeys(_content(task).source for task in last.tasks)))
     on_disk = read_tasks(folders, run.blobs) if folders else ()
-    # A run may know a Harbor task by its folder.
+    # A run may know a task by its folder.
     found = {task.folder: _content(task) for task in on_disk} | {task.id: _content(task) for task in on_disk}
     absent = [task.id for task in last.tasks if task.id not in found]
     if suites and len(absent) == len(last.tasks):

@@ -145,8 +145,9 @@ def _mutation_problems(content: TaskContent, reference: Evidence, archives: Arch
 def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> Iterator[Problem]:
     task = content.task
     if "reference" not in content.scripts:
-        message = f"no {'solution/solve.sh' if task.harbor else 'reference.yaml'} shows that it can be done"
-        yield Problem(level="warning" if task.draft or task.harbor or task.agent_tools else "error", message=message)
+        message = f"no {task.traits.reference_file} shows that it can be done"
+        is_excused = task.draft or task.agent_tools or not task.traits.requires_reference
+        yield Problem(level="warning" if is_excused else "error", message=message)
     if "shell" in task.tools and content.tools:
         message = "`shell` could go round the task's own tools, and so round the checks on their calls"
         yield Problem(level="warning", message=message)

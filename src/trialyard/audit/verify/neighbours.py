@@ -7,7 +7,7 @@ from trialyard.audit.verify.compare import TARGET
 from trialyard.core.errors import InputError
 from trialyard.core.text import counted, listed
 from trialyard.loaders.suite import read_suites, select
-from trialyard.loaders.task_folder import TaskFiles
+from trialyard.loaders.task_source import TaskFiles
 
 
 def choose(task: str | Path, suites: Sequence[str | Path]) -> tuple[list[TaskFiles], dict[str, str], list[str]]:

@@ -119,5 +119,5 @@ class GateDecision(StoredModel):
 
 
 def task_selectors(task: PlannedTask) -> set[str]:
-    """What a rule's `task` can call a task: its id, the task that it is a case of, or a Harbor task's folder."""
+    """What a rule's `task` can call a task: its id, the task that it is a case of, or its alias."""
     return {task.id, task.id.rpartition("/")[0], task.folder} - {""}
