@@ -10,7 +10,7 @@ from typing import NamedTuple
 from trialyard.adapters.trial import ForeignTrial, StatedScore
 from trialyard.core.grade import Grade
 from trialyard.core.stops import Verdict
-from trialyard.core.text import brief, counted, listed, percent
+from trialyard.core.text import brief, counted, join_some, percent
 
 _TOLERANCE = 0.0005
 """Half of the last digit that is printed."""
@@ -57,7 +57,7 @@ class _Trials:
 
     def causes(self, stated: float) -> Iterator[str]:
         if self.no_verdict:
-            kinds = listed([f"{count:,} x {kind}" for kind, count in self.no_verdict.most_common()], 4)
+            kinds = join_some([f"{count:,} x {kind}" for kind, count in self.no_verdict.most_common()], 4)
             yield f"It counts {counted(self.no_verdict.total(), 'trial')} with no verdict here ({kinds})."
         if self.failed_unscored:
             yield f"It leaves out {counted(self.failed_unscored, 'trial')} that failed through the agent, unscored."

@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Iterator
 
-from trialyard.traces.scan import Piece, pieces
+from trialyard.traces.scan import Piece, find_pieces
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -24,6 +24,6 @@ def sample_pieces(path: str) -> Iterator[Piece]:
             for name in names:
                 if name.startswith("samples/") and name.endswith(".json"):
                     with archive.open(name) as member:
-                        yield from pieces(io.TextIOWrapper(member, "utf-8"))
+                        yield from find_pieces(io.TextIOWrapper(member, "utf-8"))
     except (zipfile.BadZipFile, ZstdError, RuntimeError) as error:
         raise OSError(f"the archive is damaged: {error}") from None

@@ -242,7 +242,7 @@ class Spool:
         for kind, own in records.items():
             conversation = TRANSCRIPT_FORMATS[kind].read(*own)
             unread = gone or (damaged and f"a part of {damaged} could not be read")
-            return conversation.lacking(unread) if unread else conversation
+            return conversation.with_unread_part(unread) if unread else conversation
         if not logs and not any(map(is_about_an_agent, spans)):
             return None
         conversation = merged(sorted(logs, key=lambda log: log_time(log) or 0), spans, expect_spans=self._has_spans)

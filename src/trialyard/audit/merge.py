@@ -26,7 +26,7 @@ def merged(logs: Sequence[Json], spans: Sequence[Span], *, expect_spans: bool) -
     if 0 < in_log < in_trace:
         if _turns(traced) >= _turns(logged) and not traced.gaps:
             return traced.model_copy(update=known)
-        return logged.model_copy(update=known).checked_against(in_trace, "the others are only in its trace")
+        return logged.model_copy(update=known).with_stated_calls(in_trace, "the others are only in its trace")
     if in_log or (logged.tools and not in_trace):
         return logged.model_copy(update=known)
     if absent := [trace for trace in named if trace not in traced.traces]:

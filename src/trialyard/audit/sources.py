@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from trialyard.core.errors import InputError
 from trialyard.traces.formats import name_binary
-from trialyard.traces.scan import Piece, pieces
+from trialyard.traces.scan import Piece, find_pieces
 
 if TYPE_CHECKING:
     from trialyard.audit.s3 import TraceBucket
@@ -77,7 +77,7 @@ def file_pieces(address: str, scratch: Path) -> Iterator[Piece]:
             return
         if other := name_binary(head) or _OTHER_SUFFIXES.get(os.path.splitext(name.removesuffix(".gz"))[1]):
             raise OSError(f"this is {other}, which audit does not read; give it JSON or JSON Lines")
-        yield from pieces(io.TextIOWrapper(raw, json.detect_encoding(head[:4])))
+        yield from find_pieces(io.TextIOWrapper(raw, json.detect_encoding(head[:4])))
 
 
 def beside(address: str, name: str) -> str:

@@ -42,17 +42,17 @@ def read_atif(document: Json, *continuations: Json) -> Conversation:
         "started": next(filter(None, (moment(step.get("timestamp")) for step in steps)), None),
         "attributes": short_values(document),
     }
-    read = transcript.conversation(usage).model_copy(update=known).written_whole()
+    read = transcript.conversation(usage).model_copy(update=known).with_ending()
     exported_as_hidden = mapping(mapping(document.get("extra")).get("trialyard")).get("calls_seen") is False
     if exported_as_hidden or any(map(_was_answered, steps)):
         read = read.with_hidden_calls()
     if absent := continuation_of(segments[-1].document):
-        return read.lacking(f"it is continued in {absent}, which could not be read")
+        return read.with_unread_part(f"it is continued in {absent}, which could not be read")
     if mapping(mapping(document.get("agent")).get("extra")).get("continuation_index"):
-        return read.lacking("it continues a trajectory that is not among the files")
+        return read.with_unread_part("it continues a trajectory that is not among the files")
     if continuations:
         return read
-    return read.checked_against(stated_calls(mapping(document.get("final_metrics"))), "its steps lack the others")
+    return read.with_stated_calls(stated_calls(mapping(document.get("final_metrics"))), "its steps lack the others")
 
 
 def continuation_of(document: Json) -> str:

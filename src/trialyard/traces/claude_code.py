@@ -70,7 +70,7 @@ def read_claude_code(*lines: Json) -> Conversation:
     }
     read = transcript.conversation(_usage(ordered)).model_copy(update=known)
     stated = len(read.evidence.calls) + _unread_calls(entries, subagent_calls)
-    return read.checked_against(stated, "the others are a subagent's, whose file is not among those audited")
+    return read.with_stated_calls(stated, "the others are a subagent's, whose file is not among those audited")
 
 
 def _is_subagent(entry: Json) -> bool:

@@ -41,7 +41,7 @@ class Conversation(StoredModel):
     difference: str = ""
     """How what was read differs from what its source says that it holds."""
 
-    def written_whole(self) -> Self:
+    def with_ending(self) -> Self:
         """The conversation of a format that is saved at the end, so that a last call does not mean it was cut short."""
         return self.model_copy(update={"gaps": tuple(gap for gap in self.gaps if gap != "ending")})
 
@@ -51,12 +51,12 @@ class Conversation(StoredModel):
             return self
         return self.model_copy(update={"evidence": self.evidence.model_copy(update={"calls_seen": False})})
 
-    def lacking(self, difference: str) -> Self:
+    def with_unread_part(self, difference: str) -> Self:
         """The conversation, marked as one that had a part, and perhaps calls, that could not be read."""
         gaps = tuple(dict.fromkeys((*self.gaps, "calls")))
         return self.model_copy(update={"gaps": gaps, "difference": self.difference or difference})
 
-    def checked_against(self, stated: int | None, cause: str = "") -> Self:
+    def with_stated_calls(self, stated: int | None, cause: str = "") -> Self:
         """The conversation, marked if its source states another number of tool calls. `cause` explains too few."""
         if stated is None or stated == len(self.evidence.calls):
             return self
@@ -64,7 +64,7 @@ class Conversation(StoredModel):
         difference = f"tool calls: {stated:,} stated, {read:,} read"
         if read > stated:
             return self.model_copy(update={"difference": f"{difference}; it holds more than it states"})
-        return self.lacking(f"{difference}; {cause or 'the others are not among its messages'}")
+        return self.with_unread_part(f"{difference}; {cause or 'the others are not among its messages'}")
 
 
 def stated_calls(document: Json) -> int | None:

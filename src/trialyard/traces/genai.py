@@ -81,13 +81,15 @@ def _checked(read: Conversation, tree: SpanTree) -> Conversation:
             continue
         if absent := [child for child in span.children if child != ANY_CHILD and not tree.has(span.trace, child)]:
             stated = len(span.children)
-            read = read.lacking(f"spans under '{span.name}': {stated:,} stated, {stated - len(absent):,} in the files")
+            read = read.with_unread_part(
+                f"spans under '{span.name}': {stated:,} stated, {stated - len(absent):,} in the files"
+            )
         elif tree.size(span.trace) == 1 and not read.evidence.calls:
-            read = read.lacking(f"the files hold a summary of trace {span.trace}, and nothing that ran in it")
+            read = read.with_unread_part(f"the files hold a summary of trace {span.trace}, and nothing that ran in it")
     counted = tree.innermost([span for span in tree.spans if span.stated_calls])
     stated = sum(span.stated_calls or 0 for span in counted)
     if stated > len(read.evidence.calls):  # it leaves out the calls that only a tool reports
-        return read.checked_against(stated, "the others are in replies that could not be read")
+        return read.with_stated_calls(stated, "the others are in replies that could not be read")
     return read
 
 

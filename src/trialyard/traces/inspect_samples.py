@@ -17,8 +17,8 @@ def read_inspect_sample(sample: Json) -> Conversation:
         "id": f"{text(sample.get('id'))}-epoch-{text(sample.get('epoch'))}",
         "started": moment(sample.get("started_at")),
     }
-    read = read_logs([log]).written_whole().model_copy(update=known)
+    read = read_logs([log]).with_ending().model_copy(update=known)
     ran = sum(event.get("event") == "tool" for event in objects(sample.get("events")))
     if ran > len(read.evidence.calls):  # a call that was asked for and never run has no event
-        return read.checked_against(ran, "the others are only in its events, as a subagent's are")
+        return read.with_stated_calls(ran, "the others are only in its events, as a subagent's are")
     return read

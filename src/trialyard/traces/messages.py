@@ -168,7 +168,7 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
     known = {"id": log_ids(logs[0])[0], "started": log_time(logs[0]), "attributes": attributes}
     read = transcript.conversation(Usage.model_validate(spent)).model_copy(update=known)
     # Of several logs, each may count its own turn or all so far.
-    return read.checked_against(stated_calls(logs[0])) if len(logs) == 1 else read
+    return read.with_stated_calls(stated_calls(logs[0])) if len(logs) == 1 else read
 
 
 def _reply(log: Json) -> JsonValue:

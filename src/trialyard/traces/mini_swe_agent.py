@@ -15,7 +15,7 @@ def read_mini_swe_agent(document: Json) -> Conversation:
     read = read_logs([document]).with_hidden_calls()
     read = read.model_copy(update={"id": text(document.get("instance_id")) or read.id})
     if mapping(document.get("info")).get("exit_status"):
-        read = read.written_whole()
+        read = read.with_ending()
     replies = (message for message in objects(document.get("messages")) if message.get("role") != "user")
     actions = sum(len(listed(mapping(reply.get("extra")).get("actions"))) for reply in replies)
-    return read.checked_against(actions or None, "its commands are only text")
+    return read.with_stated_calls(actions or None, "its commands are only text")

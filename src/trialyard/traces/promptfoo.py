@@ -27,7 +27,7 @@ def read_promptfoo_result(result: Json) -> Conversation:
         "response": {"output": reply_messages(response.get("output"))},
         **{key: result.get(key) for key in ("provider", "vars", "success")},
     }
-    return read_logs([log]).written_whole().with_hidden_calls()
+    return read_logs([log]).with_ending().with_hidden_calls()
 
 
 def _ran(call: Json) -> list[JsonValue]:

@@ -54,7 +54,7 @@ class _Outcome:
         self.unread += other.unread
 
 
-def pieces(file: TextIO) -> Iterator[Piece]:
+def find_pieces(file: TextIO) -> Iterator[Piece]:
     """Everything in the file. After a problem, reading goes on with the next line that opens a document."""
     reader = JsonReader(file)
     walker = _Walker(reader)

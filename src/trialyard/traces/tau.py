@@ -21,7 +21,7 @@ def read_tau(entry: Json) -> Conversation:
     spoken: list[JsonValue] = [own for message in messages for own in _without_user_calls(message)]
     log: Json = {key: value for key, value in entry.items() if key not in ("traj", "ticks")}
     log["messages"] = spoken
-    read = read_logs([log]).written_whole()
+    read = read_logs([log]).with_ending()
     name = read.id or f"task-{text(entry.get('task_id'))}-trial-{text(entry.get('trial')) or 0}"
     read = read.model_copy(update={"id": name, "started": moment(entry.get("start_time")) or read.started})
     if not read.evidence.transcript:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from trialyard.adapters.csv.results import Layout, ResultsFile
-from trialyard.adapters.csv.runs import store_imported
 from trialyard.adapters.export import TrialRow, trial_rows, write_atif
-from trialyard.adapters.runs import Imported, store_foreign
+from trialyard.adapters.foreign_runs import Imported, store_foreign
+from trialyard.adapters.runs import store_imported
 from trialyard.core.base import Format, StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence

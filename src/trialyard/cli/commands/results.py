@@ -11,7 +11,7 @@ import typer
 
 from trialyard.adapters.csv.results import COLUMNS
 from trialyard.adapters.export import write_csv, write_jsonl
-from trialyard.adapters.runs import Imported
+from trialyard.adapters.foreign_runs import Imported
 from trialyard.cli.app import READING, Exit, Json, RunId, Store, Unmasked, app
 from trialyard.cli.output.layout import Cell, Page
 from trialyard.cli.output.report import finish
