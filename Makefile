@@ -3,7 +3,7 @@ BIN := .venv/bin
 FAULTS ?= $(patsubst %,tests/cluster/test_%.py,survival pods silent_faults chaos) tests/helm/test_release.py
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test test-slow chaos lint pins
+.PHONY: demo test test-slow chaos coverage lint pins
 
 demo: .venv/installed
 	$(BIN)/trialyard demo
@@ -17,6 +17,16 @@ test-slow: .venv/installed-test
 # Stops and cuts parts of the test bed, so nothing else may use it meanwhile.
 chaos: .venv/installed-test
 	TRIALYARD_TEST_CHAOS=1 $(BIN)/pytest -s $(FAULTS) $(ARGS)
+
+# Runs the quick tests under coverage, and fails where one of these packages is under 90% of lines and branches.
+coverage: .venv/installed-test
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -n 2 --dist loadfile -m "not slow and not chaos" $(ARGS)
+	$(BIN)/coverage combine --quiet
+	@for package in core graders llm report store; do \
+	    printf '%s: ' $$package; \
+	    $(BIN)/coverage report --include "*/trialyard/$$package/*" --format total --precision 1 --fail-under 90 || exit 1; \
+	done
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
