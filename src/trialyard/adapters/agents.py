@@ -35,6 +35,11 @@ class ForeignAgent(NamedTuple):
     benchmark_settings: Settings = frozenset()
     """Those that each benchmark sets for itself, which tell agents apart only on one benchmark."""
 
+    @property
+    def all_settings(self) -> Settings:
+        """Its own settings, and its benchmark's."""
+        return self.settings | self.benchmark_settings
+
 
 def flat_settings(where: object, nested: Json) -> Settings:
     """The settings by dotted name. Credentials, seeds and empty values are left out: they make no other agent."""
@@ -65,7 +70,8 @@ def fingerprint(value: object) -> str:
 
 def differing(settings: Collection[Settings]) -> set[str]:
     """The names whose value is not the same in all of these."""
-    return {name for name, _ in frozenset[tuple[str, str]]().union(*settings) - shared(settings)}
+    common = shared(settings)
+    return {name for each in settings for name, _ in each - common}
 
 
 def shared(settings: Collection[Settings]) -> Settings:
@@ -87,7 +93,7 @@ def name_agents(agents: Collection[ForeignAgent], mask: Callable[[str], str]) ->
     apart: dict[ForeignAgent, Settings] = {}
     for agent in agents:
         keys = own_keys[agent.name] | benchmark_keys[agent.name, agent.settings, agent.benchmark]
-        apart[agent] = frozenset(pair for pair in agent.settings | agent.benchmark_settings if pair[0] in keys)
+        apart[agent] = frozenset((name, value) for name, value in agent.all_settings if name in keys)
 
     meanings: defaultdict[tuple[str, str], set[Settings]] = defaultdict(set)
     for agent, settings in apart.items():

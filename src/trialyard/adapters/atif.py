@@ -8,9 +8,8 @@ from typing import NamedTuple
 from pydantic import JsonValue, ValidationError
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import files_in, read_document, wrong_format
-from trialyard.adapters.pending import count_of
-from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Note, Scoring
+from trialyard.adapters.files import count_of, files_in, read_document, wrong_format
+from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Scoring
 from trialyard.core.base import Format, StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
@@ -34,7 +33,7 @@ class _Ours(StoredModel):
 
 
 def trajectory(run: str, record: Record, evidence: Evidence, *, version: str, model: str | None) -> Json:
-    """One attempt. Each call joins the step of what the agent said before it."""
+    """One attempt as an ATIF trajectory. Each call joins the step of what the agent said before it."""
     steps: list[Json] = []
     calls: list[JsonValue] = []
     results: list[JsonValue] = []
@@ -47,9 +46,9 @@ def trajectory(run: str, record: Record, evidence: Evidence, *, version: str, mo
         if not steps or steps[-1]["source"] != "agent":
             steps.append({"source": "agent", "message": ""})
         asked: Json = {"tool_call_id": f"call-{number}", "function_name": event.tool, "arguments": event.arguments}
-        calls.append(
-            asked if event.raw_arguments is None else {**asked, "extra": {"raw_arguments": event.raw_arguments}}
-        )
+        if event.raw_arguments is not None:
+            asked["extra"] = {"raw_arguments": event.raw_arguments}
+        calls.append(asked)
         extra: Json = {"error": event.error, "seconds": event.seconds}
         results.append({"source_call_id": f"call-{number}", "content": event.result, "extra": extra})
         steps[-1].update(tool_calls=calls, observation={"results": results})
@@ -80,31 +79,25 @@ class Chain(NamedTuple):
     files: list[Path]
     first: Json
     conversation: Conversation
-    notes: list[Note]
 
 
 def read_chain(file: Path) -> Chain:
-    """The trajectory in a file, with those that continue it. If one is missing, its calls count as hidden."""
+    """The trajectory in a file, with those that continue it. The conversation says if a part is missing."""
     documents = {file.resolve(): _read_trajectory(file)}
-    notes: list[Note] = []
     last = file
     while reference := continuation_of(documents[last.resolve()]):
         following = _continuation(last, reference)
         if following is None or following.resolve() in documents:
-            notes.append(Note(f"{last} continues in {reference}, which is not a further file beside it."))
             break
         documents[following.resolve()] = _read_trajectory(following)
         last = following
     first, *continuations = documents.values()
     conversation = read_atif(first, *continuations)
-    if notes:
-        evidence = conversation.evidence.model_copy(update={"calls_seen": False})
-        conversation = conversation.model_copy(update={"evidence": evidence})
     stated = count_of(mapping(documents[last.resolve()].get("final_metrics")).get("total_steps"))
     held = sum(len(listed(document.get("steps"))) for document in documents.values())
     if stated and stated > held:
-        notes.append(Note(f"{file} states {stated:,} steps and holds {held:,}."))
-    return Chain(list(documents), first, conversation, notes)
+        conversation = conversation.with_unread_part(f"steps: {stated:,} stated, {held:,} read")
+    return Chain(list(documents), first, conversation)
 
 
 def _read_trajectory(file: Path) -> Json:
@@ -125,7 +118,7 @@ def _continuation(file: Path, reference: str) -> Path | None:
 
 
 def read_trajectories(paths: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """ATIF has no verdict of its own, so another program's is left to review, as a task named by its file."""
+    """A trial for each trajectory. ATIF has no verdict, so another program's is left to review."""
     files = list(files_in(paths, lambda path: path.suffix.lower() == ".json"))
     references = {file: continuation_of(_read_trajectory(file)) for file in files}
     following = (_continuation(file, reference) for file, reference in references.items() if reference)
@@ -137,7 +130,6 @@ def read_trajectories(paths: Iterable[Path], scoring: Scoring) -> Iterator[Entry
             chain = read_chain(file)
             read.update(chain.files)
             yield _trial(file, chain)
-            yield from chain.notes
 
 
 def _trial(file: Path, chain: Chain) -> ForeignTrial:
@@ -147,9 +139,12 @@ def _trial(file: Path, chain: Chain) -> ForeignTrial:
     extra.pop("continuation_index", None)
     settings = extra | {"version": described.get("version"), "model": described.get("model_name")}
     agent = ForeignAgent(text(described.get("name")), flat_settings(file, settings))
-    if not (given := mapping(chain.first.get("extra")).get("trialyard")):
+    given = mapping(chain.first.get("extra")).get("trialyard")
+    if not given:
         ending = Ending(unscored=Verdict.REVIEW)
-        return ForeignTrial(str(file), _task_name(file), agent, read.evidence, ending, started=read.started)
+        return ForeignTrial(str(file), _task_name(file), agent, ending=ending, started=read.started).with_conversation(
+            read
+        )
     try:
         ours = _Ours.model_validate(given)
     except ValidationError as error:
@@ -159,16 +154,17 @@ def _trial(file: Path, chain: Chain) -> ForeignTrial:
     blame = ours.blame
     if "blame" not in ours.model_fields_set:
         blame = ours.stop.rule.blame if ours.stop.rule.verdict else Blame.GRADER
-    return ForeignTrial(
+    trial = ForeignTrial(
         where=str(file),
         task=ours.task,
         agent=agent,
-        evidence=read.evidence.model_copy(update={"calls_seen": ours.calls_seen}),
         ending=Ending(ours.stop, ours.cause, unscored=ours.verdict, blame=blame),
         number=ours.trial,
         started=ours.started,
         identity=text([chain.first.get("session_id"), ours.trial]),
-    )
+    ).with_conversation(read)
+    calls_seen = ours.calls_seen and "calls" not in read.gaps
+    return trial._replace(evidence=trial.evidence.model_copy(update={"calls_seen": calls_seen}))
 
 
 def _task_name(file: Path) -> str:

@@ -62,12 +62,13 @@ class TrialRow(NamedTuple):
 
 
 def trial_rows(history: RunAttempts, *, all_attempts: bool) -> Iterator[TrialRow]:
-    """Imported rows stream in the order in which they came; others are sorted by task, agent and trial."""
+    """A run's rows. Imported ones stream in the order in which they came; others are sorted by trial."""
     plan = history.run.plan
-    rows = (row for attempt in history.automatic() if (row := _row(history.reviews, attempt)).scored or all_attempts)
+    every_row = (_row(history.reviews, attempt) for attempt in history.automatic())
+    rows = (row for row in every_row if row.scored or all_attempts)
     if plan.purpose == "import":
         return rows
-    return iter(sorted(rows, key=lambda row: (row[:3], row.generation, row.attempt)))
+    return iter(sorted(rows, key=lambda row: (row.task, row.agent, row.trial, row.generation, row.attempt)))
 
 
 def _row(reviews: StoredReviews, attempt: StoredAttempt) -> TrialRow:
@@ -111,36 +112,34 @@ def _row(reviews: StoredReviews, attempt: StoredAttempt) -> TrialRow:
 
 
 def write_atif(history: RunAttempts, folder: Path, *, unmasked: bool) -> int:
-    """A trajectory for each scored trial that has evidence. Returns how many."""
+    """Writes a trajectory for each scored trial that has evidence, and returns how many."""
     run, count = history.run, 0
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for record in history.results():
             agent = run.plan.agent[record.agent]
-            if not agent.control and (dossier := run.dossier(record)):
-                evidence, endpoint = (
-                    (dossier if unmasked else redacted(dossier, run.mask)).evidence,
-                    endpoint_of(agent.spec),
-                )
-                document = trajectory(
-                    run.id, record, evidence, version=agent.digest()[:12], model=endpoint and endpoint.model
-                )
-                (folder / f"{record.key.partition('.g')[0]}.json").write_text(
-                    json.dumps(document, ensure_ascii=False, indent=1), "utf-8"
-                )
-                count += 1
+            graded = None if agent.control else run.dossier(record)
+            if not graded:
+                continue
+            shown = graded if unmasked else redacted(graded, run.mask)
+            endpoint = endpoint_of(agent.spec)
+            model = endpoint.model if endpoint else None
+            document = trajectory(run.id, record, shown.evidence, version=agent.digest()[:12], model=model)
+            trial_name = record.key.partition(".g")[0]
+            (folder / f"{trial_name}.json").write_text(json.dumps(document, ensure_ascii=False, indent=1), "utf-8")
+            count += 1
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
     return count
 
 
 def write_jsonl(rows: Iterable[TrialRow], out: TextIO) -> None:
-    """A JSON object a line."""
+    """Writes a JSON object a line."""
     out.writelines(json.dumps({"format": 1} | row._asdict()) + "\n" for row in rows)
 
 
 def write_csv(rows: Iterable[TrialRow], out: TextIO) -> None:
-    """With a header. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Writes the rows under a header. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     writer = csv.writer(out)
     writer.writerow(TrialRow._fields)
     writer.writerows(map(_cell, row) for row in rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from trialyard.core.errors import InputError
-from trialyard.core.json import DECODER, Json, fix_surrogates
+from trialyard.core.json import DECODER, Json, fix_surrogates, number
 from trialyard.traces.formats import name_binary, name_format
 
 MAX_FILE_BYTES = 1 << 30
@@ -80,6 +80,12 @@ def rows_of(where: object, rows: JsonValue, *keys: str) -> list[Json]:
     return found
 
 
+def count_of(value: JsonValue) -> int | None:
+    """A whole number that a file states."""
+    found = number(value)
+    return None if found is None else int(found)
+
+
 def score_of(where: object, value: JsonValue) -> float | None:
     """A score, or None where there is none."""
     if value is None:
@@ -106,6 +112,11 @@ def files_in(paths: Iterable[Path], wanted: Callable[[Path], bool]) -> Iterator[
     """Each file that is named, and the wanted ones below each folder, once."""
     found: dict[Path, Path] = {}
     for path in paths:
-        for file in sorted(p for p in path.rglob("*") if p.is_file() and wanted(p)) if path.is_dir() else [path]:
+        files = [path]
+        if path.is_dir():
+            files = sorted(file for file in path.rglob("*") if file.is_file() and wanted(file))
+        if not files:
+            raise InputError(f"{path}: holds no trials")
+        for file in files:
             found.setdefault(file.resolve(), file)
     return iter(found.values())

@@ -18,11 +18,12 @@ from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
 from trialyard.core.record import MAX_REASON_CHARS, Record
 from trialyard.core.stops import Stop, Verdict
 from trialyard.core.task import Kind
-from trialyard.core.text import brief, counted, join_some
+from trialyard.core.text import brief, counted, first_lines, join_some
 from trialyard.store.blobs import Blobs
 from trialyard.store.runs import GradedEvidence
 
 _MAX_STORED_NOTES = 20
+_MAX_CALL_NOTES = 10
 _MAX_SETTING_CHARS = 60
 
 
@@ -62,8 +63,12 @@ def store_foreign(
 
 
 class _ForeignRun:
+    """An import in the making: first `add` each entry, then `name_agents`, and then take its `records`."""
+
     def __init__(self, spool: IO[bytes], agent: str | None, kind: Kind, pass_at: float | None) -> None:
-        self._spool, self._one_name, self._pass_at = spool, agent, pass_at
+        self._spool = spool
+        self._one_name = agent
+        self._pass_at = pass_at
         self._kind: Kind = kind
         self._mask = Mask()
         self.trials = 0
@@ -75,6 +80,7 @@ class _ForeignRun:
         self._copies = Counter[str]()
         self._notes: list[str] = []
         self._unknown_errors = Counter[str]()
+        self._call_differences: list[str] = []
         self._scores = SourceScores()
 
     def add(self, entry: Entry) -> None:
@@ -118,7 +124,7 @@ class _ForeignRun:
             return
         variants: defaultdict[str, dict[str, Settings]] = defaultdict(dict)
         for agent, name in self._names.items():
-            variants[agent.name][name] = agent.settings | agent.benchmark_settings
+            variants[agent.name][name] = agent.all_settings
         for base, named in variants.items():
             if len(named) > 1:
                 keys = join_some(sorted(differing(named.values())), 5)
@@ -145,12 +151,18 @@ class _ForeignRun:
                 self._folders.setdefault(trial.task, trial.folder)
             if grade.verdict is Verdict.UNDETERMINED and grade.blame is None:
                 self._unknown_errors[brief(grade.reason, 80)] += 1
+            if trial.difference:
+                self._call_differences.append(f"{trial.where}: {trial.difference}.")
             self._scores.add_trial(trial, agent, grade)
             yield self._record(trial, agent, number, grade)
 
     def _record(self, trial: ForeignTrial, agent: str, number: int, grade: Grade) -> tuple[Record, GradedEvidence]:
         mask, ending = self._mask, trial.ending
-        evidence = trial.evidence.model_copy(update={"stop": ending.stop, "cause": ending.cause})
+        usage = trial.evidence.usage
+        if not trial.evidence.calls_seen:  # hidden calls are an unknown number, and not none
+            usage = usage.model_copy(update={"tool_calls": None})
+        evidence = trial.evidence.model_copy(update={"stop": ending.stop, "cause": ending.cause, "usage": usage})
+        passed_despite_stop = grade.verdict is Verdict.PASS and ending.stop.rule.verdict
         failed = (f"{call.tool[:60]}: {call.result[:1600]}" for call in evidence.calls if call.error)
         record = Record(
             task=trial.task,
@@ -158,7 +170,7 @@ class _ForeignRun:
             trial=number,
             verdict=grade.verdict,
             started=trial.started,
-            stop=Stop.FINISHED if grade.verdict is Verdict.PASS and ending.stop.rule.verdict else ending.stop,
+            stop=Stop.FINISHED if passed_despite_stop else ending.stop,
             cause=mask(ending.cause[: 10 * MAX_REASON_CHARS])[:MAX_REASON_CHARS],
             usage=evidence.usage,
             tool_errors=tuple(dict.fromkeys(mask(line.partition("\n")[0])[:160] for line in failed))[:5],
@@ -172,7 +184,7 @@ class _ForeignRun:
             counts[pending.task, self._names[pending.agent]] += pending.trials
         settings: defaultdict[str, list[Settings]] = defaultdict(list)
         for agent, name in self._names.items():
-            settings[name].append(agent.settings | agent.benchmark_settings)
+            settings[name].append(agent.all_settings)
         return Plan(
             **plan.model_dump(include={"run", "purpose", "created", "version"}),
             settings=plan.settings,
@@ -205,6 +217,7 @@ class _ForeignRun:
             f"{where}: {counted(count, 'planned trial')} with no result, pending." for where, count in missing.items()
         ]
         notes += check.differences
+        notes += first_lines(self._call_differences, _MAX_CALL_NOTES, "such trial")
         if self._unknown_errors:
             errors = join_some([f"{count:,} x {error}" for error, count in self._unknown_errors.most_common()])
             notes.append(f"Undetermined, with nobody blamed, since the error does not show whose it is: {errors}.")

@@ -3,19 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from math import ceil
 
-from pydantic import JsonValue
-
 from trialyard.adapters.agents import ForeignAgent
 from trialyard.adapters.trial import Pending
-from trialyard.core.json import number
 
 _MAX_UNNAMED_TASKS = 1000
-
-
-def count_of(value: JsonValue) -> int | None:
-    """A whole number that a file states."""
-    found = number(value)
-    return None if found is None else int(found)
 
 
 def pending_trials(

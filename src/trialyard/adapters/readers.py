@@ -26,11 +26,18 @@ READERS: dict[Harness, Callable[[Iterable[Path], Scoring], Iterator[Entry]]] = {
     "tau2": read_tau2,
     "promptfoo": read_promptfoo,
 }
-_VERSIONS: tuple[set[Harness], ...] = ({"harbor", "terminal-bench"}, {"tau-bench", "tau2"})
+_JOB_FORMATS: set[Harness] = {"harbor", "terminal-bench"}
+"""Formats in which a whole folder is one job."""
+_VERSIONS: tuple[set[Harness], ...] = (_JOB_FORMATS, {"tau-bench", "tau2"})
 """Formats of one benchmark, either of whose commands takes both."""
 _FOLDER_MARKERS = ("result.json", "lock.json", "results.json", "run_metadata.json")
 """The files that make a folder a job or a run, to which all else in it belongs."""
 _SUFFIXES = (".json", ".jsonl", ".eval")
+_UNREAD_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".gz", ".zip")
+"""Files that may well hold results, and that are not read from a folder."""
+_NOT_FROM_A_FOLDER = (
+    "only JSON files and Inspect logs are read from a folder; name a table itself, or unpack an archive"
+)
 _INSPECT_ARCHIVE = Format("an Inspect log", "", "inspect")
 
 
@@ -39,24 +46,40 @@ def read_results(paths: Iterable[Path], harness: Harness | None, scoring: Scorin
     if harness in ("atif", "inspect"):  # Their files stand alone, wherever they lie.
         yield from READERS[harness](paths, scoring)
         return
-    wanted = set(READERS) if harness is None else next((pair for pair in _VERSIONS if harness in pair), {harness})
+    wanted = _formats_taken_by(harness)
     expected = f"a {harness} result" if harness else "a result that Trialyard imports"
     found: defaultdict[Harness, dict[Path, Path]] = defaultdict(dict)
     unread: list[tuple[Path, Format | None]] = []
+    passed_over: list[Path] = []
     for path in paths:
-        for file, known in _files(path, jobs_only=wanted == _VERSIONS[0]):
+        files = _files(path, jobs_only=wanted == _JOB_FORMATS)
+        if not files:
+            raise InputError(f"{path}: holds no trials")
+        for file, known in files:
             if known and known.harness and known.harness in wanted:
                 found[known.harness].setdefault(file.resolve(), file)
             elif file == path:
                 raise _refusal(file, expected)
+            elif file.suffix.lower() in _UNREAD_SUFFIXES:
+                passed_over.append(file)
             else:
                 unread.append((file, known))
     if unread and not found:
         raise _refusal(next((file for file, known in unread if known), unread[0][0]), expected)
-    for name, files in found.items():
-        yield from READERS[name](files.values(), scoring)
+    if passed_over and not found:
+        raise InputError(f"{passed_over[0]}: {_NOT_FROM_A_FOLDER}")
+    for name, own in found.items():
+        yield from READERS[name](own.values(), scoring)
+    for file in passed_over:
+        yield Note(f"{file} was not read: {_NOT_FROM_A_FOLDER}.")
     for file, known in unread:
         yield Note(f"{file} was not read: it is {known.name if known else f'not {expected}'}.")
+
+
+def _formats_taken_by(harness: Harness | None) -> set[Harness]:
+    if harness is None:
+        return set(READERS)
+    return next((versions for versions in _VERSIONS if harness in versions), {harness})
 
 
 def _refusal(file: Path, expected: str) -> InputError:
@@ -84,13 +107,17 @@ def _walk(root: Path, *, jobs_only: bool) -> Iterator[tuple[Path, Format | None]
         folder = Path(name)
         folders.sort()
         markers = ((folder / marker, _format_of(folder / marker)) for marker in _FOLDER_MARKERS if marker in names)
-        owner = next(((file, known) for file, known in markers if known and known.harness in _VERSIONS[0]), None)
+        owner = next(((file, known) for file, known in markers if known and known.harness in _JOB_FORMATS), None)
         if owner:
             folders.clear()
             yield owner
             continue
+        if jobs_only:
+            continue
         for file in (folder / each for each in sorted(names) if each not in INDEXES):
-            if file.suffix.lower() in _SUFFIXES and not jobs_only:
+            if file.suffix.lower() in _UNREAD_SUFFIXES:
+                yield file, None
+            elif file.suffix.lower() in _SUFFIXES:
                 known = _format_of(file)
                 if known and known.harness == "tau2" and "simulations" in folders and _has_own_simulations(file):
                     folders.remove("simulations")

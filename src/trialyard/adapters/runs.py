@@ -46,24 +46,25 @@ def store_imported(
     refuse_taken_id(blobs, run_id)
     trials: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
 
-    def counted(spooled: Run) -> Iterator[Record]:
+    def checked_records(spooled: Run) -> Iterator[Record]:
         for count, entry in enumerate(records, 1):
-            record, dossier = entry if isinstance(entry, tuple) else (entry, None)
+            record, graded = entry if isinstance(entry, tuple) else (entry, None)
             if count > MAX_TRIALS:
                 raise InputError(f"{source()}: over the limit of {MAX_TRIALS:,} trials in one run")
-            if record.trial in (seen := trials[record.task, record.agent]):
+            seen = trials[record.task, record.agent]
+            if record.trial in seen:
                 raise InputError(
                     f"{source()}: trial {record.trial} of task '{record.task}' by '{record.agent}' is given twice; "
                     "give each repeat its own number"
                 )
             seen.add(record.trial)
-            if dossier:
-                spooled.put(f"evidence/{record.key}.json.gz", dossier, private=True)
+            if graded:
+                spooled.put(f"evidence/{record.key}.json.gz", graded, private=True)
             yield record
 
     with tempfile.TemporaryDirectory(prefix="trialyard-") as spool:
         spooled = Run(Folder(Path(spool)), run_id)
-        spooled.add_batches("imported", counted(spooled))
+        spooled.add_batches("imported", checked_records(spooled))
         if not trials:
             raise InputError(f"{source()}: holds no trials")
         cells = [Cell(name, agent, len(numbers)) for (name, agent), numbers in trials.items()]

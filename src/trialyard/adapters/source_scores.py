@@ -35,12 +35,15 @@ class _Trials:
         self.failed_unscored = 0
 
     def add(self, trial: ForeignTrial, agent: str, grade: Grade) -> None:
-        passed, is_decided = grade.verdict is Verdict.PASS, grade.verdict in (Verdict.PASS, Verdict.FAIL)
+        passed = grade.verdict is Verdict.PASS
+        is_decided = passed or grade.verdict is Verdict.FAIL
         if is_decided:
             self.ours[trial.task, agent].append(passed)
         if trial.counted_as is None or not math.isfinite(trial.counted_as):
-            self.left_out_by_both += not is_decided
-            self.failed_unscored += is_decided
+            if is_decided:
+                self.failed_unscored += 1
+            else:
+                self.left_out_by_both += 1
             return
         self.theirs[trial.task, agent].append(trial.counted_as)
         if not is_decided:
@@ -49,11 +52,9 @@ class _Trials:
         elif trial.counted_as != passed:
             self.partial += 1
 
-    def their_means(self) -> list[float]:
-        """Their score over trials, and over tasks."""
-        if not self.theirs:
-            return []
-        return [fmean(v for values in self.theirs.values() for v in values), fmean(map(fmean, self.theirs.values()))]
+    def their_mean(self) -> float:
+        """Their score, averaged over trials."""
+        return fmean(value for values in self.theirs.values() for value in values)
 
     def causes(self, stated: float) -> Iterator[str]:
         if self.no_verdict:
@@ -63,29 +64,31 @@ class _Trials:
             yield f"It leaves out {counted(self.failed_unscored, 'trial')} that failed through the agent, unscored."
         if self.partial:
             yield f"It averages {counted(self.partial, 'partial score')}, which here either pass or fail."
-        means = self.their_means()
-        if means and not any(_same(stated, mean) for mean in means):
-            yield f"Its own trials average {percent(means[0])}, so its figure is of other trials or by another rule."
-            if self.left_out_by_both:
-                yield f"Here {counted(self.left_out_by_both, 'trial')} had no verdict."
-        elif means and not _same(stated, means[1]):
+        if not self.theirs or _same(stated, fmean(map(fmean, self.theirs.values()))):
+            return
+        mean = self.their_mean()
+        if _same(stated, mean):
             yield "It averages over trials, and Trialyard over tasks, whose numbers of trials differ."
+            return
+        yield f"Its own trials average {percent(mean)}, so its figure is of other trials or by another rule."
+        if self.left_out_by_both:
+            yield f"Here {counted(self.left_out_by_both, 'trial')} had no verdict."
 
 
 class SourceScores:
-    """Takes each trial with its grade, and each stated score."""
+    """The scores that an import's files state, each with the trials that it covers."""
 
     def __init__(self) -> None:
         self._trials: defaultdict[str, _Trials] = defaultdict(_Trials)
         self._stated: list[StatedScore] = []
 
     def add_trial(self, trial: ForeignTrial, agent: str, grade: Grade) -> None:
-        """`agent` is the name that the trial is stored under."""
+        """Takes a trial. `agent` is the name that the trial is stored under."""
         if trial.summary:
             self._trials[trial.summary].add(trial, agent, grade)
 
     def add_score(self, stated: StatedScore) -> None:
-        """One that covers no imported trial, as in a second copy of a file, is passed over."""
+        """Takes a stated score. One that covers no imported trial, as in a second copy of a file, is passed over."""
         self._stated.append(stated)
 
     def check(self) -> ScoreCheck:
@@ -95,7 +98,7 @@ class SourceScores:
             trials = self._trials.get(stated.summary)
             if trials is None or (stated.value is None and not trials.theirs):
                 continue
-            theirs = trials.their_means()[0] if stated.value is None else stated.value
+            theirs = trials.their_mean() if stated.value is None else stated.value
             ours = fmean(map(fmean, trials.ours.values())) if trials.ours else None
             if ours is not None and _same(theirs, ours):
                 agreeing += 1

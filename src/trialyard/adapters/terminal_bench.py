@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import read_object, read_optional, rows_of
-from trialyard.adapters.pending import count_of, pending_trials
+from trialyard.adapters.files import count_of, read_object, read_optional, rows_of
+from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Note, Scoring, StatedScore
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message, Usage
 from trialyard.core.json import Json, listed, mapping, moment, number, text
-from trialyard.core.stops import Blame, Stop
+from trialyard.core.stops import Stop, Verdict
 
 _METADATA = "run_metadata.json"
 _AGENT_STOPS = {
@@ -21,10 +21,15 @@ _AGENT_STOPS = {
     "fatal_llm_parse_error": Stop.AGENT_ERROR,
     "unknown_agent_error": Stop.AGENT_ERROR,
 }
+_TESTS_WITHOUT_RESULT = {
+    "test_timeout": "the tests did not end",
+    "parse_error": "the tests printed no result",
+}
+"""The tests run in the container as the agent left it, so the harness counts these as unresolved."""
 
 
 def read_terminal_bench(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """Each file is the results.json of a run or of one trial, or a run's metadata."""
+    """The entries of runs. Each file is the results.json of a run or of one trial, or a run's metadata."""
     for file in files:
         scoring.refuse_name(file)
         document = read_object(file)
@@ -50,14 +55,15 @@ def _run(file: Path) -> Iterator[Entry]:
                 trials.append(_trial(own, row, agent))
     yield from (trial._replace(summary=str(file)) for trial in trials)
 
-    tasks, repeats = (
-        [text(task) for task in listed(metadata.get("task_ids"))],
-        count_of(metadata.get("n_attempts")) or 1,
-    )
-    size = count_of(metadata.get("dataset_size")) or len(tasks)
+    tasks = [text(task) for task in listed(metadata.get("task_ids"))]
+    repeats = count_of(metadata.get("n_attempts")) or 1
+    planned = (count_of(metadata.get("dataset_size")) or len(tasks)) * repeats
+    counted = sum(count_of(totals.get(key)) or 0 for key in ("n_resolved", "n_unresolved"))
+    total = max(planned, counted) if counted > len(trials) else planned
     done = Counter(trial.task for trial in trials)
-    yield from pending_trials(str(file), agent, done, tasks=tasks, repeats=repeats, total=size * repeats or None)
-    if (accuracy := number(totals.get("accuracy"))) is not None:
+    yield from pending_trials(str(file), agent, done, tasks=tasks, repeats=repeats, total=total or None)
+    accuracy = number(totals.get("accuracy"))
+    if accuracy is not None:
         yield StatedScore(str(file), "accuracy", accuracy)
     for inner in sorted(folder.glob(f"*/{_METADATA}")):
         yield Note(f"{inner.parent} is a run inside another run, and was not read. Name it to import it too.")
@@ -104,8 +110,8 @@ def _ending(row: Json) -> Ending:
     mode = text(row.get("failure_mode"))
     if mode in ("", "unset", "none"):
         return Ending()
-    if mode in ("test_timeout", "parse_error"):
-        return Ending(cause=mode, blame=Blame.GRADER)
+    if mode in _TESTS_WITHOUT_RESULT:
+        return Ending(cause=f"{mode}: {_TESTS_WITHOUT_RESULT[mode]}", unscored=Verdict.FAIL)
     if mode == "agent_installation_failed":
         return Ending.of(Stop.SANDBOX_NOT_STARTED, mode)
     # The harness also gives this name to its own errors, such as an image that did not build.
@@ -114,6 +120,4 @@ def _ending(row: Json) -> Ending:
         return Ending(cause=f"{mode}, with no sign that the agent began", blame=None)
     if mode not in _AGENT_STOPS:
         return Ending(cause=mode, blame=None)
-    if row.get("test_started_at"):  # It was tested all the same, so a missing result is the tests' doing.
-        return Ending(_AGENT_STOPS[mode], mode)
     return Ending.of(_AGENT_STOPS[mode], mode)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from trialyard.adapters.agents import ForeignAgent
 from trialyard.core.errors import InputError
-from trialyard.core.evidence import Evidence
+from trialyard.core.evidence import Evidence, Usage
 from trialyard.core.grade import Grade
 from trialyard.core.stops import Blame, Stop, Verdict
+from trialyard.traces.conversation import Conversation
 
 
 class Ending(NamedTuple):
@@ -40,19 +41,29 @@ class ForeignTrial(NamedTuple):
     where: str
     task: str
     agent: ForeignAgent
-    evidence: Evidence
+    evidence: Evidence = Evidence(calls_seen=False)
     ending: Ending = Ending()
     score: float | None = None
     number: int | None = None
     started: float | None = None
     folder: str = ""
-    """The name of a Harbor task's folder."""
+    """The name of its task's folder, which earlier runs may know the task by."""
     identity: str = ""
     """The harness's own id for it, by which a second copy is known."""
     summary: str = ""
     """The `StatedScore` that covers it."""
     counted_as: float | None = None
     """What it adds to that score. None where the harness leaves it out."""
+    difference: str = ""
+    """How its transcript differs from what its file says that it holds."""
+
+    def with_conversation(self, conversation: Conversation) -> "ForeignTrial":
+        """The trial with that transcript. What the trial says it spent outranks what the conversation does."""
+        read = conversation.evidence
+        calls_seen = read.calls_seen and "calls" not in conversation.gaps
+        spent = read.usage.model_dump() | self.evidence.usage.model_dump(exclude_none=True)
+        evidence = Evidence(transcript=read.transcript, calls_seen=calls_seen, answer=read.answer, usage=Usage(**spent))
+        return self._replace(evidence=evidence, difference=conversation.difference)
 
     def grade(self, pass_at: float | None) -> Grade:
         """The verdict. A score that an outage produced counts neither for the agent nor against it."""
@@ -114,6 +125,6 @@ class Scoring(NamedTuple):
     """The least score that is a pass."""
 
     def refuse_name(self, where: object) -> None:
-        """For formats with one score a trial, where `--score` would otherwise be ignored."""
+        """Raises InputError where `--score` was given, for formats with one score a trial."""
         if self.score:
             raise InputError(f"{where}: has one score a trial, so leave out --score")

@@ -1,21 +1,22 @@
-"""Reads a trajectory in ATIF, Harbor's Agent Trajectory Interchange Format."""
+"""Reads a trajectory in ATIF, the Agent Trajectory Interchange Format."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast, get_args
+from typing import Literal, NamedTuple
 
-from trialyard.core.evidence import Message, ToolProblem, Usage
+from trialyard.core.evidence import Message, Usage
 from trialyard.core.json import Json, first, listed, mapping, moment, number, objects, text
-from trialyard.traces.calls import Call, Part
+from trialyard.traces.calls import Call, Part, tool_problem
 from trialyard.traces.conversation import Conversation, short_values, stated_calls
 from trialyard.traces.tool_blocks import content_text
 from trialyard.traces.transcript import Transcript
 
 _ROUNDING = 0.999
+_ROLES: dict[str, Literal["user", "assistant"]] = {"agent": "assistant", "user": "user"}
 
 
 def is_atif(document: Json) -> bool:
-    """The version is optional, so the shape decides."""
+    """Whether it is a trajectory. The version is optional, so the shape decides."""
     return any("step_id" in mapping(step) and "source" in mapping(step) for step in listed(document.get("steps")))
 
 
@@ -28,7 +29,7 @@ def read_atif(document: Json, *continuations: Json) -> Conversation:
     steps = [step for segment in segments for step in segment.steps]
     transcript = Transcript()
     for segment in segments:
-        transcript.offer(mapping(segment.document.get("agent")).get("tool_definitions"))
+        transcript.add_tools(mapping(segment.document.get("agent")).get("tool_definitions"))
     for step in steps:
         transcript.add(_parts(step))
     sent, received = _total(segments, "prompt_tokens"), _total(segments, "completion_tokens")
@@ -37,12 +38,12 @@ def read_atif(document: Json, *continuations: Json) -> Conversation:
         output_tokens=None if received is None else int(received),
         cost=_total(segments, "cost_usd"),
     )
-    known = {
-        "id": text(first(document, "trajectory_id", "session_id")),
-        "started": next(filter(None, (moment(step.get("timestamp")) for step in steps)), None),
-        "attributes": short_values(document),
-    }
-    read = transcript.conversation(usage).model_copy(update=known).with_ending()
+    read = transcript.conversation(
+        usage,
+        conversation_id=text(first(document, "trajectory_id", "session_id")),
+        started=next(filter(None, (moment(step.get("timestamp")) for step in steps)), None),
+        attributes=short_values(document),
+    ).with_ending()
     exported_as_hidden = mapping(mapping(document.get("extra")).get("trialyard")).get("calls_seen") is False
     if exported_as_hidden or any(map(_was_answered, steps)):
         read = read.with_hidden_calls()
@@ -78,7 +79,8 @@ def _total(segments: Sequence[_Segment], name: str) -> float | None:
     """The stated total, or else the steps' sum. A continuation's total may already count the files before it."""
     total: float | None = None
     for document, steps in segments:
-        counts = [count for step in steps if (count := number(mapping(step.get("metrics")).get(name))) is not None]
+        per_step = (number(mapping(step.get("metrics")).get(name)) for step in steps)
+        counts = [count for count in per_step if count is not None]
         stated = number(mapping(document.get("final_metrics")).get(f"total_{name}"))
         if stated is None and not counts:
             continue
@@ -99,9 +101,8 @@ def _was_answered(step: Json) -> bool:
 
 
 def _parts(step: Json) -> Iterator[Part]:
-    source = step.get("source")
     yield Message(
-        role="assistant" if source == "agent" else "user" if source == "user" else "system",
+        role=_ROLES.get(text(step.get("source")), "system"),
         text=content_text(step.get("message")),
         reasoning=text(step.get("reasoning_content")),
     )
@@ -122,8 +123,9 @@ def _parts(step: Json) -> Iterator[Part]:
         if own:
             call.result = "\n".join(content_text(result.get("content")) for result in own)
             extra = mapping(own[0].get("extra"))
-            error, call.seconds = first(extra, "error", "is_error"), number(extra.get("seconds")) or 0
-            call.error = cast(ToolProblem, error) if error in get_args(ToolProblem) else "failed" if error else None
+            error = first(extra, "error", "is_error")
+            call.error = tool_problem(error, failed=bool(error))
+            call.seconds = number(extra.get("seconds")) or 0
         calls.append(call)
     # Results that name no call go to the calls in order. A terminal shows one screen after several commands.
     waiting = [call for call in calls if call.result is None]

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from trialyard.traces.calls import Call, Result
 
@@ -116,6 +117,11 @@ class KnownCalls:
         return best_match(recent, is_renamed, is_respelt)
 
 
+class _Step(NamedTuple):
+    number: int
+    calls: deque[Call]
+
+
 class WaitingCalls:
     """The calls that have had no result. Those asked for together are a step, and the latest step is answered first."""
 
@@ -123,7 +129,7 @@ class WaitingCalls:
         self._step = 0
         self._step_is_open = False
         self._step_of: dict[Call, int] = {}
-        self._steps: defaultdict[_Key, list[tuple[int, deque[Call]]]] = defaultdict(list)
+        self._steps: defaultdict[_Key, list[_Step]] = defaultdict(list)
 
     def add(self, call: Call, ids: Iterable[str]) -> None:
         """Takes a call, whose result may name any of these ids."""
@@ -134,9 +140,9 @@ class WaitingCalls:
         keys = {("name", ""), ("name", call.name), *(("id", call_id) for call_id in ids if call_id)}
         for key in keys:
             steps = self._steps[key]
-            if not steps or steps[-1][0] != self._step:
-                steps.append((self._step, deque()))
-            steps[-1][1].append(call)
+            if not steps or steps[-1].number != self._step:
+                steps.append(_Step(self._step, deque()))
+            steps[-1].calls.append(call)
 
     def end_step(self) -> None:
         """Notes that something other than a call came next."""

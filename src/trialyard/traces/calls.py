@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast, get_args
 
 from pydantic import JsonValue
 
@@ -25,14 +25,16 @@ class Call:
     result: str | None = None
     error: ToolProblem | None = None
     seconds: float = 0
-    _signed: tuple[JsonValue, str] | None = field(default=None, init=False, repr=False)
+    _signature: str = field(default="", init=False, repr=False)
+    _signed_arguments: JsonValue = field(default=None, init=False, repr=False)
 
     @property
     def signature(self) -> str:
-        """The same for two calls that ask the same thing."""
-        if self._signed is None or self._signed[0] is not self.arguments:
-            self._signed = self.arguments, json.dumps([self.name, parsed(self.arguments) or {}], sort_keys=True)
-        return self._signed[1]
+        """A text that is the same for two calls that ask the same thing."""
+        if not self._signature or self._signed_arguments is not self.arguments:
+            self._signature = json.dumps([self.name, parsed(self.arguments) or {}], sort_keys=True)
+            self._signed_arguments = self.arguments
+        return self._signature
 
     def event(self) -> ToolCall:
         """The call as evidence."""
@@ -57,6 +59,13 @@ class Result(NamedTuple):
 
 
 Part = Message | Call | Result
+
+
+def tool_problem(stated: JsonValue, *, failed: bool) -> ToolProblem | None:
+    """The problem that a report names, if it is one of ours, and otherwise only whether the call failed."""
+    if stated in get_args(ToolProblem):
+        return cast(ToolProblem, stated)
+    return "failed" if failed else None
 
 
 def _reports_error(result: str) -> bool:

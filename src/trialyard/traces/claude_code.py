@@ -63,12 +63,12 @@ def read_claude_code(*lines: Json) -> Conversation:
     transcript = Transcript()
     transcript.add(parts)
     opening = (main or ordered)[0]
-    known = {
-        "id": session_of(opening),
-        "started": _time(opening) or None,
-        "attributes": short_values({key: opening.get(key) for key in ("cwd", "gitBranch", "version", "entrypoint")}),
-    }
-    read = transcript.conversation(_usage(ordered)).model_copy(update=known)
+    read = transcript.conversation(
+        _usage(ordered),
+        conversation_id=session_of(opening),
+        started=_time(opening) or None,
+        attributes=short_values({key: opening.get(key) for key in ("cwd", "gitBranch", "version", "entrypoint")}),
+    )
     stated = len(read.evidence.calls) + _unread_calls(entries, subagent_calls)
     return read.with_stated_calls(stated, "the others are a subagent's, whose file is not among those audited")
 

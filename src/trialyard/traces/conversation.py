@@ -41,6 +41,10 @@ class Conversation(StoredModel):
     difference: str = ""
     """How what was read differs from what its source says that it holds."""
 
+    def with_id(self, conversation_id: str, started: float | None = None) -> Self:
+        """The conversation under the id, and with the start, that its format gives it outside its messages."""
+        return self.model_copy(update={"id": conversation_id or self.id, "started": started or self.started})
+
     def with_ending(self) -> Self:
         """The conversation of a format that is saved at the end, so that a last call does not mean it was cut short."""
         return self.model_copy(update={"gaps": tuple(gap for gap in self.gaps if gap != "ending")})
@@ -71,7 +75,8 @@ def stated_calls(document: Json) -> int | None:
     """The number of tool calls that a log or a trajectory says it has, under one of the usual names."""
     holders = [document, *(mapping(document.get(key)) for key in ("metadata", "usage", "stats", "metrics", "extra"))]
     for holder in holders:
-        if (count := number(first(holder, *_COUNT_KEYS, "tool_calls"))) is not None:
+        count = number(first(holder, *_COUNT_KEYS, "tool_calls"))
+        if count is not None:
             return int(count)
     return None
 

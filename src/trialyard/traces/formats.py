@@ -87,7 +87,10 @@ _SIGNATURES = {b"PAR1": "a Parquet file", b"SQLite format 3": "a SQLite database
 
 def name_format(document: JsonValue) -> Format | None:
     """The format of a document, or of a list of rows, where its shape is a known one."""
-    return next((known for known in _FORMATS if all(_has(document, path) for path in known.keys.split())), None)
+    for known in _FORMATS:
+        if all(_has(document, path) for path in known.keys.split()):
+            return known
+    return None
 
 
 def name_binary(head: bytes) -> str | None:

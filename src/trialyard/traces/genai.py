@@ -1,15 +1,15 @@
 """Reads a conversation from spans with GenAI or OpenInference attributes."""
 
 from collections.abc import Iterable
-from itertools import groupby
-from typing import cast, get_args
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from trialyard.core.evidence import Message, ToolProblem, Usage
+from trialyard.core.evidence import Message, Usage
 from trialyard.core.json import Json, first, listed, mapping, number, parsed, text
 from trialyard.core.stops import Stop
-from trialyard.traces.calls import Call, Part
+from trialyard.traces.calls import Call, Part, tool_problem
 from trialyard.traces.conversation import MAX_ATTRIBUTES, Conversation, short_values
 from trialyard.traces.log_events import with_log_events
 from trialyard.traces.messages import read_parts
@@ -42,8 +42,15 @@ _SPENT = {
 _CONTENT = ("gen_ai.prompt", "gen_ai.completion", "gen_ai.input", "gen_ai.output", "llm.", "input.", "output.")
 
 
+class _Exchange(NamedTuple):
+    """What a model or an agent was sent, and what it replied."""
+
+    sent: list[Part]
+    reply: list[Part]
+
+
 def is_about_an_agent(span: Span) -> bool:
-    """Other spans, such as those of HTTP requests, only tie these together."""
+    """Whether the span has GenAI attributes. Others, such as those of HTTP requests, only tie these together."""
     return span.event is not None or any(key.startswith(_NAMESPACES) for key in span.attributes)
 
 
@@ -53,28 +60,41 @@ def read_spans(spans: Iterable[Span]) -> Conversation:
     transcript = Transcript()
     for _, trace in groupby(tree.spans, key=lambda span: span.trace):
         _read_trace(list(trace), tree, transcript)
+    traces = tuple(dict.fromkeys(span.trace for span in tree.spans))
+    named = (span.conversation for span in tree.spans if span.conversation)
+    read = transcript.conversation(
+        _usage(tree),
+        conversation_id=next(chain(named, traces), ""),
+        started=next((span.start or None for span in tree.spans), None),
+        traces=traces,
+        attributes=_selectable_attributes(tree),
+    )
+    return _with_stated_parts(_with_crash(read, tree), tree)
+
+
+def _selectable_attributes(tree: SpanTree) -> dict[str, str]:
+    """What rules can select by. The earliest span that has an attribute gives it."""
     attributes: dict[str, str] = {}
     for span in tree.spans:
-        if len(attributes) < MAX_ATTRIBUTES:
-            attributes = (
-                short_values({k: v for k, v in span.attributes.items() if not k.startswith(_CONTENT)}) | attributes
-            )
-    traces = tuple(dict.fromkeys(span.trace for span in tree.spans))
-    known = {
-        "id": next((span.conversation for span in tree.spans if span.conversation), traces[0] if traces else ""),
-        "started": (tree.spans[0].start or None) if traces else None,
-        "traces": traces,
-        "attributes": attributes,
-    }
-    read = transcript.conversation(_usage(tree))
-    roots = (s for s in tree.spans if is_about_an_agent(s) and not any(map(is_about_an_agent, tree.above(s))))
-    if crashed := next((span for span in roots if span.error is not None and not _tool(span)), None):
-        stop = {"stop": Stop.AGENT_ERROR, "cause": f"{crashed.name}: {crashed.error or 'failed'}"}
-        read = read.model_copy(update={"evidence": read.evidence.model_copy(update=stop)})
-    return _checked(read.model_copy(update=known), tree)
+        if len(attributes) >= MAX_ATTRIBUTES:
+            break
+        own = {key: value for key, value in span.attributes.items() if not key.startswith(_CONTENT)}
+        attributes = short_values(own) | attributes
+    return attributes
 
 
-def _checked(read: Conversation, tree: SpanTree) -> Conversation:
+def _with_crash(read: Conversation, tree: SpanTree) -> Conversation:
+    """The conversation, stopped by the agent's error where one of the agent's outermost spans failed."""
+    for span in tree.spans:
+        if span.error is None or not is_about_an_agent(span) or _tool(span):
+            continue
+        if not any(map(is_about_an_agent, tree.above(span))):
+            stop = {"stop": Stop.AGENT_ERROR, "cause": f"{span.name}: {span.error or 'failed'}"}
+            return read.model_copy(update={"evidence": read.evidence.model_copy(update=stop)})
+    return read
+
+
+def _with_stated_parts(read: Conversation, tree: SpanTree) -> Conversation:
     """The conversation, marked where its export tells of spans or calls that it does not hold."""
     for span in tree.spans:
         if not span.children:
@@ -107,32 +127,46 @@ def _tool(span: Span) -> str:
 
 def _read_trace(spans: list[Span], tree: SpanTree, transcript: Transcript) -> None:
     own = [span for span in spans if not _tool(span) and not any(map(_tool, tree.above(span)))]
-    talk = {span.id: parts for span in own if any(parts := _talk(span.attributes))}
-    requests = {span.id for span in tree.innermost([s for s in own if s.id in talk and "agent" not in _kind(s)])}
-    asked, answered = _frame([span for span in own if span.id not in requests], talk)
+    exchanges: dict[str, _Exchange] = {}
+    for span in own:
+        exchange = _exchange(span.attributes)
+        if exchange.sent or exchange.reply:
+            exchanges[span.id] = exchange
+    with_models = [span for span in own if span.id in exchanges and "agent" not in _kind(span)]
+    requests = {span.id for span in tree.innermost(with_models)}
+    asked, answered = _outer_exchange([span for span in own if span.id not in requests], exchanges)
     transcript.catch_up(asked, new_turn=True)
     question = asked[-1].text.strip() if asked and isinstance(asked[-1], Message) else ""
     new_turn = not asked
     before = len(transcript.events)
     for span in spans:
         if span.id in requests:
-            history, reply = talk[span.id]
+            history, reply = exchanges[span.id]
             transcript.catch_up([part for part in history if not _wraps(part, question)], new_turn=new_turn)
             transcript.add(reply)
-            transcript.offer(_definitions(span.attributes))
+            transcript.add_tools(_definitions(span.attributes))
             new_turn = False
-        elif (name := _tool(span)) and not name.startswith("(merged"):
-            around = [tool for above in tree.above(span) if (tool := _tool(above))]
-            if name not in around and not (around and _kind(span).startswith("retriev")):
-                transcript.ran(_call(span, name))
-                description = first(span.attributes, "gen_ai.tool.description", "tool.description")
-                transcript.offer({"name": name, "description": description})
+        else:
+            _read_tool_span(span, tree, transcript)
     if len(transcript.events) == before and any(isinstance(part, Call) for part in answered):
         _read_summary(answered, transcript)
         return
     last = transcript.events[-1] if transcript.events else None
     if not (requests and isinstance(last, Message) and last.role == "assistant"):
         transcript.add([part for part in answered if isinstance(part, Message) and part.role == "assistant"][-1:])
+
+
+def _read_tool_span(span: Span, tree: SpanTree, transcript: Transcript) -> None:
+    """Takes the call that a span ran, unless the span only repeats or serves a call around it."""
+    name = _tool(span)
+    if not name or name.startswith("(merged"):
+        return
+    around = list(filter(None, map(_tool, tree.above(span))))
+    if name in around or (around and _kind(span).startswith("retriev")):
+        return
+    transcript.add_run(_call(span, name))
+    description = first(span.attributes, "gen_ai.tool.description", "tool.description")
+    transcript.add_tools({"name": name, "description": description})
 
 
 def _read_summary(answered: list[Part], transcript: Transcript) -> None:
@@ -143,16 +177,16 @@ def _read_summary(answered: list[Part], transcript: Transcript) -> None:
         transcript.add(answered)
 
 
-def _frame(spans: list[Span], talk: dict[str, tuple[list[Part], list[Part]]]) -> tuple[list[Part], list[Part]]:
+def _outer_exchange(spans: list[Span], exchanges: dict[str, _Exchange]) -> _Exchange:
     """What the agent as a whole was asked, and what it answered, by its outermost span that says."""
     for span in spans:
-        if "agent" in _kind(span) and span.id in talk:
-            return talk[span.id]
+        if "agent" in _kind(span) and span.id in exchanges:
+            return exchanges[span.id]
         if _kind(span) in ("agent", "chain", "invoke_agent") and "input.value" in span.attributes:
             question = _words(span.attributes["input.value"], "input", "question", "query")
             answer = _words(span.attributes.get("output.value"), "answer", "output", "result")
-            return read_parts([question] if question else []), read_parts([answer] if answer else [], "assistant")
-    return [], []
+            return _Exchange(read_parts([{"content": question}]), read_parts([{"content": answer}], "assistant"))
+    return _Exchange([], [])
 
 
 def _words(value: JsonValue, *keys: str) -> str:
@@ -163,24 +197,24 @@ def _words(value: JsonValue, *keys: str) -> str:
 
 def _wraps(part: Part, question: str) -> bool:
     """It is a prompt template filled with the user's question, which is known in its own words."""
-    is_user = isinstance(part, Message) and part.role == "user"
-    return is_user and len(question) > 10 and question in cast(Message, part).text.strip() != question
+    if not isinstance(part, Message) or part.role != "user" or len(question) <= 10:
+        return False
+    return question in part.text and question != part.text.strip()
 
 
-def _talk(attributes: Json) -> tuple[list[Part], list[Part]]:
-    """What a model was sent, and what it replied."""
+def _exchange(attributes: Json) -> _Exchange:
     request = mapping(parsed(attributes.get("gcp.vertex.agent.llm_request")))
     system = attributes.get("gen_ai.system_instructions") or mapping(request.get("config")).get("system_instruction")
-    sent = _nested(attributes, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages") or request.get(
-        "contents"
-    )
+    sent = _nested(attributes, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages")
+    sent = sent or request.get("contents")
     reply: JsonValue = _nested(attributes, "gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
-    if reply is None and (output := attributes.get("gen_ai.output")):
+    output = attributes.get("gen_ai.output")
+    if reply is None and output:
         calls = [call for call in listed(parsed(output)) if "tool.name" in mapping(call)]
         reply = [{"content": calls or text(output)}]
     reply = reply or mapping(parsed(attributes.get("gcp.vertex.agent.llm_response"))).get("content")
     instructions = read_parts([{"parts": parsed(system)}], "system") if system else []
-    return instructions + read_parts(sent), read_parts(reply, "assistant")
+    return _Exchange(instructions + read_parts(sent), read_parts(reply, "assistant"))
 
 
 def _nested(attributes: Json, *names: str) -> JsonValue:
@@ -220,15 +254,15 @@ def _call(span: Span, name: str) -> Call:
     if isinstance(parsed(arguments), str) and not any(key in attributes for key in _ARGUMENTS):
         arguments = {"query" if _kind(span).startswith("retriev") else "input": arguments}
     result = first(attributes, *_RESULT, "output.value", "traceloop.entity.output")
-    result = _nested(attributes, "retrieval.documents") if result is None else result
+    if result is None:
+        result = _nested(attributes, "retrieval.documents")
     problem = attributes.get("error.type")
-    failed: ToolProblem | None = "failed" if problem or span.error is not None else None
     return Call(
         name=name,
         id=text(first(attributes, *CALL_ID_KEYS)),
         arguments=arguments,
         result=(span.error or None) if result is None else text(result),
-        error=cast(ToolProblem, problem) if problem in get_args(ToolProblem) else failed,
+        error=tool_problem(problem, failed=bool(problem) or span.error is not None),
         seconds=max(span.end - span.start, 0),
     )
 

@@ -1,7 +1,7 @@
 """Reads the conversation of one sample in an Inspect log."""
 
-from trialyard.core.json import Json, moment, objects, text
-from trialyard.traces.conversation import Conversation
+from trialyard.core.json import Json, mapping, moment, objects, text
+from trialyard.traces.conversation import Conversation, short_values
 from trialyard.traces.messages import read_logs
 
 
@@ -11,13 +11,12 @@ def is_inspect_sample(document: Json) -> bool:
 
 
 def read_inspect_sample(sample: Json) -> Conversation:
-    """Its messages. Its events, where they were logged, tell how many calls there were in all."""
-    log = {key: sample.get(key) for key in ("messages", "epoch", "metadata")}
-    known = {
-        "id": f"{text(sample.get('id'))}-epoch-{text(sample.get('epoch'))}",
-        "started": moment(sample.get("started_at")),
-    }
-    read = read_logs([log]).with_ending().model_copy(update=known)
+    """The conversation in a sample's messages. Its events, where they were logged, tell how many calls there were."""
+    # Its metadata comes from the data set, so it gives attributes, and states nothing of the conversation.
+    attributes = short_values(mapping(sample.get("metadata")), "metadata.")
+    log: Json = {"messages": sample.get("messages"), "epoch": sample.get("epoch"), **attributes}
+    name = f"{text(sample.get('id'))}-epoch-{text(sample.get('epoch'))}"
+    read = read_logs([log]).with_ending().with_id(name, moment(sample.get("started_at")))
     ran = sum(event.get("event") == "tool" for event in objects(sample.get("events")))
     if ran > len(read.evidence.calls):  # a call that was asked for and never run has no event
         return read.with_stated_calls(ran, "the others are only in its events, as a subagent's are")

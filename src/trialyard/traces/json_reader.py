@@ -19,7 +19,9 @@ class JsonReader:
     """A place in a file of JSON or JSON Lines."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
+        self._file = file
+        self._text = ""
+        self._at = 0
         self._fresh_line = False
         self.line = 1
 

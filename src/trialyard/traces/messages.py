@@ -9,7 +9,7 @@ from trialyard.core.evidence import Message, Usage
 from trialyard.core.json import Json, first, listed, mapping, moment, number, objects, parsed, text
 from trialyard.traces.calls import Call, Part, Result
 from trialyard.traces.conversation import Conversation, short_values, stated_calls
-from trialyard.traces.tool_blocks import is_tool_block, read_call, read_result, tool_parts
+from trialyard.traces.tool_blocks import is_tool_block, read_call, read_result, read_ui_call, tool_parts
 from trialyard.traces.transcript import Transcript
 
 MESSAGE_KEYS = ("messages", "traj", "conversation", "history", "input")
@@ -20,6 +20,8 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     **dict.fromkeys(("assistant", "model", "ai", "agent"), "assistant"),
 }
 _LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
+_RESULT_ROLES = ("tool", "function", "toolresult", "tool_result", "ipython")
+_STEP_START: Json = {"type": "step-start"}
 
 
 def is_message(value: JsonValue) -> bool:
@@ -31,7 +33,20 @@ def is_message(value: JsonValue) -> bool:
 
 def read_parts(messages: JsonValue, role: str = "user") -> list[Part]:
     """What the messages said, asked of tools and were told by them. `role` is for those that name none."""
-    return [part for message in listed(parsed(messages)) for part in _message(message, role)]
+    return [part for message in listed(parsed(messages)) for step in _steps(message) for part in _message(step, role)]
+
+
+def _steps(message: JsonValue) -> list[JsonValue]:
+    """A message for each of the model's replies, where Vercel's AI SDK keeps a whole turn as one message."""
+    if not isinstance(message, dict) or "parts" not in message or _STEP_START not in listed(message["parts"]):
+        return [message]
+    steps: list[list[JsonValue]] = [[]]
+    for part in listed(message["parts"]):
+        if part == _STEP_START:
+            steps.append([])
+        else:
+            steps[-1].append(part)
+    return [{"role": message.get("role"), "parts": parts} for parts in steps]
 
 
 def _from_langchain(message: Json) -> Json:
@@ -39,7 +54,8 @@ def _from_langchain(message: Json) -> Json:
     kind, fields = message.get("type"), mapping(message.get("data")) or message
     if kind == "constructor":
         class_name = text((listed(message.get("id")) or [""])[-1])
-        kind, fields = class_name.removesuffix("Chunk").removesuffix("Message").lower(), mapping(message.get("kwargs"))
+        kind = class_name.removesuffix("Chunk").removesuffix("Message").lower()
+        fields = mapping(message.get("kwargs"))
     if kind not in _LANGCHAIN_TYPES or "content" not in fields or "role" in message:
         return {}
     return {**fields, "role": kind}
@@ -65,7 +81,7 @@ def _message(value: JsonValue, role: str) -> Iterator[Part]:
             used += found
         else:
             spoken.append(block)
-    if role in ("tool", "function") and not used:
+    if role in _RESULT_ROLES and not used:
         yield read_result(message, content)
         return
     # What a message is told comes before its words, and what it asks for comes after them.
@@ -107,8 +123,8 @@ def _listed_calls(message: Json, in_content: Sequence[Call]) -> Iterator[Call]:
     calls = calls or objects(parsed(message.get("function_call")))
     calls = calls or objects(first(mapping(message.get("additional_kwargs")), "tool_calls", "function_call"))
     known = {(call.name, call.id or call.signature) for call in in_content}
-    for entry in calls:
-        call = read_call(mapping(entry.get("tool_call")) or entry)
+    own = [read_call(mapping(entry.get("tool_call")) or entry) for entry in calls]
+    for call in (*own, *map(read_ui_call, objects(message.get("toolInvocations")))):
         if not known or (call.name, call.id or call.signature) not in known:
             yield call
 
@@ -122,7 +138,8 @@ def log_messages(log: Json) -> list[JsonValue]:
     """The messages of a log, or of a request that is logged with its response. Empty where it is neither."""
     for holder in (log, mapping(log.get("request")), mapping(log.get("body"))):
         for key in MESSAGE_KEYS:
-            if any(map(is_message, messages := listed(holder.get(key)))):
+            messages = listed(holder.get(key))
+            if any(map(is_message, messages)):
                 return messages
     return []
 
@@ -136,7 +153,7 @@ def log_ids(log: Json) -> tuple[str, list[str]]:
 
 
 def log_time(log: Json) -> float | None:
-    """When it was written, where it says."""
+    """The time at which a log was written, where it says."""
     times = ("timestamp", "created_at", "created", "time")
     opening = next(iter(objects(log_messages(log))), Json())
     return moment(first(log, *times) or first(opening, *times))
@@ -154,19 +171,24 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
         turns = [part for part in parts if isinstance(part, Message) and part.role == "user"]
         is_later_turn = len(turns) == 1 and bool(opening) and turns != opening
         if is_later_turn and not transcript.continues(parts):
-            transcript.catch_up(parts[: parts.index(turns[0])])
-            transcript.add_turn(parts[parts.index(turns[0]) :])
+            turn_start = parts.index(turns[0])
+            transcript.catch_up(parts[:turn_start])
+            transcript.add_turn(parts[turn_start:])
         else:
             transcript.catch_up(parts)
         opening = opening or turns[:1]
         transcript.add(read_parts(_reply(log), "assistant"))
-        transcript.offer(first(mapping(log.get("request")) or log, "tools", "functions"))
+        transcript.add_tools(first(mapping(log.get("request")) or log, "tools", "functions"))
         attributes = short_values({k: v for k, v in log.items() if k not in ("request", "response")}) | attributes
         for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
-            if (count := number(first(mapping(response.get("usage")), ours, theirs))) is not None:
+            count = number(first(mapping(response.get("usage")), ours, theirs))
+            if count is not None:
                 spent[ours] = spent.get(ours, 0) + int(count)
-    known = {"id": log_ids(logs[0])[0], "started": log_time(logs[0]), "attributes": attributes}
-    read = transcript.conversation(Usage.model_validate(spent)).model_copy(update=known)
+    conversation_id, _ = log_ids(logs[0])
+    usage = Usage(input_tokens=spent.get("input_tokens"), output_tokens=spent.get("output_tokens"))
+    read = transcript.conversation(
+        usage, conversation_id=conversation_id, started=log_time(logs[0]), attributes=attributes
+    )
     # Of several logs, each may count its own turn or all so far.
     return read.with_stated_calls(stated_calls(logs[0])) if len(logs) == 1 else read
 

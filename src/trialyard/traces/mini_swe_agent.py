@@ -11,9 +11,8 @@ def is_mini_swe_agent(document: Json) -> bool:
 
 
 def read_mini_swe_agent(document: Json) -> Conversation:
-    """The agent does nothing but run commands, so a trajectory with no call hides them."""
-    read = read_logs([document]).with_hidden_calls()
-    read = read.model_copy(update={"id": text(document.get("instance_id")) or read.id})
+    """The trajectory's conversation. The agent does nothing but run commands, so one with no call hides them."""
+    read = read_logs([document]).with_hidden_calls().with_id(text(document.get("instance_id")))
     if mapping(document.get("info")).get("exit_status"):
         read = read.with_ending()
     replies = (message for message in objects(document.get("messages")) if message.get("role") != "user")

@@ -18,7 +18,7 @@ _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id",
 
 
 class Span(NamedTuple):
-    """Ids are lower-case hex and times are seconds."""
+    """One span, in whichever format it came. Ids are lower-case hex and times are seconds."""
 
     trace: str
     id: str
@@ -57,10 +57,11 @@ def otlp_spans(document: Json) -> Iterator[Span]:
 
 
 def read_span(span: Json) -> Span:
-    """Raises ValueError where it has no trace id."""
+    """One span of OTLP JSON or of an SDK's own. Raises ValueError where it has no trace id."""
     context, status = mapping(span.get("context")) or span, mapping(span.get("status"))
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or mapping(span.get("parent")).get("span_id")
-    if not (trace := hex_id(first(context, "traceId", "trace_id"))):
+    trace = hex_id(first(context, "traceId", "trace_id"))
+    if not trace:
         raise ValueError("a span has no trace id")
     start = moment(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")) or 0
     failed = text(first(status, "code", "status_code")).lower() in ("2", "error", "status_code_error")
@@ -88,7 +89,9 @@ def hex_id(value: JsonValue, digits: int = 32) -> str:
     if re.fullmatch(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=", spelt):
         return base64.b64decode(spelt).hex()
     bare = spelt.lower().removeprefix("0x").replace("-", "")
-    return (bare.zfill(digits) if bare.strip("0") else "") if re.fullmatch(r"[0-9a-f]+", bare) else spelt
+    if not _PLAIN_ID.fullmatch(bare):
+        return spelt
+    return bare.zfill(digits) if bare.strip("0") else ""
 
 
 def attributes_of(holder: JsonValue) -> Json:

@@ -14,13 +14,15 @@ def is_promptfoo_result(document: Json) -> bool:
 
 
 def read_promptfoo_result(result: Json) -> Conversation:
-    """The provider may be an agent whose calls promptfoo never sees, so a result that shows none hides them."""
+    """The result's conversation. promptfoo may never see an agent's calls, so one that shows none hides them."""
     prompt = mapping(result.get("prompt")).get("raw")
     sent = listed(parsed(prompt))
     if not any(map(is_message, sent)):
         sent = [{"role": "user", "content": prompt}]
     response = mapping(result.get("response"))
-    reported = [part for call in objects(mapping(response.get("metadata")).get("toolCalls")) for part in _ran(call)]
+    reported = [
+        part for call in objects(mapping(response.get("metadata")).get("toolCalls")) for part in _call_messages(call)
+    ]
     log: Json = {
         "id": result.get("id"),
         "messages": [*sent, *reported],
@@ -30,7 +32,7 @@ def read_promptfoo_result(result: Json) -> Conversation:
     return read_logs([log]).with_ending().with_hidden_calls()
 
 
-def _ran(call: Json) -> list[JsonValue]:
+def _call_messages(call: Json) -> list[JsonValue]:
     """A call that a provider for an agent SDK reports, with its result."""
     messages: list[JsonValue] = [{"role": "assistant", "tool_calls": [call]}]
     output = first(call, "output", "result")

@@ -25,7 +25,7 @@ _LIST_HOLDERS = ("observations", "runs", "simulations", "samples", "results")
 
 
 class Piece(NamedTuple):
-    """One thing found. A resource applies to the spans with its `batch`, which may come before it."""
+    """One record or problem of a file. A resource applies to the spans with its `batch`, which may come before it."""
 
     kind: str
     """One of `kind_of`'s, `resource`, `problem` for damage, or `unread` for sound JSON of another format."""
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 @dataclass
-class _Outcome:
+class _Contents:
     """What a value was found to hold."""
 
     found: bool = False
@@ -47,7 +47,7 @@ class _Outcome:
     cause: str = ""
     is_named: bool = False
 
-    def add(self, other: "_Outcome") -> None:
+    def add(self, other: "_Contents") -> None:
         self.found |= other.found
         if not self.unread:
             self.line, self.cause, self.is_named = other.line, other.cause, other.is_named
@@ -92,14 +92,14 @@ class _Walker:
     def document(self) -> Iterator[Piece]:
         """The pieces of the next top-level value, and then one for all in it that was not read."""
         line, opening = self._reader.line, self._reader.peek()
-        outcome = yield from self._walk(0, 0)
-        if outcome.unread:
-            yield Piece("unread", outcome.line, {"cause": outcome.cause, "count": outcome.unread})
-        elif not outcome.found:
+        contents = yield from self._walk(0, 0)
+        if contents.unread:
+            yield Piece("unread", contents.line, {"cause": contents.cause, "count": contents.unread})
+        elif not contents.found:
             cause = "a list with no span, message or step" if opening == "[" else "not JSON"
             yield Piece("unread", line, {"cause": cause, "count": 1})
 
-    def _walk(self, depth: int, batch: int) -> Generator[Piece, None, _Outcome]:
+    def _walk(self, depth: int, batch: int) -> Generator[Piece, None, _Contents]:
         if depth > _MAX_DEPTH:
             raise RecursionError
         opening = self._reader.peek()
@@ -108,22 +108,22 @@ class _Walker:
         if opening == "{":
             return (yield from self._object(depth, batch))
         self._reader.value()
-        return _Outcome()
+        return _Contents()
 
-    def _list(self, depth: int, batch: int, texts: list[JsonValue]) -> Generator[Piece, None, _Outcome]:
+    def _list(self, depth: int, batch: int, texts: list[JsonValue]) -> Generator[Piece, None, _Contents]:
         """`texts` takes the items that are text, such as the ids of records that are elsewhere."""
         self._batches += 1
-        own, outcome = self._batches, _Outcome()
+        own, contents = self._batches, _Contents()
         for _ in self._reader.members("]"):
             if self._reader.peek() == '"':
                 texts.append(self._reader.value())
             else:
-                outcome.add((yield from self._walk(depth + 1, batch or -own)))
-        return outcome
+                contents.add((yield from self._walk(depth + 1, batch or -own)))
+        return contents
 
-    def _object(self, depth: int, batch: int) -> Generator[Piece, None, _Outcome]:
+    def _object(self, depth: int, batch: int) -> Generator[Piece, None, _Contents]:
         reader = self._reader
-        line, record, inside = reader.line, Json(), _Outcome()
+        line, record, inside = reader.line, Json(), _Contents()
         if batch <= 0:
             self._batches += 1
         own = batch if batch > 0 else self._batches
@@ -148,29 +148,29 @@ class _Walker:
             if kind != "bookkeeping":
                 yield Piece(kind, line, record, batch if kind == "message" else 0)
             # What a record keeps under a holder's name is its own data, unless records are among it.
-            return inside if inside.found else _Outcome(found=True)
+            return inside if inside.found else _Contents(found=True)
         if "resource" in record and (inside.found or not record.keys().isdisjoint(_SCOPES)):
             yield Piece("resource", line, record, own)
-        return _holder_outcome(record, line, inside)
+        return _holder_contents(record, line, inside)
 
-    def _records(self, kind: str, batch: int, kept: list[JsonValue]) -> Generator[Piece, None, _Outcome]:
+    def _records(self, kind: str, batch: int, kept: list[JsonValue]) -> Generator[Piece, None, _Contents]:
         """`kept` takes Jaeger's spans, which need the processes that their trace lists after them."""
-        outcome = _Outcome()
+        contents = _Contents()
         for _ in self._reader.members("]"):
             record = self._reader.value()
             if not isinstance(record, dict):
                 continue
             if "startTimeUnixNano" in record:  # OTLP's own spelling, and by far the most frequent
-                outcome.found = True
+                contents.found = True
                 yield Piece(kind, self._reader.line, record, batch)
             elif is_jaeger_span(record):
                 kept.append(record)
             elif is_look_alike(record):
-                outcome.add(_holder_outcome(record, self._reader.line, _Outcome()))
+                contents.add(_holder_contents(record, self._reader.line, _Contents()))
             else:
-                outcome.found = True
+                contents.found = True
                 yield Piece(kind_of(record) or kind, self._reader.line, record, batch)
-        return outcome
+        return contents
 
 
 def _holds_promptfoo_results(key: str, before: Json) -> bool:
@@ -178,14 +178,14 @@ def _holds_promptfoo_results(key: str, before: Json) -> bool:
     return key == "results" and ("evalId" in before or not before)
 
 
-def _holder_outcome(record: Json, line: int, inside: _Outcome) -> _Outcome:
-    """The outcome of an object that is no record: a holder of some, an empty export, or something else."""
+def _holder_contents(record: Json, line: int, inside: _Contents) -> _Contents:
+    """The contents of an object that is no record: a holder of some, an empty export, or something else."""
     if inside.found:
         return inside
     if cause := named_refusal(record):
-        return _Outcome(unread=1, line=line, cause=cause, is_named=True)
+        return _Contents(unread=1, line=line, cause=cause, is_named=True)
     if inside.is_named:
         return inside
     if not inside.unread and not record.keys().isdisjoint((*_OTLP_HOLDER_KEYS, "spans")):
-        return _Outcome(found=True)
-    return _Outcome(unread=1, line=line, cause=plain_refusal(record))
+        return _Contents(found=True)
+    return _Contents(unread=1, line=line, cause=plain_refusal(record))

@@ -23,7 +23,7 @@ def read_tau(entry: Json) -> Conversation:
     log["messages"] = spoken
     read = read_logs([log]).with_ending()
     name = read.id or f"task-{text(entry.get('task_id'))}-trial-{text(entry.get('trial')) or 0}"
-    read = read.model_copy(update={"id": name, "started": moment(entry.get("start_time")) or read.started})
+    read = read.with_id(name, moment(entry.get("start_time")))
     if not read.evidence.transcript:
         return read.with_hidden_calls().model_copy(update={"missing": "the result holds no message"})
     return read

@@ -1,5 +1,7 @@
 """Reads a tool call or its result from one block of a message, as each provider and library spells it."""
 
+import re
+
 from pydantic import JsonValue
 
 from trialyard.core.json import Json, first, mapping, text
@@ -21,12 +23,17 @@ _BUILT_IN_CALLS = (
     *("computer_call", "local_shell_call", "shell_call", "apply_patch_call"),
 )
 """Items of OpenAI's Responses API. Most name their tool by their type, and some hold their own result."""
+_ITEM_STATUSES = ("completed", "in_progress", "incomplete", "failed")
+_LIKE_A_CALL = re.compile(r"(tool|function).?(call|use|request|invocation)|^tool$", re.IGNORECASE)
+_LIKE_A_RESULT = re.compile(r"result|response|output", re.IGNORECASE)
 
 
 def is_tool_block(block: Json) -> bool:
     """Whether its type is that of a call or a result."""
     kind = block.get("type")
-    return isinstance(kind, str) and (kind in (*_CALLS, *_RESULTS, *_BUILT_IN_CALLS) or kind.endswith(_RESULT_ENDINGS))
+    if not isinstance(kind, str):
+        return False
+    return kind in _CALLS or kind in _RESULTS or kind.endswith(_RESULT_ENDINGS) or _is_built_in_call(block, kind)
 
 
 def content_text(content: JsonValue) -> str:
@@ -45,27 +52,45 @@ def tool_parts(block: Json) -> list[Call | Result]:
     kind = kind or next((key for key in _UNTYPED if block.get(key)), "")
     if kind == "function" and _is_openai_call(block):
         return [read_call(block)]
-    if kind in _BUILT_IN_CALLS:
+    if _is_built_in_call(block, kind):
         return [_built_in_call(block, kind)]
+    if kind == "tool-invocation" or ("state" in block and "toolCallId" in block):
+        return [read_ui_call(mapping(block.get("toolInvocation")) or block)]
     block = mapping(block.get(kind)) or block
     if kind in _RESULTS or kind.endswith(_RESULT_ENDINGS):
         return [read_result(block, first(block, "response", "result", "output", "content"))]
     is_untyped_call = "tool.name" in block or (not kind and "toolName" in block)
-    return [read_call(block)] if kind in _CALLS or is_untyped_call else []
+    # A spelling that is not known is still a call. If its name cannot be read, the conversation says so.
+    is_other_call = _LIKE_A_CALL.search(kind) and not _LIKE_A_RESULT.search(kind)
+    return [read_call(block)] if kind in _CALLS or is_untyped_call or is_other_call else []
+
+
+def read_ui_call(part: Json) -> Call:
+    """A call as the UI messages of Vercel's AI SDK keep it: with its result, and often named only by its type."""
+    call = read_call(part)
+    call.name = call.name or text(part.get("type")).removeprefix("tool-")
+    result = first(part, "output", "result", "errorText")
+    if result is not None:
+        call.result = text(result)
+    if part.get("state") == "output-error":
+        call.error = "failed"
+    return call
 
 
 def read_call(call: Json) -> Call:
     """A call, from a block or from an entry in a message's list of calls."""
     function = mapping(first(call, "function", "custom")) or call
-    name = first(function, "name", "tool.name", "toolName", "function")  # Inspect's `function` is the name
+    # Inspect's `function` is the name.
+    name = first(function, "name", "tool.name", "toolName", "tool_name", "function_name", "function", "tool")
     arguments = first(function, "arguments", "args", "input", "tool.args")
-    return Call(text(name), text(first(call, "call_id", "toolCallId", "toolUseId", "id")), arguments)
+    call_id = first(call, "call_id", "toolCallId", "toolUseId", "id")
+    return Call("" if isinstance(name, dict | list) else text(name), text(call_id), arguments)
 
 
 def read_result(source: Json, content: JsonValue) -> Result:
     """A result, from a block or from a tool's own message."""
     error = source.get("error")
-    failed = source.get("is_error") is True or source.get("status") == "error" or bool(error)
+    failed = first(source, "is_error", "isError") is True or source.get("status") == "error" or bool(error)
     call_id = first(source, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "id")
     told = content_text(content) or text(mapping(error).get("message"))
     return Result(told, text(call_id), text(first(source, "name", "toolName")), failed)
@@ -74,6 +99,13 @@ def read_result(source: Json, content: JsonValue) -> Result:
 def _is_openai_call(block: Json) -> bool:
     """A tool's definition has the same type, and parameters in place of arguments."""
     return "arguments" in mapping(block.get("function"))
+
+
+def _is_built_in_call(item: Json, kind: str) -> bool:
+    """The API keeps gaining such tools, so a newer one is known by the form that all have."""
+    if not kind.endswith("_call") or kind in _CALLS:
+        return False
+    return kind in _BUILT_IN_CALLS or ("id" in item and item.get("status") in _ITEM_STATUSES)
 
 
 def _built_in_call(item: Json, kind: str) -> Call:

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from trialyard.core.evidence import Evidence, Message, Usage
 from trialyard.core.json import first, listed, mapping, parsed, text
+from trialyard.core.text import counted
 from trialyard.traces.call_matching import KnownCalls, WaitingCalls, arguments_agree, best_match, ids_agree, latest
 from trialyard.traces.calls import Call, Part, Result
 from trialyard.traces.conversation import Conversation, Gap, OfferedTool
@@ -16,7 +17,7 @@ _Outline = list[tuple[str, str]]
 
 
 class Transcript:
-    """One conversation in the making. It takes the reports in the order of their time."""
+    """The builder of one conversation. It takes the reports in the order of their time."""
 
     def __init__(self) -> None:
         self.events: list[Message | Call] = []
@@ -67,7 +68,7 @@ class Transcript:
             else:
                 self._answer(part)
 
-    def ran(self, run: Call) -> None:
+    def add_run(self, run: Call) -> None:
         """Takes a tool's own report, of a call that the model may be known to have asked for."""
         call = best_match(
             latest(self._not_run, run.name),
@@ -80,19 +81,30 @@ class Transcript:
             self._append(run, in_history=False)
             return
         del self._not_run[call]
-        call.arguments = run.arguments if call.arguments is None else call.arguments
+        if call.arguments is None:
+            call.arguments = run.arguments
         call.result, call.error, call.seconds = run.result, run.error, run.seconds
 
-    def offer(self, definitions: JsonValue) -> None:
+    def add_tools(self, definitions: JsonValue) -> None:
         """Takes tool definitions, in OpenAI's form or bare."""
         for entry in listed(parsed(definitions)):
             tool = mapping(mapping(parsed(entry)).get("function") or parsed(entry))
-            if (name := text(tool.get("name"))) and not (name in self.tools and self.tools[name].parameters):
+            name = text(tool.get("name"))
+            is_described = name in self.tools and self.tools[name].parameters
+            if name and not is_described:
                 schema = mapping(parsed(first(tool, "parameters", "input_schema", "inputSchema")))
                 self.tools[name] = OfferedTool(name=name, description=text(tool.get("description")), parameters=schema)
 
-    def conversation(self, usage: Usage) -> Conversation:
-        """All that was taken."""
+    def conversation(
+        self,
+        usage: Usage,
+        *,
+        conversation_id: str = "",
+        started: float | None = None,
+        traces: tuple[str, ...] = (),
+        attributes: dict[str, str] | None = None,
+    ) -> Conversation:
+        """The conversation that the reports make, with what they lack."""
         calls = [event for event in self.events if isinstance(event, Call)]
         said = [event for event in self.events if isinstance(event, Message) and event.text]
         answer = next((message.text for message in reversed(said) if message.role == "assistant"), None)
@@ -108,12 +120,20 @@ class Transcript:
             answer=answer,
             usage=usage.model_copy(update={"tool_calls": len(calls)}),
         )
-        return Conversation(
+        conversation = Conversation(
+            id=conversation_id,
+            started=started,
+            traces=traces,
+            attributes=attributes or {},
             evidence=evidence,
             tools=tuple(self.tools.values()),
             unanswered=tuple(place for place, call in enumerate(calls) if call.result is None),
             gaps=tuple(gap for gap, is_absent in absent.items() if is_absent),
         )
+        nameless = sum(not call.name for call in calls)
+        if nameless:  # a rule about one tool would miss them
+            return conversation.with_unread_part(f"the tool's name could not be read in {counted(nameless, 'call')}")
+        return conversation
 
     def _add(self, parts: Iterable[Part], *, in_history: bool) -> None:
         self._waiting.end_step()
@@ -146,14 +166,16 @@ class Transcript:
         if call is None:
             self._append(repeat, in_history=True)
             return
-        call.arguments = repeat.arguments if call.arguments is None else call.arguments
+        if call.arguments is None:
+            call.arguments = repeat.arguments
         self._waiting.add(call, [call.id, repeat.id])
 
     def _answer(self, result: Result) -> None:
         if call := self._waiting.take(result):
             self._not_run.pop(call, None)
             call.result = result.text
-            call.error = call.error or ("failed" if result.failed else None)
+            if result.failed and not call.error:
+                call.error = "failed"
 
 
 def _is_instruction(part: Part) -> bool:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO, TypeVar
 
-from trialyard.adapters.csv import values as values
+from trialyard.adapters.csv import values
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Usage
@@ -56,7 +56,7 @@ class _Header(NamedTuple):
 
 
 class ResultsFile:
-    """Iterate over it for the records. A task's labels are known after that."""
+    """A CSV file of results. Iterate over it for the records; a task's labels are known after that."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
         for column in layout.columns.keys() - COLUMNS:
@@ -134,7 +134,9 @@ class ResultsFile:
                 if all(wanted[column] and wanted[column] in names for column in ("task", "passed")):
                     self._line = number
                     return _Header(number, separator, names)
-                if (score := (len(set(wanted.values()) & set(filter(None, names))), len(names))) > likeness:
+                known_names = set(wanted.values()) & set(filter(None, names))
+                score = (len(known_names), len(names))
+                if score > likeness:
                     best, likeness = _Header(number, separator, names), score
         if not best:
             raise ValueError("has no header such as task,agent,trial,passed")
@@ -161,8 +163,9 @@ class ResultsFile:
 
     def _record(self, row: dict[str, str], comma: bool) -> Record:
         def read(column: str, parse: Callable[[str, bool], T]) -> T | None:
+            text = row.get(column, "")
             try:
-                return None if values.is_blank(text := row.get(column, "")) else parse(text, comma)
+                return None if values.is_blank(text) else parse(text, comma)
             except ValueError as error:
                 raise ValueError(f"{column}: {error}") from None
 

@@ -41,14 +41,16 @@ def choice(column: str, text: str, *words: Word) -> Word:
 
 @lru_cache(1_000)
 def verdict(text: str, pass_at: float | None) -> Verdict:
-    """A word, 1 or 0, or a score against `pass_at`."""
+    """The verdict that a cell gives: by a word, 1 or 0, or a score against `pass_at`."""
     if found := _VERDICTS.get(text.lower()):
         return found
-    if (score := _number(text)) is None:
+    score = _number(text)
+    if score is None:
         raise ValueError(f"passed: {shown(text)} is not true/false, pass/fail or 1/0; leave it empty for no verdict")
     if pass_at is None and score not in (0, 1):
         raise ValueError(f"passed: {shown(text)} is a score, not 1 or 0; give the least that passes with --pass-at")
-    return Verdict.PASS if score >= (1 if pass_at is None else pass_at) else Verdict.FAIL
+    least = 1 if pass_at is None else pass_at
+    return Verdict.PASS if score >= least else Verdict.FAIL
 
 
 def _number(text: str) -> float | None:
@@ -63,7 +65,8 @@ def amount(text: str, decimal_comma: bool) -> float:
             bare = bare.replace(grouped[1], "")
         elif grouped[1] == "," and not decimal_comma:
             raise ValueError(f"{shown(text)} could be {bare.replace(',', '')} or {bare.replace(',', '.')}; write it so")
-    if (number := _number(bare)) is None or number < 0:
+    number = _number(bare)
+    if number is None or number < 0:
         raise ValueError(f"{shown(text)} is not a number of 0 or more")
     return number
 
@@ -86,7 +89,8 @@ def is_day_number(text: str) -> bool:
 
 def moment(text: str, day_first: bool | None, *, days: bool) -> float:
     """Seconds since 1970, from that number (or its milli-, micro- or nanoseconds) or a date. No zone means UTC."""
-    if (seconds := _number(text)) is None:
+    seconds = _number(text)
+    if seconds is None:
         try:
             when = datetime.fromisoformat(text)
         except ValueError:

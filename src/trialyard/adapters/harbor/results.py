@@ -6,14 +6,16 @@ from pathlib import Path, PureWindowsPath
 
 from trialyard.adapters.agents import ForeignAgent, Settings, flat_settings
 from trialyard.adapters.atif import read_chain
-from trialyard.adapters.files import read_object, read_optional, rows_of, score_of
+from trialyard.adapters.files import AS_CSV, count_of, read_object, read_optional, rows_of, score_of
 from trialyard.adapters.harbor.errors import harbor_ending
-from trialyard.adapters.pending import count_of, pending_trials
+from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Entry, ForeignTrial, Note, Pending, Scoring, StatedScore
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Usage
 from trialyard.core.json import Json, listed, mapping, moment, number, text
+from trialyard.core.text import join_some
+from trialyard.traces.conversation import Conversation
 
 _NOT_SETTINGS = ("n_concurrent", "concurrency_group", "include_logs", "exclude_logs", "model_api_key_name")
 _INFO = ("version", "provider")
@@ -21,7 +23,7 @@ _INFO = ("version", "provider")
 
 
 def read_harbor_jobs(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """Each file is a trial's result.json, or lies in a job's folder and stands for the whole job."""
+    """The entries of jobs. Each file is a trial's result.json, or lies in a job's folder and stands for the job."""
     by_folder = {file.resolve().parent: file for file in files}
     jobs = [_Job(file, scoring.score) for folder, file in by_folder.items() if folder.parent not in by_folder]
     versioned: defaultdict[Settings, set[ForeignAgent]] = defaultdict(set)
@@ -38,31 +40,36 @@ def read_harbor_jobs(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]
 
     for job in jobs:
         job.trials = [with_version(trial) for trial in job.trials]
-        for trial in job.trials:
-            yield from _with_transcript(trial)
+        yield from map(_with_transcript, job.trials)
         yield from job.pending()
         yield from job.stated_scores()
+    yield from _names_in_several_datasets(jobs)
 
 
 class _Job:
     """A job's trials without their transcripts, and what it says of them. A lone trial is a job with no plan."""
 
     def __init__(self, file: Path, score: str | None) -> None:
-        self._folder, self._score = file.parent, score
+        self._folder = file.parent
+        self._score = score
+        self.datasets: set[tuple[str, str]] = set()
+        """Each task's name with its dataset's."""
         self._totals: Json = {}
         self._lock: Json = {}
         self._config: Json = {}
-        if "task_name" in (result := read_object(file)):
+        result = read_object(file)
+        if "task_name" in result:
             self.trials = [self._trial(str(file), result)]
             return
-        self._totals, self._lock, self._config = (
-            read_optional(self._folder / name) for name in ("result.json", "lock.json", "config.json")
-        )
+        self._totals = read_optional(self._folder / "result.json")
+        self._lock = read_optional(self._folder / "lock.json")
+        self._config = read_optional(self._folder / "config.json")
         files = list(_result_files(self._folder))
         self.trials = [self._trial(str(each), read_object(each)) for each in files]
         folders = {each.parent.name for each in files}
         for result in rows_of(file, self._totals.get("trial_results") or [], "task_name"):
-            if (name := text(result.get("trial_name"))) not in folders:
+            name = text(result.get("trial_name"))
+            if name not in folders:
                 self.trials.append(self._trial(f"{file}, trial {name}", result))
 
     def _trial(self, where: str, result: Json) -> ForeignTrial:
@@ -72,22 +79,22 @@ class _Job:
         model = mapping(info.get("model_info"))
         names = [name for name in (text(info.get("name")), text(model.get("name"))) if name]
         version = None if info.get("version") == "unknown" else info.get("version")
-        settings = _settings(where, config) | flat_settings(
-            where, {"version": version, "provider": model.get("provider")}
-        )
-        task, ending = text(result["task_name"]), harbor_ending(result)
+        installed = flat_settings(where, {"version": version, "provider": model.get("provider")})
+        task, dataset = text(result["task_name"]), text(result.get("source"))
+        if dataset:
+            self.datasets.add((task, dataset))
         reward = _reward(where, mapping(mapping(result.get("verifier_result")).get("rewards")), self._score)
         return ForeignTrial(
             where=where,
             task=task,
-            agent=ForeignAgent("/".join(names), settings),
+            agent=ForeignAgent("/".join(names), _settings(where, config) | installed),
             evidence=Evidence(calls_seen=False, usage=_usage(result)),
-            ending=ending,
+            ending=harbor_ending(result),
             score=reward,
             started=moment(result.get("started_at")),
             folder=_folder_name(mapping(config.get("task"))) or task.rpartition("/")[2],
             identity=text(result.get("id")),
-            summary=self._summary("__".join([*names, text(result.get("source")) or "adhoc"])),
+            summary=self._summary("__".join([*names, dataset or "adhoc"])),
             counted_as=_counted_as(result, reward),
         )
 
@@ -99,7 +106,8 @@ class _Job:
         for key, stats in mapping(mapping(self._totals.get("stats")).get("evals")).items():
             metrics = [mapping(metric) for metric in listed(mapping(stats).get("metrics"))]
             means = (number(metric.get(name)) for name in (self._score or "reward", "mean") for metric in metrics)
-            if (mean := next((mean for mean in means if mean is not None), None)) is not None:
+            mean = next((mean for mean in means if mean is not None), None)
+            if mean is not None:
                 yield StatedScore(self._summary(key), "mean reward", mean)
 
     def pending(self) -> Iterator[Pending | Note]:
@@ -143,11 +151,26 @@ class _Job:
                 done.setdefault(agent, Counter())
         tasks = dict.fromkeys(trial.task for trial in self.trials)
         repeats = count_of(self._config.get("n_attempts")) or 1
-        busiest_first = sorted(done.items(), key=lambda item: -item[1].total())
-        for place, (agent, counts) in enumerate(busiest_first):
+        busiest_first = sorted(done, key=lambda agent: -done[agent].total())
+        for place, agent in enumerate(busiest_first):
+            counts = done[agent]
             share = max(total // (len(done) - place), counts.total())
             total -= share
             yield from pending_trials(str(self._folder), agent, counts, tasks=tasks, repeats=repeats, total=share)
+
+
+def _names_in_several_datasets(jobs: list[_Job]) -> Iterator[Note]:
+    """A task has one name wherever it ran, so two datasets' tasks of one name are taken for one."""
+    datasets: defaultdict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        for task, dataset in job.datasets:
+            datasets[task].add(dataset)
+    repeated = sorted(task for task, names in datasets.items() if len(names) > 1)
+    if repeated:
+        yield Note(
+            f"Several datasets have a task named {join_some(repeated)}, and its trials are taken as repeats. "
+            "If those are different tasks, import each dataset as a run of its own."
+        )
 
 
 def _result_files(job: Path) -> Iterator[Path]:
@@ -172,7 +195,7 @@ def _settings(where: object, config: Json) -> Settings:
 
 
 def _configured(agent: ForeignAgent) -> Settings:
-    return frozenset(pair for pair in agent.settings if pair[0] not in _INFO)
+    return frozenset((name, value) for name, value in agent.settings if name not in _INFO)
 
 
 def _counted_as(result: Json, reward: float | None) -> float | None:
@@ -203,22 +226,29 @@ def _usage(result: Json) -> Usage:
     )
 
 
-def _with_transcript(trial: ForeignTrial) -> Iterator[ForeignTrial | Note]:
+def _with_transcript(trial: ForeignTrial) -> ForeignTrial:
+    """The trial with its steps' trajectories. One that cannot be read hides its calls, and leaves the reward."""
     folder = Path(trial.where).parent
     files = [*folder.glob("agent/trajectory.json"), *folder.glob("steps/*/agent/trajectory.json")]
-    chains = sorted(map(read_chain, files), key=lambda chain: chain.conversation.started or 0)
-    if not chains:
-        yield trial
-        return
-    parts = [chain.conversation.evidence for chain in chains]
+    try:
+        steps = sorted((read_chain(file).conversation for file in files), key=lambda step: step.started or 0)
+    except InputError as error:
+        cause = str(error).removesuffix(f". {AS_CSV}")
+        return trial._replace(difference=f"its transcript was not read: {cause}")
+    if not steps:
+        return trial
     evidence = Evidence(
-        transcript=tuple(event for part in parts for event in part.transcript),
-        calls_seen=all(part.calls_seen for part in parts),
-        answer=parts[-1].answer,
-        usage=trial.evidence.usage.model_copy(update={"tool_calls": sum(len(part.calls) for part in parts)}),
+        transcript=tuple(event for step in steps for event in step.evidence.transcript),
+        calls_seen=all(step.evidence.calls_seen for step in steps),
+        answer=steps[-1].evidence.answer,
+        usage=Usage(tool_calls=sum(len(step.evidence.calls) for step in steps)),
     )
-    yield trial._replace(evidence=evidence)
-    yield from (note for chain in chains for note in chain.notes)
+    whole = Conversation(
+        evidence=evidence,
+        gaps=tuple(gap for step in steps for gap in step.gaps),
+        difference=next((step.difference for step in steps if step.difference), ""),
+    )
+    return trial.with_conversation(whole)
 
 
 def _reward(where: str, rewards: Json, name: str | None) -> float | None:

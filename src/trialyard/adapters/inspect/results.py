@@ -11,9 +11,9 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import files_in, parse_document, read_document, rows_of, wrong_format
+from trialyard.adapters.files import count_of, files_in, parse_document, read_document, rows_of, wrong_format
 from trialyard.adapters.inspect.samples import is_unfinished, read_sample, scores_of
-from trialyard.adapters.pending import count_of, pending_trials
+from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Entry, Note, Scoring, StatedScore
 from trialyard.core.errors import InputError
 from trialyard.core.json import Json, listed, mapping, moment, number, text
@@ -47,7 +47,7 @@ class _Log(NamedTuple):
 
 
 def read_inspect_logs(paths: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """A log and its retries share a task id, and are one evaluation. Other logs of one task are further repeats."""
+    """The entries of logs. A log and its retries are one evaluation. Other logs of one task are further repeats."""
     evaluations: defaultdict[tuple[str, ForeignAgent], list[_Log]] = defaultdict(list)
     for file in files_in(paths, lambda path: path.suffix.lower() in (".eval", ".json") and path.name not in INDEXES):
         header = next(_documents(file))
@@ -71,14 +71,15 @@ def _evaluation(logs: list[_Log], score: str | None) -> Iterator[Entry]:
         documents = _documents(log.file)
         next(documents)
         for sample in documents:
-            key = (log.task(sample.get("id")), count_of(sample.get("epoch")) or 1)
+            task = log.task(sample.get("id"))
+            key = (task, count_of(sample.get("epoch")) or 1)
             if sample.get("invalidation"):
                 invalidated.add(key)
             if key in taken or key in invalidated or is_unfinished(sample):
                 continue
             taken.add(key)
             score_names.update(scores_of(sample))
-            trial = read_sample(f"{log.file}, sample {text(sample.get('id'))}", key[0], latest.agent, sample, score)
+            trial = read_sample(f"{log.file}, sample {text(sample.get('id'))}", task, latest.agent, sample, score)
             yield trial._replace(summary=str(latest.file))
     if not taken and mapping(latest.spec.get("config")).get("log_samples") is False:
         raise InputError(f"{latest.file}: was written without its samples; run it again without --no-log-samples")
@@ -107,11 +108,14 @@ def _pending(log: _Log, done: Counter[str]) -> Iterator[Entry]:
 def _chosen_samples(config: Json, dataset: Json) -> int:
     """How many samples were to run. `dataset.samples` is the size before `--limit` and `--sample-id`."""
     size = len(listed(dataset.get("sample_ids")))
-    if not size:
-        size = len(listed(config.get("sample_id"))) or count_of(dataset.get("samples")) or 0
-        start, end = [0, *(count_of(bound) or 0 for bound in listed(config.get("limit")) or [size])][-2:]
-        size = max(min(end, size) - start, 0)
-    return size
+    if size:
+        return size
+    size = len(listed(config.get("sample_id"))) or count_of(dataset.get("samples")) or 0
+    bounds = [count_of(bound) or 0 for bound in listed(config.get("limit"))]  # an end, or a start and an end
+    if not bounds:
+        return size
+    start = bounds[0] if len(bounds) > 1 else 0
+    return max(min(bounds[-1], size) - start, 0)
 
 
 def _stated_score(log: _Log, name: str) -> Iterator[StatedScore]:
@@ -119,7 +123,8 @@ def _stated_score(log: _Log, name: str) -> Iterator[StatedScore]:
         if name not in (entry.get("name"), f"{entry.get('scorer')}.{entry.get('name')}"):
             continue
         for metric in ("accuracy", "mean"):
-            if (value := number(mapping(mapping(entry.get("metrics")).get(metric)).get("value"))) is not None:
+            value = number(mapping(mapping(entry.get("metrics")).get(metric)).get("value"))
+            if value is not None:
                 reducer = text(entry.get("reducer"))
                 label = metric if reducer in ("", "mean") else f"{metric} (epochs reduced by {reducer})"
                 yield StatedScore(str(log.file), label, value)

@@ -1,16 +1,15 @@
 """Reads one sample of an Inspect log as a trial."""
 
 from trialyard.adapters.agents import ForeignAgent
+from trialyard.adapters.files import count_of
 from trialyard.adapters.model_errors import model_failure
-from trialyard.adapters.pending import count_of
 from trialyard.adapters.trial import Ending, ForeignTrial
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.core.evidence import Usage
+from trialyard.core.evidence import Evidence, Usage
 from trialyard.core.json import Json, listed, mapping, moment, number, text
 from trialyard.core.stops import Blame, Stop
-from trialyard.traces.messages import read_parts
-from trialyard.traces.transcript import Transcript
+from trialyard.traces.inspect_samples import read_inspect_sample
 
 _VALUES = {"c": 1, "p": 0.5, "i": 0, "n": 0, "yes": 1, "true": 1, "no": 0, "false": 0}
 _LIMITS = {
@@ -29,21 +28,19 @@ def is_unfinished(sample: Json) -> bool:
 
 
 def read_sample(where: str, task: str, agent: ForeignAgent, sample: Json, score: str | None) -> ForeignTrial:
-    """`score` names the scorer, or `SCORER.KEY` for one with several values."""
-    transcript = Transcript()
-    transcript.add(read_parts(sample.get("messages")))
+    """A sample as a trial. `score` names the scorer, or `SCORER.KEY` for one with several values."""
     value = _score(where, scores_of(sample), score, has_error=bool(sample.get("error")))
     return ForeignTrial(
         where=where,
         task=task,
         agent=agent,
-        evidence=transcript.conversation(_usage(sample)).evidence,
+        evidence=Evidence(usage=_usage(sample)),
         ending=_ending(sample),
         score=value,
         number=count_of(sample.get("epoch")) or 1,
         started=moment(sample.get("started_at")),
         counted_as=value,
-    )
+    ).with_conversation(read_inspect_sample(sample))
 
 
 def _ending(sample: Json) -> Ending:
@@ -65,7 +62,8 @@ def _usage(sample: Json) -> Usage:
     used = [mapping(each) for each in mapping(sample.get("model_usage")).values()]
 
     def total(*keys: str) -> float | None:
-        counts = [count for each in used for key in keys if (count := number(each.get(key))) is not None]
+        stated = (number(each.get(key)) for each in used for key in keys)
+        counts = [count for count in stated if count is not None]
         return sum(counts) if counts else None
 
     return Usage(

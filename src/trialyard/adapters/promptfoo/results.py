@@ -7,20 +7,22 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from trialyard.adapters.agents import ForeignAgent, fingerprint, flat_settings
-from trialyard.adapters.files import read_document, rows_of, score_of
-from trialyard.adapters.pending import count_of, pending_trials
-from trialyard.adapters.promptfoo.rows import is_unfinished, row_ending, row_evidence
-from trialyard.adapters.trial import Entry, ForeignTrial, Note, Scoring, StatedScore
+from trialyard.adapters.files import count_of, read_document, rows_of, score_of
+from trialyard.adapters.pending import pending_trials
+from trialyard.adapters.promptfoo.rows import is_unfinished, row_ending, row_usage
+from trialyard.adapters.trial import Entry, ForeignTrial, Note, Pending, Scoring, StatedScore
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
-from trialyard.core.json import Json, first, listed, mapping, number, text
+from trialyard.core.evidence import Evidence
+from trialyard.core.json import Json, first, listed, mapping, text
 from trialyard.core.masking import Mask
+from trialyard.traces.promptfoo import read_promptfoo_result
 
 _MAX_TASK_CHARS = 80
 
 
 def read_promptfoo(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """A row's own `success` decides, unless `scoring` names a metric or the least score that passes."""
+    """The entries of output files. A row's `success` decides, unless `scoring` names a metric or a least score."""
     for file in files:
         yield from _Output(file, scoring).entries()
 
@@ -49,11 +51,16 @@ class _Output:
                 agent = agents[_column(row)]
                 done[agent][task] += 1
                 yield self._trial(task, agent, row)
-        yield from self._pending(tasks, agents, done)
+        pending = list(self._pending(tasks, agents, done))
+        yield from pending
         stats = mapping(self._summary.get("stats"))
         passed, failed, errors = (count_of(stats.get(key)) or 0 for key in ("successes", "failures", "errors"))
-        if passed + failed + errors and self._scoring == Scoring():
-            yield StatedScore(str(self._file), "pass rate", passed / (passed + failed + errors))
+        stated = passed + failed + errors
+        known = sum(counts.total() for counts in done.values()) + sum(each.trials for each in pending)
+        for place, agent in enumerate(done):  # rows that the totals count, and that the file does not hold
+            yield from pending_trials(str(self._file), agent, {}, total=(stated - known + place) // len(done))
+        if stated and self._scoring == Scoring():
+            yield StatedScore(str(self._file), "pass rate", passed / stated)
 
     def _mixed_columns(self) -> Iterator[Note]:
         """promptfoo files the rows of two providers that have one id and no labels under one column."""
@@ -122,17 +129,17 @@ class _Output:
             where=where,
             task=task,
             agent=agent,
-            evidence=row_evidence(row),
+            evidence=Evidence(usage=row_usage(row)),
             ending=row_ending(row),
             score=score_of(where, score),
             identity=text(row.get("id")),
             summary=str(self._file),
             counted_as=float(row["success"]),
-        )
+        ).with_conversation(read_promptfoo_result(row))
 
     def _pending(
         self, tasks: list[str], agents: dict[str, ForeignAgent], done: dict[ForeignAgent, Counter[str]]
-    ) -> Iterator[Entry]:
+    ) -> Iterator[Pending]:
         """Each column was to have every test that another has, and every test of the configuration."""
         planned: defaultdict[ForeignAgent, Counter[str]] = defaultdict(Counter)
         restricted: set[str] = set()
@@ -155,8 +162,9 @@ def _is_restricted(test: Json) -> bool:
 
 
 def _column(row: Json) -> str:
-    if (index := number(row.get("promptIdx"))) is not None:
-        return str(int(index) + 1)
+    index = count_of(row.get("promptIdx"))
+    if index is not None:
+        return str(index + 1)
     return text([row["provider"], first(mapping(row.get("prompt")), "label", "display")])
 
 
@@ -173,6 +181,8 @@ def _task_names(rows: list[Json]) -> list[str]:
         name = " ".join((described or ", ".join(f"{key}={text(value)}" for key, value in variables.items())).split())
         shown = "".join(filter(str.isprintable, mask(name[: 10 * _MAX_TASK_CHARS])))[:_MAX_TASK_CHARS]
         mark = fingerprint([described, variables, test.get("assert"), test.get("threshold")])
-        named.append((shown if shown == name and name else f"{shown} {fingerprint(name)}".strip(), mark))
+        if shown != name or not name:
+            shown = f"{shown} {fingerprint(name)}".strip()
+        named.append((shown, mark))
     meanings = Counter(name for name, _ in set(named))
     return [name if meanings[name] == 1 else f"{name} {mark}" for name, mark in named]

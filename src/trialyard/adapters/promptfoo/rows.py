@@ -1,14 +1,13 @@
-"""Reads one row of promptfoo's output: what was said, and how it ended."""
+"""Reads one row of promptfoo's output: how it ended, and what it spent."""
 
 import re
 
+from trialyard.adapters.files import count_of
 from trialyard.adapters.model_errors import model_failure
-from trialyard.adapters.pending import count_of
 from trialyard.adapters.trial import Ending
-from trialyard.core.evidence import Evidence, Usage
+from trialyard.core.evidence import Usage
 from trialyard.core.json import Json, listed, mapping, number, text
 from trialyard.core.stops import Blame, Stop
-from trialyard.traces.promptfoo import read_promptfoo_result
 
 _ERROR = 2
 """The `failureReason` of a row that could not be run."""
@@ -44,16 +43,14 @@ def _is_graders_error(result: Json) -> bool:
     return is_marked or bool(_GRADER_FAILED.match(text(result.get("reason"))))
 
 
-def row_evidence(row: Json) -> Evidence:
-    """The conversation, and what it spent."""
-    evidence, response = read_promptfoo_result(row).evidence, mapping(row.get("response"))
-    tokens, milliseconds = mapping(response.get("tokenUsage")), number(row.get("latencyMs"))
-    usage = Usage(
+def row_usage(row: Json) -> Usage:
+    """What the row spent."""
+    tokens = mapping(mapping(row.get("response")).get("tokenUsage"))
+    milliseconds = number(row.get("latencyMs"))
+    return Usage(
         seconds=None if milliseconds is None else milliseconds / 1000,
         input_tokens=count_of(tokens.get("prompt")),
         output_tokens=count_of(tokens.get("completion")),
         cost=number(row.get("cost")) or None,
         model_calls=count_of(tokens.get("numRequests")),
-        tool_calls=evidence.usage.tool_calls,
     )
-    return evidence.model_copy(update={"usage": usage})

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import read_object, rows_of
+from trialyard.adapters.files import count_of, read_object, rows_of
 from trialyard.adapters.model_errors import model_failure
-from trialyard.adapters.pending import count_of, pending_trials
+from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.tau.tau_bench_results import reward_of
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Scoring, StatedScore
+from trialyard.core.evidence import Evidence, Usage
 from trialyard.core.json import Json, listed, mapping, moment, number, text
 from trialyard.core.stops import Stop
 from trialyard.traces.tau import read_tau
@@ -26,7 +27,7 @@ _NOT_SETTINGS = ("git_commit", "num_trials", "agent_info", "user_info", "environ
 
 
 def read_tau2(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """A task is named by its domain and its id, as in `airline-7`."""
+    """The entries of result files. A task is named by its domain and its id, as in `airline-7`."""
     for file in files:
         scoring.refuse_name(file)
         results = read_object(file)
@@ -66,14 +67,13 @@ def _agent(file: Path, info: Json, domain: str) -> ForeignAgent:
 def _trial(file: Path, task: str, agent: ForeignAgent, simulation: Json) -> ForeignTrial:
     where, index = f"{file}, task {text(simulation['task_id'])}", count_of(simulation.get("trial"))
     reward = reward_of(where, mapping(simulation.get("reward_info")))
-    evidence = read_tau(simulation).evidence
-    spent = {"seconds": number(simulation.get("duration")), "cost": number(simulation.get("agent_cost"))}
+    usage = Usage(seconds=number(simulation.get("duration")), cost=number(simulation.get("agent_cost")))
     is_left_out = simulation.get("termination_reason") == "infrastructure_error"
     return ForeignTrial(
         where=where,
         task=task,
         agent=agent,
-        evidence=evidence.model_copy(update={"usage": evidence.usage.model_copy(update=spent)}),
+        evidence=Evidence(usage=usage),
         ending=_ending(simulation),
         score=reward,
         number=None if index is None else index + 1,
@@ -81,7 +81,7 @@ def _trial(file: Path, task: str, agent: ForeignAgent, simulation: Json) -> Fore
         identity=text(simulation.get("id")),
         summary=str(file),
         counted_as=None if is_left_out else reward,
-    )
+    ).with_conversation(read_tau(simulation))
 
 
 def _ending(simulation: Json) -> Ending:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import read_document, rows_of, score_of
+from trialyard.adapters.files import count_of, read_document, rows_of, score_of
 from trialyard.adapters.model_errors import model_failure
-from trialyard.adapters.pending import count_of, pending_trials
+from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Note, Scoring, StatedScore
 from trialyard.core.json import Json, listed, mapping, text
 from trialyard.core.stops import Stop
@@ -27,7 +27,7 @@ _TOLERANCE = 1e-6
 
 
 def read_tau_bench(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
-    """A task is named by its domain and its number, as in `airline-7`."""
+    """The entries of result files. A task is named by its domain and its number, as in `airline-7`."""
     for file in files:
         scoring.refuse_name(file)
         rows = rows_of(file, read_document(file), "task_id", "reward")
@@ -89,13 +89,12 @@ def _trial(file: Path, task: str, agent: ForeignAgent, row: Json) -> ForeignTria
         where=where,
         task=task,
         agent=agent,
-        evidence=read_tau(row).evidence,
         ending=_ending(mapping(row.get("info"))),
         score=reward,
         number=None if index is None else index + 1,
         summary=str(file),
         counted_as=reward,
-    )
+    ).with_conversation(read_tau(row))
 
 
 def _ending(info: Json) -> Ending:
