@@ -178,7 +178,7 @@ def test_a_continuation_joins_its_trajectory(load):
 @pytest.mark.parametrize("reference", ["gone.json", "trajectory.json", "../result.json"])
 def test_a_continuation_that_is_missing_circular_or_elsewhere_hides_calls(load, reference):
     imported = load(job(trial()) | {"t__000/agent/trajectory.json": trajectory("first", reference)})
-    assert f"continues in {reference}" in imported.said and not imported.evidence("t").calls_seen
+    assert f"continued in {reference}" in imported.said and not imported.evidence("t").calls_seen
 
 
 def task_folder(name):

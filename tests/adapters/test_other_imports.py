@@ -24,12 +24,14 @@ def test_terminal_bench_blames_the_agent_only_where_it_ran(load):
         (tb_row("c", None, "context_length_exceeded"), ("fail", "agent")),
         (tb_row("d", None, "unknown_agent_error", agent_started_at="2026-01-01T00:00:00Z"), ("fail", "agent")),
         (tb_row("e", None, "unknown_agent_error"), ("undetermined", None)),
-        (tb_row("f", None, "test_timeout"), ("undetermined", "grader")),
+        (tb_row("f", None, "test_timeout"), ("fail", "agent")),
+        (tb_row("h", None, "parse_error", test_started_at="2026-01-01T00:00:00Z"), ("fail", "agent")),
+        (tb_row("i", None, "agent_timeout", test_started_at="2026-01-01T00:00:00Z"), ("fail", "agent")),
         (tb_row("g", False, "agent_installation_failed"), ("undetermined", "infrastructure")),
     ]
-    imported = load({"results.json": {"results": [row for row, _ in cases], "accuracy": 1 / 7}}, harness="harbor")
+    imported = load({"results.json": {"results": [row for row, _ in cases], "accuracy": 1 / 9}}, harness="harbor")
     assert imported.outcomes == [outcome for _, outcome in cases]
-    assert "accuracy is 14.3%, and here the pass rate is 25%. It counts 3 trials" in imported.said
+    assert "accuracy is 11.1%, and here the pass rate is 14.3%. It counts 2 trials" in imported.said
 
 
 def test_a_killed_terminal_bench_run_has_its_finished_trials_once_and_the_rest_pending(load):
