@@ -1,48 +1,101 @@
-"""The one thing that differs between kinds of sandbox: how its server is started and reached."""
+"""What differs between kinds of sandbox: how the guest server is started, reached and cleared away."""
 
 import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
-import aiohttp
-
-from trialyard.core.plan import AttemptRequest
+from trialyard.core.doctor import DoctorResult
+from trialyard.core.plan import Plan
 from trialyard.core.record import Place
+from trialyard.core.settings import Settings
 from trialyard.core.stops import Stopped
-from trialyard.core.task import Task
-from trialyard.runner.guest import boot, wire
+from trialyard.runner.sandbox.spec import SandboxSpec
 
-REPLY_HEADER = wire.REPLY_HEADER
-PORT = boot.PORT
-"""Where the server listens in a pod."""
-ROOT = boot.ROOT
-"""The pod's writable volume. The server makes `workspace/`, `home/` and its own files in it."""
+OnPlace = Callable[[Place], object]
+"""Told where a sandbox is, each time that more is known of it."""
+OnStatus = Callable[[str, int], object]
+"""Told what new sandboxes are waiting for, if anything, and how many old ones could not be deleted."""
 
 
-@dataclass(frozen=True)
-class SandboxSpec:
-    """What a sandbox is wanted for. It gets only the hash of the attempt's token."""
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a kind of sandbox can do. All other code asks these, and never the kind's name."""
 
-    ticket: AttemptRequest
-    task: Task
-    token_hash: str
+    isolates: bool = False
+    """The agent's commands cannot reach the worker's machine, so a model may have a shell."""
+    images: bool = False
+    """The agent works in the image that the spec names."""
+    sidecars: bool = False
+    """It starts the spec's other containers."""
+    outlives_worker: bool = False
+    """A worker that is killed can leave sandboxes behind, for `sweep` to remove."""
+    uses_cluster: bool = False
+    """Its sandboxes are in a namespace of the cluster, so a run can be submitted to a release there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackendContext:
+    """The run and the process for which a backend starts sandboxes."""
+
+    plan: Plan
+    driver: str
+    worker: str
+    store: str = ""
+    """The address of the run's store, which an agent must not see."""
+    on_status: OnStatus | None = None
+
+
+class FoundSandbox(NamedTuple):
+    """One of the run's sandboxes as a sweep finds it: who started it, and whether it has stopped for good."""
+
+    driver: str
+    worker: str
+    has_stopped: bool
+
+
+class Cleaned(NamedTuple):
+    """The names of the sandboxes that were deleted, and of those left alone since something may still be using them."""
+
+    deleted: tuple[str, ...] = ()
+    in_use: tuple[str, ...] = ()
+
+
+class GuestResponse(NamedTuple):
+    """The HTTP response to a call."""
+
+    status: int
+    protocol: str | None
+    """The value of `wire.REPLY_HEADER`. Without it, the response is from a proxy on the way."""
+    body: bytes
+
+
+class GuestTransport(Protocol):
+    """Carries requests to one guest server, any number of them at once."""
+
+    async def post(self, verb: str, headers: Mapping[str, str], body: bytes) -> GuestResponse | None:
+        """Sends `POST /verb` once. Returns None where no response came; the caller sends it again."""
+        ...
 
 
 class SandboxHandle(Protocol):
-    """A started sandbox, whose server may not be listening yet."""
+    """A started sandbox, whose guest server may not be listening yet."""
 
-    url: str
-    """The server's address, to which a path such as `/call` is added."""
-    session: aiohttp.ClientSession
-    """Has what the route needs, such as the API server's certificates."""
-    needs_code: bool
-    """It has only `guest.boot` so far."""
-    lost: "asyncio.Future[Stopped]"
-    """Resolves as soon as the sandbox is known to be gone, with the reason."""
+    @property
+    def transport(self) -> GuestTransport:
+        """The way to its guest server."""
+        ...
 
-    async def headers(self) -> dict[str, str]:
-        """What the route needs on each request."""
+    @property
+    def needs_code(self) -> bool:
+        """Whether it runs only `bootstrap.guest_command`, which waits for the rest of the server."""
+        ...
+
+    @property
+    def lost(self) -> "asyncio.Future[Stopped]":
+        """Resolves as soon as the sandbox is known to be gone, with the reason."""
         ...
 
     async def explain(self) -> Stopped:
@@ -50,16 +103,37 @@ class SandboxHandle(Protocol):
         ...
 
 
-class SandboxBackend(Protocol):
-    """Starts sandboxes of one kind."""
+class SandboxBackend(ABC):
+    """Starts sandboxes of one kind. A subclass registers under the entry-point group `trialyard.sandboxes`.
 
-    def open(self, order: SandboxSpec, found: list[Place]) -> AbstractAsyncContextManager[SandboxHandle]:
+    Planning imports the subclass's module to read its capabilities, so that module should import slow libraries late.
+    Nothing is contacted until a method needs it.
+    """
+
+    capabilities: ClassVar[Capabilities]
+
+    def __init__(self, context: BackendContext) -> None:
+        self.context = context
+
+    @abstractmethod
+    def open(self, spec: SandboxSpec, token_hash: str, on_place: OnPlace) -> AbstractAsyncContextManager[SandboxHandle]:
         """A sandbox that is destroyed on every way out, cancellation included.
 
-        Appends to `found` whenever more is known of its place, so that even a failed start has a node. Raises
-        Stopped where this one could not start, and InputError where none will.
+        Its server gets only the hash of the attempt's token. `on_place` is called as early as can be, so that even
+        a failed start has a node. Raises Stopped where this sandbox could not start, and InputError where none will.
         """
-        ...
 
-    async def close(self) -> None:
+    async def sweep(self, is_left_over: Callable[[FoundSandbox], bool]) -> Cleaned:
+        """Deletes those of this run's sandboxes that are left over, and never another run's.
+
+        Only a kind that has `outlives_worker` needs to define it.
+        """
+        return Cleaned()
+
+    @classmethod
+    def doctor(cls, settings: Settings, images: Sequence[str]) -> Iterator[DoctorResult]:
+        """Tries what a run with these settings and images would need of this kind, and says how each part did."""
+        return iter(())
+
+    async def close(self) -> None:  # noqa: B027 - a backend may share nothing
         """Ends whatever was shared between sandboxes."""

@@ -5,40 +5,50 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-
-import aiohttp
+from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.core.errors import InputError
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.sandbox.backend import SandboxHandle, SandboxSpec
-from trialyard.runner.sandbox.hidden_folders import write_view
+from trialyard.runner.sandbox.backend import (
+    BackendContext,
+    Capabilities,
+    GuestTransport,
+    OnPlace,
+    SandboxBackend,
+    SandboxHandle,
+)
+from trialyard.runner.sandbox.hidden_folders import hidden_folders, write_view
+from trialyard.runner.sandbox.registry import option_with
+from trialyard.runner.sandbox.spec import SandboxSpec
 from trialyard.store.scratch import Scratch, scratch_root
+
+if TYPE_CHECKING:
+    from trialyard.runner.sandbox.http_transport import HttpConnections
 
 _BOOT = "import sys; sys.path.append(sys.argv[3]); from guest import forker; import sqlite3; forker.main()"
 _END_SECONDS = 30
+_KEEP_CONNECTION_SECONDS = 2
 
 
-class _LocalHost:
+class _LocalHandle:
+    """A forked guest server. It ends when its lifeline is shut, and its end closes the lifeline."""
+
     needs_code = False
 
-    def __init__(self, port: int, session: aiohttp.ClientSession, lifeline: socket.socket) -> None:
-        self.url = f"http://127.0.0.1:{port}"
-        self.session = session
+    def __init__(self, transport: GuestTransport, lifeline: socket.socket) -> None:
+        self.transport = transport
         self.lost: asyncio.Future[Stopped] = asyncio.get_running_loop().create_future()
         self._lifeline = lifeline
-        self.lost.get_loop().add_reader(lifeline, self._ended)
+        self.lost.get_loop().add_reader(lifeline, self._on_end)
 
-    def _ended(self) -> None:
+    def _on_end(self) -> None:
         self.lost.get_loop().remove_reader(self._lifeline)
         self._lifeline.close()
         self.lost.set_result(Stopped(Stop.SANDBOX_KILLED, "the sandbox's server was killed"))
-
-    async def headers(self) -> dict[str, str]:
-        return {}
 
     async def explain(self) -> Stopped:
         return Stopped(Stop.SANDBOX_DIED, "the sandbox stopped answering")
@@ -49,61 +59,84 @@ class _LocalHost:
         await asyncio.wait([self.lost], timeout=_END_SECONDS)
 
 
-class LocalBackend:
-    """See `Hosts`. Where the machine allows it, a sandbox sees neither the `hidden` folders nor another sandbox."""
+class _Forker(NamedTuple):
+    """The process that forks the guest servers, and the socket on which it is asked to."""
 
-    def __init__(self, hidden: Sequence[str] = ()) -> None:
-        self._hidden = hidden
+    process: "subprocess.Popen[bytes]"
+    requests: socket.socket
+
+
+class LocalBackend(SandboxBackend):
+    """Starts each sandbox as a process of this machine.
+
+    Where the machine allows it, a sandbox sees neither the run's tasks, nor its store, nor another sandbox.
+    """
+
+    capabilities = Capabilities()
+
+    def __init__(self, context: BackendContext) -> None:
+        super().__init__(context)
         self._folders: list[Scratch] = []
-        self._forker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        self._session: aiohttp.ClientSession | None = None
+        self._forker: _Forker | None = None
+        self._connections: HttpConnections | None = None
         self._place = Place(node=os.uname().nodename, enforced=("disk",))
 
     @asynccontextmanager
-    async def open(self, order: SandboxSpec, found: list[Place]) -> AsyncGenerator[SandboxHandle]:
+    async def open(self, spec: SandboxSpec, token_hash: str, on_place: OnPlace) -> AsyncGenerator[SandboxHandle]:
+        """Forks a guest server. The spec's image and resources have no effect here."""
         if sys.platform != "linux":
-            raise InputError("local sandboxes need Linux; use --sandbox kubernetes, or run Trialyard in a container")
-        found.append(self._place)
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2), cookie_jar=aiohttp.DummyCookieJar()
-        )
+            other = option_with(lambda capabilities: capabilities.isolates)
+            raise InputError(f"local sandboxes need Linux; use {other}, or run Trialyard in a container")
+        on_place(self._place)
         try:
-            ours, theirs = socket.socketpair()
-            with theirs, socket.create_server(("127.0.0.1", 0)) as listener:
-                socket.send_fds(self._requests(), [order.token_hash.encode()], [listener.fileno(), theirs.fileno()])
-                host = _LocalHost(listener.getsockname()[1], self._session, ours)
+            handle = self._fork(token_hash)
         except OSError as error:
             raise Stopped(Stop.SANDBOX_NOT_STARTED, f"a local sandbox could not start: {error}") from None
         try:
-            yield host
+            yield handle
         finally:
-            await host.destroy()
+            await handle.destroy()
 
-    def _requests(self) -> socket.socket:
-        if not self._forker or self._forker[0].poll() is not None:
-            ours, theirs = socket.socketpair()
-            path = os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)))
-            self._folders.append(folder := Scratch())
-            write_view(folder.path / "view.json", self._hidden, kept=[scratch_root()])
-            with theirs:
-                process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _BOOT, folder.path, scratch_root(), Path(__file__).parents[1]],
-                    env={"PATH": path, "LANG": "C.UTF-8"},
-                    cwd="/",
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-            self._forker = process, ours
-        return self._forker[1]
+    def _fork(self, token_hash: str) -> _LocalHandle:
+        if not self._connections:
+            from trialyard.runner.sandbox.http_transport import HttpConnections
+
+            self._connections = HttpConnections(_KEEP_CONNECTION_SECONDS)
+        if not self._forker or self._forker.process.poll() is not None:
+            self._forker = self._start_forker()
+        ours, theirs = socket.socketpair()
+        with theirs, socket.create_server(("127.0.0.1", 0)) as listener:
+            socket.send_fds(self._forker.requests, [token_hash.encode()], [listener.fileno(), theirs.fileno()])
+            port = listener.getsockname()[1]
+        return _LocalHandle(self._connections.transport(f"http://127.0.0.1:{port}"), ours)
+
+    def _start_forker(self) -> _Forker:
+        folder = Scratch()
+        self._folders.append(folder)
+        hidden = hidden_folders(self.context.plan, self.context.store)
+        write_view(folder.path / "view.json", hidden, kept=[scratch_root()])
+        path = os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)))
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _BOOT, folder.path, scratch_root(), Path(__file__).parents[1]],
+                env={"PATH": path, "LANG": "C.UTF-8"},
+                cwd="/",
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return _Forker(process, ours)
 
     async def close(self) -> None:
-        session, forker, self._session, self._forker = self._session, self._forker, None, None
-        if session:
-            await session.close()
+        """Ends the forker, and removes its folders."""
+        connections, self._connections = self._connections, None
+        forker, self._forker = self._forker, None
+        if connections:
+            await connections.close()
         if forker:
-            forker[1].close()
+            forker.requests.close()
             with suppress(subprocess.TimeoutExpired):
-                await asyncio.to_thread(forker[0].wait, _END_SECONDS)
+                await asyncio.to_thread(forker.process.wait, _END_SECONDS)
         while self._folders:
             self._folders.pop().close()

@@ -7,22 +7,21 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import aiohttp
-
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.guest import wire
 from trialyard.runner.sandbox.backend import SandboxHandle
 
 Fields = dict[str, Any]
 
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=wire.POLL_SECONDS + 10)
+_FIRST_PAUSE_SECONDS = 0.015
+_LONGEST_PAUSE_SECONDS = 1
 
 
 class GuestClient:
-    """Calls one sandbox's verbs."""
+    """Calls one sandbox's verbs by name. Only `Sandbox` uses it."""
 
-    def __init__(self, host: SandboxHandle, token: str, lease_seconds: float) -> None:
-        self._host = host
+    def __init__(self, handle: SandboxHandle, token: str, lease_seconds: float) -> None:
+        self._handle = handle
         self._token = token
         self._lease_seconds = lease_seconds
         self._ids = itertools.count()
@@ -50,42 +49,42 @@ class GuestClient:
     async def _exchange(self, verb: str, payload: bytes, arguments: Fields) -> Fields:
         body = wire.encode(arguments, payload)
         headers = {wire.TOKEN_HEADER: self._token, wire.CALL_HEADER: str(next(self._ids))}
-        pause_seconds, reply = 0.01, None
-        while not self.loss and not (reply := await self._send(verb, headers, body)):
+        fields, payload = wire.decode(await self._send_until_answered(verb, headers, body))
+        if breach := fields.pop("breach", None):
+            stop, cause = breach
+            self.breach = Stopped(Stop(stop), cause)
+        if payload:
+            fields["payload"] = payload
+        return fields
+
+    async def _send_until_answered(self, verb: str, headers: dict[str, str], body: bytes) -> bytes:
+        pause_seconds = _FIRST_PAUSE_SECONDS
+        while not self.loss:
+            reply = await self._send(verb, headers, body)
+            if reply:
+                return reply
             if time.monotonic() - self._heard > self._lease_seconds:
-                explanation = await self._host.explain()
+                explanation = await self._handle.explain()
                 self.loss = self.loss or explanation
             elif reply is None:
-                await asyncio.sleep(pause_seconds := min(pause_seconds * 1.5, 1))
-        if not reply:
-            assert self.loss
-            raise Stopped(self.loss.stop, self.loss.cause)
-        fields, payload = wire.decode(reply)
-        if breach := fields.pop("breach", None):
-            self.breach = Stopped(Stop(breach[0]), breach[1])
-        return {**fields, "payload": payload} if payload else fields
+                await asyncio.sleep(pause_seconds)
+                pause_seconds = min(pause_seconds * 1.5, _LONGEST_PAUSE_SECONDS)
+        raise Stopped(self.loss.stop, self.loss.cause)
 
     async def _send(self, verb: str, headers: dict[str, str], body: bytes) -> bytes | None:
-        """The reply; nothing while the call is still running; None where the server was not reached."""
-        host = self._host
-        try:
-            headers = headers | await host.headers()
-            async with host.session.post(
-                f"{host.url}/{verb}", data=body, headers=headers, timeout=_TIMEOUT
-            ) as response:
-                reply = await response.read()
-        except (aiohttp.ClientError, TimeoutError):
+        """The reply; empty while the call is still running; None where the server was not reached."""
+        response = await self._handle.transport.post(verb, headers, body)
+        if not response or response.protocol != wire.VERSION:
             return None
-        if response.status == 413 and wire.REPLY_HEADER in response.headers:
+        if response.status == 413:
             raise wire.GuestError(f"the request is over {wire.MAX_REQUEST_BYTES >> 20} MiB")
-        # A refused token means that the address has passed to another pod.
-        if response.headers.get(wire.REPLY_HEADER) != wire.VERSION or response.status not in (200, 202):
+        if response.status not in (200, 202):  # a refused token means that the address has passed to another sandbox
             return None
         self._heard = time.monotonic()
-        return reply
+        return response.body
 
     @asynccontextmanager
-    async def watched(self) -> AsyncGenerator[None]:
+    async def keep_alive(self) -> AsyncGenerator[None]:
         """Keeps the lease, and ends the block with Stopped as soon as the sandbox is lost."""
         scope = asyncio.timeout(None)
         try:
@@ -116,7 +115,7 @@ class GuestClient:
             raise self.breach from None
 
     async def _keep_lease(self, scope: asyncio.Timeout) -> None:
-        lost = self._host.lost
+        lost = self._handle.lost
         while not self.loss:
             await asyncio.wait([lost], timeout=self._lease_seconds / 6)
             if not lost.done() and time.monotonic() - self._heard > self._lease_seconds / 12:

@@ -5,22 +5,33 @@ import hashlib
 import secrets
 import tarfile
 import tempfile
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from trialyard.core.environment import amount
-from trialyard.core.evidence import Change
+from trialyard.core.evidence import Change, Decision
 from trialyard.core.plan import AttemptRequest
-from trialyard.core.probes import CommandProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
+from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.runner.guest.wire import FRAME_BYTES, GuestError
-from trialyard.runner.sandbox.backend import SandboxBackend, SandboxSpec
+from trialyard.runner.sandbox.backend import OnPlace, SandboxBackend
 from trialyard.runner.sandbox.bootstrap import guest_package, guest_source
+from trialyard.runner.sandbox.replies import (
+    Capture,
+    CommandResult,
+    HarnessHangUp,
+    HarnessRequest,
+    ProgramExit,
+    ToolDescription,
+    ToolReply,
+    WantedFiles,
+)
 from trialyard.runner.sandbox.rpc import Fields, GuestClient
+from trialyard.runner.sandbox.spec import SandboxSpec, sandbox_spec
 
 MAX_CHANGE_TEXT_BYTES = 1 << 20
 MAX_CHANGES_TEXT_BYTES = 32 << 20
@@ -34,85 +45,229 @@ class Archive(NamedTuple):
     digest: str
 
 
-class Capture(NamedTuple):
-    """How the workspace differs from what the agent was given, and a tar file of the new content."""
-
-    changes: tuple[Change, ...] | None = None
-    archive: IO[bytes] | None = None
-
-
 class Sandbox:
-    """The same for every kind of host."""
+    """The verbs of one running sandbox, which are the same for every backend.
 
-    def __init__(self, link: GuestClient, task: Task) -> None:
-        self.link = link
+    A verb raises Stopped where a limit was broken or the sandbox is lost, and GuestError where the sandbox cannot do
+    what was asked.
+    """
+
+    def __init__(self, client: GuestClient, task: Task) -> None:
+        self._client = self.link = client
         self.has_services = bool(task.environment.services)
         self._task = task
         self._began = False
         self._extended: set[str] = set()
 
+    # Its health
+
+    @property
+    def loss(self) -> Stopped | None:
+        """Why the sandbox is gone, if it is."""
+        return self._client.loss
+
+    @property
+    def breach(self) -> Stopped | None:
+        """The first limit that the sandbox broke."""
+        return self._client.breach
+
+    def ignore_breach(self) -> None:
+        """Lets verbs work from now on though a limit was broken, so that what is left can be observed."""
+        self._client.ignore_breach()
+
+    def within_limits(self) -> AbstractAsyncContextManager[None]:
+        """Ends the block with Stopped where a limit is broken while no verb is under way. The sandbox lives on."""
+        return self._client.within_limits()
+
+    async def ping(self) -> None:
+        """Does nothing, but raises as any verb does."""
+        await self._client.call("ping")
+
+    # Before the agent
+
     async def seed(self, snapshot: Archive | None, services: Archive | None) -> None:
         """Lays out the task's files, and starts its services."""
         environment = self._task.environment
-        env = environment.env | ({"TRIALYARD_NOW": environment.clock.isoformat()} if environment.clock else {})
+        env = dict(environment.env)
+        if environment.clock:
+            env["TRIALYARD_NOW"] = environment.clock.isoformat()
         disk_bytes = amount(environment.disk.limit)
         try:
-            await self.link.call("configure", env=env, disk_bytes=disk_bytes, processes=environment.processes)
+            await self._client.call("configure", env=env, disk_bytes=disk_bytes, processes=environment.processes)
             if snapshot:
                 await self.upload(snapshot, "workspace")
             if services:
                 await self.upload(services, "services")
             if environment.services:
-                await self.link.call("start_services", wanted=[s.model_dump() for s in environment.services])
+                wanted = [service.model_dump() for service in environment.services]
+                await self._client.call("start_services", wanted=wanted)
         except GuestError as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, str(refusal)) from None
 
-    async def extend(self, module: str) -> None:
-        """Gives the sandbox the verbs of one of `guest`'s optional modules."""
-        if module not in self._extended:
-            self._extended.add(module)
-            await self.link.call("extend", name=module)
-
     async def upload(self, archive: Archive, into: str, deleted: Sequence[str] = ()) -> None:
-        """Sends an archive in frames, and unpacks it once the sandbox has found its digest right."""
+        """Sends an archive in frames, and unpacks it once the sandbox has found its digest right.
+
+        `into` is `workspace`, `checks`, `services`, `harness` or an absolute path.
+        """
         with archive.path.open("rb") as file:
             for offset in range(0, archive.path.stat().st_size, FRAME_BYTES):
-                await self.link.call("put", file.read(FRAME_BYTES), offset=offset)
-        if (await self.link.call("unpack", digest=archive.digest, into=into, deleted=deleted))["damaged"]:
-            # The worker's copy was verified, so the fault is on the way.
+                await self._client.call("put", file.read(FRAME_BYTES), offset=offset)
+        reply = await self._client.call("unpack", digest=archive.digest, into=into, deleted=deleted)
+        if reply["damaged"]:  # the worker's copy was verified, so the fault is on the way
             raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the files for {into}/ arrived damaged")
 
-    async def load_tools(self, source: str) -> list[Fields]:
-        """Starts the task's own tools, and returns the name, description and parameters of each."""
-        reply = await self.link.call(
-            "load_tools", host=guest_source("toolhost"), source=source, seconds=LOAD_TOOLS_SECONDS
-        )
+    async def load_tools(self, source: str) -> list[ToolDescription]:
+        """Starts the task's own tools, and describes each."""
+        host = guest_source("toolhost")
+        reply = await self._client.call("load_tools", host=host, source=source, seconds=LOAD_TOOLS_SECONDS)
         if "bug" in reply:
             raise Stopped(Stop.TOOL_BUG, reply["bug"])
         return reply["tools"]
 
     async def begin(self) -> None:
-        """From here on, what happens in the sandbox is the agent's doing."""
-        await self.link.call("begin", protected=self._task.protected)
+        """Marks the agent's start. From here on, what happens in the sandbox is the agent's doing."""
+        await self._client.call("begin", protected=self._task.protected)
         self._began = True
+
+    # The agent's calls
+
+    async def shell(self, command: str, seconds: float) -> CommandResult:
+        """Runs a command for the agent."""
+        return _command_result(await self._client.call("shell", command=command, seconds=seconds))
+
+    async def call_tool(
+        self, name: str, arguments: Mapping[str, object], context: Mapping[str, object], seconds: float
+    ) -> ToolReply:
+        """Calls one of the task's own tools. `context` is what `guest.toolhost.Context` is made from."""
+        request = {"name": name, "arguments": arguments, "context": context}
+        reply = await self._client.call("tool", request=request, seconds=seconds)
+        return ToolReply(
+            text=reply.get("text", ""),
+            error=reply.get("error"),
+            timed_out=reply.get("timed_out", False),
+            cut_from_bytes=_cut_from_bytes(reply),
+            seconds=reply.get("seconds", 0),
+            decisions=tuple(Decision(**decision) for decision in reply.get("decisions", ())),
+            bug=reply.get("bug"),
+            killed=reply.get("killed", False),
+        )
+
+    async def end(self) -> None:
+        """Marks the agent's end. It can do nothing more, and hidden commands find protected paths restored."""
+        await self._client.call("end")
+
+    # A harness, whose HTTP requests the worker answers
+
+    async def prepare_harness(self, files: Archive | None) -> None:
+        """Gets ready to run a harness, and lays out its files in the folder that `$HARNESS` names."""
+        await self.extend("relay")
+        if files:
+            await self.upload(files, "harness")
+
+    async def start_harness(self, command: str, env: Mapping[str, str], urls: Mapping[str, str]) -> None:
+        """Starts the harness. Each of `urls` is a variable that gets the relay's address, and the path to add."""
+        await self.extend("relay")
+        await self._client.call("harness_start", command=command, env=env, urls=urls)
+
+    async def next_harness_event(self) -> HarnessRequest | HarnessHangUp | ProgramExit:
+        """Waits for what the harness does next."""
+        event = await self._client.call("harness_next")
+        if "hung_up" in event:
+            return HarnessHangUp(event["hung_up"])
+        if "request" in event:
+            return HarnessRequest(event["request"], event["route"], event["headers"], event.get("payload", b""))
+        return ProgramExit(event["exit_code"], event["text"])
+
+    async def answer_harness(self, number: int, data: bytes, *, last: bool) -> None:
+        """Sends the next bytes of a request's HTTP response. After the last, its connection is closed."""
+        await self._client.call("harness_answer", data, request=number, last=last)
+
+    async def stop_harness(self) -> None:
+        """Ends a harness that has met a limit, even where the task keeps the agent's other processes."""
+        await self._client.call("harness_stop")
+
+    # Programs that talk in lines, such as MCP servers
+
+    async def open_pipe(self, name: str, command: str, env: Mapping[str, str]) -> None:
+        """Starts a program, whose standard input and output then go by this name."""
+        await self.extend("pipes")
+        await self._client.call("pipe_open", name=name, command=command, env=env)
+
+    async def write_pipe(self, name: str, line: bytes) -> None:
+        """Sends the program a line. If it has ended, the next read says so."""
+        await self._client.call("pipe_write", line, name=name)
+
+    async def read_pipe(self, name: str) -> bytes | ProgramExit:
+        """The program's next line, or how it ended."""
+        reply = await self._client.call("pipe_read", name=name)
+        if "payload" in reply:
+            return reply["payload"]
+        return ProgramExit(reply["exit_code"], reply["text"])
+
+    # A task that works in its image's own folders
+
+    async def enter_image(self, workdir: str | None) -> str:
+        """Makes `workdir`, or else the image's own folder, the place where the agent works. Returns its path."""
+        await self.extend("image_layout")
+        reply = await self._client.call("layout_enter", workdir=workdir)
+        return reply["folder"]
+
+    async def exists(self, path: str) -> bool:
+        """Whether there is anything at an absolute path."""
+        await self.extend("image_layout")
+        reply = await self._client.call("layout_exists", path=path)
+        return reply["exists"]
+
+    async def reset_folders(self, *, remove: Sequence[str] = (), make: Sequence[str] = ()) -> None:
+        """Deletes some absolute paths, and then makes each of the others a usable folder, whatever was there."""
+        await self.extend("image_layout")
+        await self._client.call("layout_reset", remove=remove, make=make)
+
+    async def resume(self) -> None:
+        """Lets the agent work again after `end` or `capture`, for a task's next step."""
+        await self.extend("image_layout")
+        await self._client.call("layout_resume")
+
+    async def run(self, command: str, seconds: float, env: Mapping[str, str] | None = None) -> CommandResult:
+        """Runs one of the task's own commands, in the agent's folder and with the agent's variables."""
+        await self.extend("image_layout")
+        reply = await self._client.call("layout_run", command=command, env=env or {}, seconds=seconds)
+        return _command_result(reply)
+
+    async def collect_files(self, wanted: Sequence[WantedFiles]) -> tuple[Change, ...]:
+        """The files at or below each source, as changes that add them."""
+        await self.extend("image_layout")
+        reply = await self._client.call("layout_artifacts", wanted=[each._asdict() for each in wanted])
+        return tuple(Change(**file) for file in reply["files"])
+
+    # Observing
+
+    async def read_text(self, path: str) -> str | None:
+        """A file's text, or None where it cannot be read."""
+        reply = await self._client.call("look", probe=FileProbe(path=path).model_dump())
+        return reply.get("text")
 
     async def changes(self) -> tuple[Change, ...] | None:
         """The paths that have changed so far, without their content. The agent's processes go on."""
         try:
-            listed = (await self.link.call("changes"))["changes"]
+            reply = await self._client.call("changes")
         except GuestError:
             return None
-        return None if listed is None else tuple(Change(**change) for change in listed)
+        if reply["changes"] is None:
+            return None
+        return tuple(Change(**change) for change in reply["changes"])
 
     async def capture(self, most_bytes: int | None = None) -> Capture:
         """Ends the agent's processes, unless the task keeps them, and takes what it changed, smallest files first."""
         keep_processes = self._task.environment.keep_processes
         spool = tempfile.SpooledTemporaryFile(FRAME_BYTES)  # noqa: SIM115 - it is the result
         try:
-            reply = await self.link.call("capture", keep_processes=keep_processes, most_bytes=most_bytes)
+            reply = await self._client.call("capture", keep_processes=keep_processes, most_bytes=most_bytes)
             listed = reply["changes"]
-            while spool.write(reply.get("payload", b"")) and not reply["last"]:
-                reply = await self.link.call("more")
+            spool.write(reply.get("payload", b""))
+            while not reply["last"]:
+                reply = await self._client.call("more")
+                spool.write(reply.get("payload", b""))
         except GuestError:
             listed = None
         if not listed:
@@ -126,20 +281,22 @@ class Sandbox:
         """Each probe's observation by its digest. Commands come last, as they may change what the others would see."""
         probes = [probe for probe in probes if not (is_outside(probe) or isinstance(probe, RewardProbe))]
         commands = [probe for probe in probes if isinstance(probe, CommandProbe)]
-        seen = {p.digest(): await self._see("look", probe=p.model_dump()) for p in probes if p not in commands}
+        reads = [probe for probe in probes if not isinstance(probe, CommandProbe)]
+        seen = {probe.digest(): await self._see("look", probe=probe.model_dump()) for probe in reads}
         if not commands:
             return seen
         try:
-            await self.link.call("open_hidden")
+            await self._client.call("open_hidden")
             # Before the agent, the hidden files are brought only if asked for, and are taken away again.
             if checks and (self._began or any("CHECKS" in probe.command for probe in commands)):
                 await self.upload(checks, "checks")
             for probe in commands:
                 seen[probe.digest()] = await self._run_hidden(probe)
             if not self._began:
-                await self.link.call("close_hidden")
+                await self._client.call("close_hidden")
         except GuestError as refusal:
-            return {p.digest(): Observation(problem="unobserved", detail=str(refusal)) for p in commands} | seen
+            unobserved = Observation(problem="unobserved", detail=str(refusal))
+            return {probe.digest(): unobserved for probe in commands} | seen
         return seen
 
     async def _run_hidden(self, probe: CommandProbe) -> Observation:
@@ -153,7 +310,7 @@ class Sandbox:
 
     async def _see(self, verb: str, *, tries: int = 2, **arguments: object) -> Observation:
         try:
-            reply = await self.link.call(verb, **arguments)
+            reply = await self._client.call(verb, **arguments)
         except GuestError as refusal:
             reply = {"problem": "unobserved", "detail": str(refusal)}
         if reply.get("problem") == "unobserved" and tries > 1:
@@ -162,19 +319,47 @@ class Sandbox:
             reply |= {"problem": "timeout", "detail": f"it did not end in {arguments['seconds']:g} s"}
         return Observation.model_validate(reply)
 
+    async def extend(self, module: str) -> None:
+        """Gives the guest server the verbs of one of its optional modules."""
+        if module not in self._extended:
+            self._extended.add(module)
+            await self._client.call("extend", name=module)
+
 
 @asynccontextmanager
-async def started(
-    hosts: SandboxBackend, ticket: AttemptRequest, task: Task, found: list[Place], lease_seconds: float
+async def open_sandbox(
+    backend: SandboxBackend, spec: SandboxSpec, task: Task, on_place: OnPlace
 ) -> AsyncGenerator[Sandbox]:
     """An empty sandbox that is destroyed on every way out. Its loss ends the block with Stopped."""
     token = secrets.token_hex(32)
-    async with hosts.open(SandboxSpec(ticket, task, hashlib.sha256(token.encode()).hexdigest()), found) as host:
-        link = GuestClient(host, token, lease_seconds)
-        async with link.watched():
-            if host.needs_code:
-                await link.call("ping", guest_package())
-            yield Sandbox(link, task)
+    token_hash = hashlib.sha256(token.encode()).hexdigest()
+    async with backend.open(spec, token_hash, on_place) as handle:
+        client = GuestClient(handle, token, spec.lease_seconds)
+        async with client.keep_alive():
+            if handle.needs_code:
+                await client.call("ping", guest_package())
+            yield Sandbox(client, task)
+
+
+def started(
+    backend: SandboxBackend, request: AttemptRequest, task: Task, found: list[Place], _: float
+) -> AbstractAsyncContextManager[Sandbox]:
+    """`open_sandbox`, for the sandbox that the task's environment describes."""
+    return open_sandbox(backend, sandbox_spec(request, task, backend.context.plan.settings), task, found.append)
+
+
+def _command_result(reply: Fields) -> CommandResult:
+    return CommandResult(
+        text=reply["text"],
+        exit_code=reply["exit_code"],
+        timed_out=reply.get("timed_out", False),
+        cut_from_bytes=_cut_from_bytes(reply),
+        seconds=reply.get("seconds", 0),
+    )
+
+
+def _cut_from_bytes(reply: Fields) -> int | None:
+    return reply["size_bytes"] if reply.get("cut") else None
 
 
 def _texts(spool: IO[bytes]) -> dict[str, str]:

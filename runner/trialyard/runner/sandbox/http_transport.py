@@ -1,0 +1,47 @@
+"""The way to a guest server that has an address."""
+
+from collections.abc import Mapping
+
+import aiohttp
+
+from trialyard.runner.guest import wire
+from trialyard.runner.sandbox.backend import GuestResponse
+
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=wire.POLL_SECONDS + 10)
+
+
+class HttpTransport:
+    """A `GuestTransport` over TCP. The session is its owner's to close."""
+
+    def __init__(self, url: str, session: aiohttp.ClientSession) -> None:
+        self.url = url
+        self.session = session
+
+    async def route_headers(self) -> dict[str, str]:
+        """What a proxy on the way needs on each request."""
+        return {}
+
+    async def post(self, verb: str, headers: Mapping[str, str], body: bytes) -> GuestResponse | None:
+        """Sends one request. Returns None where no whole response came."""
+        try:
+            headers = {**headers, **await self.route_headers()}
+            async with self.session.post(f"{self.url}/{verb}", data=body, headers=headers, timeout=_TIMEOUT) as reply:
+                return GuestResponse(reply.status, reply.headers.get(wire.REPLY_HEADER), await reply.read())
+        except (aiohttp.ClientError, TimeoutError):
+            return None
+
+
+class HttpConnections:
+    """The connections that the transports of one backend share. Make it inside a running event loop."""
+
+    def __init__(self, keep_seconds: float) -> None:
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=keep_seconds)
+        self.session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+    def transport(self, url: str) -> HttpTransport:
+        """The way to the server at this address."""
+        return HttpTransport(url, self.session)
+
+    async def close(self) -> None:
+        """Drops them all."""
+        await self.session.close()

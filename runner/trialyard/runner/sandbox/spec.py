@@ -1,0 +1,105 @@
+"""What an attempt asks of a sandbox, in terms that name no benchmark and no kind of sandbox."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from trialyard.core.environment import Resource, Service
+from trialyard.core.errors import InputError
+from trialyard.core.plan import AttemptRequest, Avoid, TrialId
+from trialyard.core.settings import Settings
+from trialyard.core.task import Task
+
+ROOT_USER = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContainerSpec:
+    """One container of a sandbox. A sandbox's containers reach each other at 127.0.0.1."""
+
+    name: str
+    image: str
+    """As the task names it. The backend applies the run's stand-ins, with `Settings.image_for`."""
+    command: str = ""
+    """A shell command in place of the image's own. The agent's container has none, since it runs the guest server."""
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    user: int | None = None
+    """None leaves it to the backend, which must not choose root."""
+    cpu: Resource
+    memory: Resource
+    disk: Resource | None = None
+    gpus: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxSpec:
+    """A sandbox to start: its containers, and where it should run."""
+
+    trial: TrialId
+    containers: tuple[ContainerSpec, ...]
+    """The first is the agent's, and the rest are its sidecars."""
+    network: bool = False
+    """Whether it may reach anything outside itself."""
+    inject_python: bool = False
+    """Whether the agent's image is to be left as it is: it may lack Python, and may have files in /tmp."""
+    avoid: Avoid = field(default_factory=Avoid)
+    """Where it must not run."""
+    spread: tuple[str, ...] = ()
+    """The nodes that it should rather not run on."""
+    agent_seconds: float
+    """The limit on the agent's clock. That clock leaves out waiting, so the sandbox may be needed for far longer."""
+    lease_seconds: float
+    """A sandbox that hears nothing from its worker for this long stops by itself."""
+
+    @property
+    def main(self) -> ContainerSpec:
+        """The container in which the agent works."""
+        return self.containers[0]
+
+    @property
+    def sidecars(self) -> tuple[ContainerSpec, ...]:
+        """The containers beside the agent's, in the order in which they start."""
+        return self.containers[1:]
+
+    def with_image(self, image: str) -> Self:
+        """The same sandbox, with another image for the agent's container."""
+        return replace(self, containers=(replace(self.main, image=image), *self.sidecars))
+
+
+def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> SandboxSpec:
+    """The sandbox that a task's environment describes, placed as the request asks."""
+    environment = task.environment
+    if environment.root and not settings.allow_root:
+        raise InputError(f"task '{request.id.task}' asks to run as root; pass --allow-root to let it")
+    main = ContainerSpec(
+        name="sandbox",
+        image=environment.image,
+        user=ROOT_USER if environment.root else None,
+        cpu=environment.cpu,
+        memory=environment.memory,
+        disk=environment.disk,
+        gpus=environment.gpus,
+    )
+    sidecars = [_sidecar(service) for service in environment.services if service.image]
+    return SandboxSpec(
+        trial=request.id,
+        containers=(main, *sidecars),
+        network=environment.network,
+        inject_python=bool(task.harbor),
+        avoid=request.avoid,
+        spread=request.spread,
+        agent_seconds=task.limits.seconds,
+        lease_seconds=settings.pods.lease_seconds,
+    )
+
+
+def _sidecar(service: Service) -> ContainerSpec:
+    return ContainerSpec(
+        name=service.name,
+        image=service.image,
+        command=service.command,
+        env=service.env,
+        user=service.user,
+        cpu=service.cpu,
+        memory=service.memory,
+    )
