@@ -7,25 +7,25 @@ import pytest
 from support.drills import kubectl, wait_until
 from support.scheduling import plan_of
 
-from trialyard.cluster.backends import open_backend
 from trialyard.cluster.kubernetes.client import Api, ApiError
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.stops import Stop
-from trialyard.runner.sandbox.backend import SandboxSpec
+from trialyard.runner.sandbox.registry import open_backend
+from trialyard.runner.sandbox.spec import sandbox_spec
 
 pytestmark = pytest.mark.cluster
 
 
-def with_hosts(namespace, scenario, on_status=None, **pods):
+def with_backend(namespace, scenario, on_status=None, **pods):
     plan = plan_of(sandbox="kubernetes", namespace=namespace, image=os.environ["TRIALYARD_TEST_IMAGE"], pods=pods)
-    order = SandboxSpec(AttemptRequest(id=TrialId("t0", "a", 1), driver="d"), plan.tasks[0].content.task, "0" * 64)
+    spec = sandbox_spec(AttemptRequest(id=TrialId("t0", "a", 1), driver="d"), plan.tasks[0].content.task, plan.settings)
 
     async def main():
-        hosts = open_backend(plan, "d", on_status=on_status)
+        backend = open_backend(plan, "d", on_status=on_status)
         try:
-            return await scenario(lambda: hosts.open(order, []))
+            return await scenario(lambda: backend.open(spec, "0" * 64, lambda _: None))
         finally:
-            await hosts.close()
+            await backend.close()
 
     return asyncio.run(main())
 
@@ -52,7 +52,7 @@ def test_a_lost_reply_makes_no_second_pod_and_a_failed_deletion_is_reported_and_
             assert pod_count(namespace) == 1
 
     monkeypatch.setattr(Api, "send", faulty)
-    with_hosts(namespace, scenario, lambda _, count: undeleted.append(count))
+    with_backend(namespace, scenario, lambda _, count: undeleted.append(count))
     assert (faults, pod_count(namespace), undeleted[-2:]) == (set(), 0, [1, 0])
 
 
@@ -74,13 +74,13 @@ def test_an_attempt_cancelled_while_its_pod_is_being_made_leaves_none(namespace,
 
     wait_until(lambda: kubectl("get", "serviceaccounts", "-n", namespace, "-o", "name"))
     monkeypatch.setattr(Api, "send", slow)
-    with_hosts(namespace, scenario)
+    with_backend(namespace, scenario)
     assert pod_count(namespace) == 0
 
 
 def test_a_pod_that_hears_nothing_from_its_worker_stops_by_itself_and_blames_no_agent(namespace):
     async def scenario(sandbox):
-        async with sandbox() as host:
-            return await asyncio.wait_for(host.lost, 60)
+        async with sandbox() as handle:
+            return await asyncio.wait_for(handle.lost, 60)
 
-    assert with_hosts(namespace, scenario, lease_seconds=5).stop is Stop.NODE_LOST
+    assert with_backend(namespace, scenario, lease_seconds=5).stop is Stop.NODE_LOST

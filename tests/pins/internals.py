@@ -20,7 +20,9 @@ from trialyard.core.task import Script, Task
 from trialyard.graders.probing import probes
 from trialyard.loaders.snapshots import NamedSnapshot
 from trialyard.report.gate.policy import GatePolicy
-from trialyard.runner.sandbox.backend import SandboxSpec
+from trialyard.runner.protocol import task_protocol
+from trialyard.runner.sandbox.backend import BackendContext
+from trialyard.runner.sandbox.spec import sandbox_spec
 from trialyard.store.runs import GradedEvidence
 from trialyard.workflows.run import plan_run
 
@@ -69,4 +71,5 @@ def pod_manifest(folder, settings, *, avoid_nodes=(), avoid_zones=(), spread=())
     (task,) = plan.tasks
     avoid = Avoid(nodes=avoid_nodes, zones=avoid_zones)
     ticket = AttemptRequest(id=TrialId(task.id, "noop", 1), driver="driver", avoid=avoid, spread=spread)
-    return manifest(plan, SandboxSpec(ticket, task.content.task, "token-hash"), "pod", "driver", "worker")
+    spec = task_protocol(task.content, None).adjust(sandbox_spec(ticket, task.content.task, plan.settings))
+    return manifest(BackendContext(plan=plan, driver="driver", worker="worker"), spec, "pod", "token-hash")

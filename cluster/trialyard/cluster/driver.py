@@ -20,6 +20,7 @@ from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.progress import Heartbeat, Progress
 from trialyard.core.settings import Settings
+from trialyard.runner.sandbox.registry import capabilities_of
 from trialyard.store import heartbeats
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
@@ -197,12 +198,14 @@ class _Driver:
             self._stop("the run was cancelled")
 
     def _sweep(self) -> str:
+        if not capabilities_of(self._settings).outlives_worker:
+            return ""
         try:
-            beats = heartbeats.heartbeats(self._run) if self._settings.sandbox == "kubernetes" else []
+            beats = heartbeats.heartbeats(self._run)
             if any(beat.state == "dead" for beat in beats):
                 clean_up(self._run, beats)
         except TrialyardError as error:
-            return f"pods may be left, so run `trialyard clean {self._run.id}` later: {error}"
+            return f"sandboxes may be left, so run `trialyard clean {self._run.id}` later: {error}"
         return ""
 
     def _show(self, progress: Progress, note: str) -> None:

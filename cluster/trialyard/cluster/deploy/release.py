@@ -115,7 +115,7 @@ def open_release(given: str | None) -> Generator[Release]:
         try:
             yield Release(kube, match[2] or "trialyard")
         except ApiError as error:
-            if error.is_passing:
+            if error.is_transient:
                 raise
             hint = "; the chart's rbac.submitters says who may use a release" if error.status == 403 else ""
             raise InputError(f"{error}{hint}") from None

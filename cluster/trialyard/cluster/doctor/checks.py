@@ -1,6 +1,5 @@
 """The order of the checks, from this machine or from inside a release."""
 
-import json
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -9,12 +8,12 @@ from contextlib import ExitStack
 from trialyard.cluster.deploy.jobs import KubeJob
 from trialyard.cluster.deploy.release import Release, open_release
 from trialyard.cluster.deploy.submit import FAULT_SECONDS, START_SECONDS
-from trialyard.cluster.doctor import access, services
-from trialyard.cluster.doctor.network import network_policy
-from trialyard.cluster.doctor.result import DoctorResult, Needs, failed, ok, skipped
-from trialyard.cluster.doctor.sandboxes import sandboxes
-from trialyard.cluster.kubernetes.blocking_client import Kube
+from trialyard.cluster.doctor import services
+from trialyard.cluster.doctor.needs import Needs
+from trialyard.cluster.kubernetes.doctor import access, network
+from trialyard.core.doctor import DoctorResult, failed, ok, skipped
 from trialyard.core.errors import TrialyardError
+from trialyard.runner.sandbox.registry import SANDBOXES
 
 MARK = "finding "
 """Begins each line of a Job's log that holds a finding."""
@@ -24,8 +23,10 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[DoctorResul
     """Tries each part from this process, which may be `inside` a release."""
     settings = needs.settings
     yield services.store(needs.store)
-    if settings.sandbox == "kubernetes":
-        yield from _kubernetes(needs, inside)
+    for result in SANDBOXES.get(settings.sandbox).doctor(settings, needs.images):
+        yield result
+        if inside and result.part == network.PART and result.state != "skipped":
+            yield from _note_enforcement(inside, result)
     yield services.ray(settings.ray_address, join=bool(inside))
     for endpoint in needs.agents:
         yield from services.model(endpoint, tools=True)
@@ -36,31 +37,12 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[DoctorResul
     yield services.otlp()
 
 
-def _kubernetes(needs: Needs, inside: Release | None) -> Iterator[DoctorResult]:
-    settings, images = needs.settings, needs.images
+def _note_enforcement(release: Release, policy: DoctorResult) -> Iterator[DoctorResult]:
+    """Lets the release's runs know whether its network policy holds."""
     try:
-        with Kube(settings.namespace) as kube:
-            yield _contact(kube)
-            fix = "grant it with a Role in that namespace, as the chart does"
-            found = list(access.permissions(kube, access.TO_RUN, "to run trials", fix))
-            found.append(access.quota(kube, settings))
-            yield from found
-            if not any(each.state == "failed" for each in found):
-                for each in sandboxes(kube, settings, images):
-                    found.append(each)
-                    yield each
-            if any(each.state == "failed" for each in found):
-                yield skipped("network policy", "it needs working pods")
-                return
-            yield (policy := network_policy(kube, settings, images[0]))
-            if inside:
-                inside.note_enforcement(policy.state == "ok")
+        release.note_enforcement(policy.state == "ok")
     except TrialyardError as error:
-        yield failed("kubernetes", error, "check KUBECONFIG, and that `kubectl get pods` works from here")
-
-
-def _contact(kube: Kube) -> DoctorResult:
-    return ok("kubernetes", f"{json.loads(kube.send('GET', '/version'))['gitVersion']} at {kube.api.url}")
+        yield failed("release", error, "check that the release's driver may update its ConfigMap")
 
 
 def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str]) -> Iterator[DoctorResult]:

@@ -4,7 +4,7 @@ import sys
 
 from trialyard.cluster.deploy.release import open_release
 from trialyard.cluster.doctor.checks import MARK, examine
-from trialyard.cluster.doctor.result import Needs
+from trialyard.cluster.doctor.needs import Needs
 from trialyard.core.errors import TrialyardError
 
 

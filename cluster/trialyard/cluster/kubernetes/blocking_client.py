@@ -37,7 +37,7 @@ class Kube:
         return self._thread.submit(self._loop.run, work).result()
 
     def send(self, method: str, path: str, body: object = None, **query: str) -> bytes:
-        """See `Api.send`."""
+        """Makes one request, with no retry."""
         return self.run(self.api.send(method, path, body, **query))
 
     def get(self, path: str, kind: type[M]) -> M | None:

@@ -31,7 +31,7 @@ class ApiError(TrialyardError):
         self.reason = reason
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the same request may soon work. A 409 here is a race on a quota's counter."""
         return self.status in (0, 408, 409, 429) or self.status >= 500
 

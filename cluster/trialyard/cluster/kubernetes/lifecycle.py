@@ -4,12 +4,12 @@ import asyncio
 import random
 import time
 
-from trialyard.cluster.backends import OnStatus
 from trialyard.cluster.kubernetes.client import Api, ApiError
 from trialyard.cluster.kubernetes.manifest import Manifest
 from trialyard.cluster.kubernetes.pod_status import never_fits_quota
 from trialyard.core.errors import InputError
 from trialyard.core.stops import Stop, Stopped
+from trialyard.runner.sandbox.backend import OnStatus
 
 FIRST_CONTACT_SECONDS = 5
 WARM_UP_SECONDS = 30
@@ -20,7 +20,7 @@ _MAX_BACKOFF_SECONDS = 2
 
 
 class PodRequests:
-    """While the cluster takes no pods, only the first in line keeps asking."""
+    """One process's requests for pods. While the cluster takes none, only the first in line keeps asking."""
 
     def __init__(self, api: Api, outage_seconds: float, on_status: OnStatus | None) -> None:
         self._api = api
@@ -39,16 +39,20 @@ class PodRequests:
     async def create(self, name: str, manifest: Manifest) -> None:
         """Returns once the pod exists. A full quota is waited out for as long as it takes."""
         error = None
-        if not self._in_line and not (error := await self._post(name, manifest)):
-            return
+        if not self._in_line:
+            error = await self._post(name, manifest)
+            if not error:
+                return
         self._in_line += 1
         try:
             async with self._line:
-                backoff = 0.1
-                while error or (error := await self._post(name, manifest)):
-                    self.note("line", self._judge(error))
-                    backoff, error = min(2 * backoff, _MAX_BACKOFF_SECONDS), None
-                    await asyncio.sleep(backoff * random.uniform(0.5, 1))
+                error = error or await self._post(name, manifest)
+                backoff_seconds = 0.1
+                while error:
+                    self.note("line", self._reason_to_wait(error))
+                    backoff_seconds = min(2 * backoff_seconds, _MAX_BACKOFF_SECONDS)
+                    await asyncio.sleep(backoff_seconds * random.uniform(0.5, 1))
+                    error = await self._post(name, manifest)
         finally:
             self._in_line -= 1
             if not self._in_line:
@@ -66,12 +70,16 @@ class PodRequests:
         """Gives the deletions that are still failing a last while."""
         if self._deletions:
             self.note("close", "waiting for the API server to delete the last pods")
-            for deletion in (await asyncio.wait(self._deletions, timeout=CLOSE_WAIT_SECONDS))[1]:
+            _, unfinished = await asyncio.wait(self._deletions, timeout=CLOSE_WAIT_SECONDS)
+            for deletion in unfinished:
                 deletion.cancel()
 
     def note(self, key: str, waiting_for: str) -> None:
         """Says what `key` is waiting for, if anything."""
-        self._waits.pop(key, None) if not waiting_for else self._waits.update({key: waiting_for})
+        if waiting_for:
+            self._waits[key] = waiting_for
+        else:
+            self._waits.pop(key, None)
         status = (next(iter(self._waits.values()), ""), len(self._undeleted))
         if status != self._status and self._on_status:
             self._on_status(*status)
@@ -84,32 +92,43 @@ class PodRequests:
             except ApiError as error:
                 if error.reason != "AlreadyExists":  # else an earlier try worked, and its reply was lost
                     return error
-            self._has_worked, self._failing_since = True, None
+            self._note_success()
             return None
 
         # A request that is under way is never abandoned, or the pod could appear after its deletion.
         self._posts[name] = asyncio.create_task(post())
         return await asyncio.shield(self._posts[name])
 
-    def _judge(self, error: ApiError) -> str:
+    def _note_success(self) -> None:
+        self._has_worked = True
+        self._failing_since = None
+
+    def _reason_to_wait(self, error: ApiError) -> str:
         """What to wait for. Raises where waiting is of no use."""
         text, namespace = str(error), self._api.namespace
         if "exceeded quota" in text:
             if never_fits_quota(text):
                 raise InputError(f"one pod alone is over the quota of namespace '{namespace}': {text}")
-            self._has_worked, self._failing_since = True, None
+            self._note_success()
             return f"waiting for quota in namespace '{namespace}'"
         self._failing_since = self._failing_since or time.monotonic()
         seconds = time.monotonic() - self._failing_since
-        if error.is_passing and (self._has_worked or error.status):
+        if error.is_transient and (self._has_worked or error.status):
             if seconds > self._outage_seconds:
                 raise Stopped(Stop.SANDBOX_NOT_STARTED, text)
             return "waiting for the API server"
-        young = "status unknown for quota" in text or 'serviceaccount "default" not found' in text
-        warming_up = young or (self._has_worked and error.status in (401, 403))
-        if seconds < (WARM_UP_SECONDS if warming_up else FIRST_CONTACT_SECONDS if error.is_passing else 0):
+        if seconds < self._grace_seconds(error):
             return "waiting for the API server"
         raise InputError(f"cannot create pods in namespace '{namespace}': {text}")
+
+    def _grace_seconds(self, error: ApiError) -> float:
+        """How long to keep trying before a refusal is taken for a wrong setting."""
+        text = str(error)
+        is_new_namespace = "status unknown for quota" in text or 'serviceaccount "default" not found' in text
+        may_have_restarted = self._has_worked and error.status in (401, 403)
+        if is_new_namespace or may_have_restarted:
+            return WARM_UP_SECONDS
+        return FIRST_CONTACT_SECONDS if error.is_transient else 0
 
     async def _delete(self, name: str, post: "asyncio.Task[ApiError | None]") -> None:
         await post
@@ -118,10 +137,11 @@ class PodRequests:
                 await self._api.delete(name)
             except ApiError:
                 if not self._has_worked:
-                    return None  # the cluster has taken nothing from us that we know of, and may not even be there
+                    return  # the cluster has taken nothing from us that we know of, and may not even be there
                 self._undeleted.add(name)
                 self.note(name, "")
                 await asyncio.sleep(random.uniform(1, 2) * _MAX_BACKOFF_SECONDS)
             else:
                 self._undeleted.discard(name)
-                return self.note(name, "")
+                self.note(name, "")
+                return

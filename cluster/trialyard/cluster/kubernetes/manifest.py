@@ -5,12 +5,12 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping
 
-from trialyard.core.environment import DEFAULT_IMAGE, Resource, Service
-from trialyard.core.errors import InputError
-from trialyard.core.plan import AttemptRequest, Plan
+from trialyard.core.environment import DEFAULT_IMAGE, Resource
+from trialyard.core.plan import Plan, TrialId
 from trialyard.core.settings import Settings
-from trialyard.runner.sandbox.backend import PORT, ROOT, SandboxSpec
-from trialyard.runner.sandbox.bootstrap import PYTHON, copy_command, pod_command, pod_env
+from trialyard.runner.sandbox.backend import BackendContext
+from trialyard.runner.sandbox.bootstrap import PORT, PYTHON, ROOT, copy_command, guest_command, guest_env
+from trialyard.runner.sandbox.spec import ROOT_USER, ContainerSpec, SandboxSpec
 
 RUN_LABEL = "trialyard/run"
 DRIVER_LABEL = "trialyard/driver"
@@ -22,15 +22,18 @@ COPIER = "copy-python"
 
 Manifest = dict[str, object]
 
+_LONGEST_DEADLINE_SECONDS = 2**31 - 1
+
 
 def run_label(plan: Plan) -> str:
-    """Tells this run from one of the same id in another store."""
-    return f"{_slug(plan.run, 40)}-{hashlib.sha256(f'{plan.run} {plan.created}'.encode()).hexdigest()[:12]}"
+    """The label of a run's pods, which tells the run from one of the same id in another store."""
+    digest = hashlib.sha256(f"{plan.run} {plan.created}".encode()).hexdigest()
+    return f"{_slug(plan.run, 40)}-{digest[:12]}"
 
 
-def pod_name(ticket: AttemptRequest) -> str:
+def pod_name(trial: TrialId) -> str:
     """A fresh name, chosen before the pod is made so that it can be deleted whatever becomes of the request."""
-    return f"ty-{_slug(ticket.id.task, 30)}-{ticket.id.trial}-{secrets.token_hex(5)}"
+    return f"ty-{_slug(trial.task, 30)}-{trial.trial}-{secrets.token_hex(5)}"
 
 
 def image_name(settings: Settings, named: str) -> str:
@@ -38,67 +41,30 @@ def image_name(settings: Settings, named: str) -> str:
     return settings.pods.pull_name(settings.image_for(named))
 
 
-def manifest(plan: Plan, order: SandboxSpec, name: str, driver: str, worker: str) -> Manifest:
+def manifest(context: BackendContext, spec: SandboxSpec, name: str, token_hash: str) -> Manifest:
     """The body of the request that makes the pod."""
-    settings, pods, environment = plan.settings, plan.settings.pods, order.task.environment
-    if environment.root and not settings.allow_root:
-        raise InputError(f"task '{order.ticket.id.task}' asks to run as root; pass --allow-root to let it")
-    services = [service for service in environment.services if service.image]
-    resources = {"cpu": environment.cpu, "memory": environment.memory, "ephemeral-storage": environment.disk}
-    if environment.gpus:
-        resources[pods.gpu_resource] = Resource(request=str(environment.gpus), limit=str(environment.gpus))
-    # A Harbor task's image may lack Python, and may have files in /tmp.
-    harbor = bool(order.task.harbor)
-    scratch = {"name": "tmp", "mountPath": PYTHON if harbor else "/tmp", "readOnly": harbor}
-    sandbox: Manifest = {
-        "name": "sandbox",
-        "image": image_name(settings, environment.image),
-        "imagePullPolicy": pods.pull_policy,
-        "command": [_literal(part) for part in pod_command(copied=harbor)],
-        "env": [
-            *_variables(pod_env(order, pods.lease_seconds)),
-            {"name": "TRIALYARD_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
-        ],
-        "ports": [{"containerPort": PORT}],
-        "resources": _resources(resources),
-        "securityContext": _security(0 if environment.root else pods.user),
-        "volumeMounts": [{"name": "sandbox", "mountPath": ROOT}, scratch],
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
-    volumes = ["sandbox", "tmp", *(SERVICE_PREFIX + service.name for service in services)]
-    labels = {
-        "app.kubernetes.io/name": "trialyard-sandbox",
-        RUN_LABEL: run_label(plan),
-        DRIVER_LABEL: driver,
-        WORKER_LABEL: worker,
-        NETWORK_LABEL: str(environment.network).lower(),
-    }
-    annotations = {
-        RUN_LABEL: plan.run,
-        "trialyard/trial": str(order.ticket.id),
-        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-    }
+    settings = context.plan.settings
+    pods = settings.pods
+    init_containers = [_copier(settings)] if spec.inject_python else []
+    init_containers += [_sidecar(settings, container) for container in spec.sidecars]
+    volumes = ["sandbox", "tmp", *(SERVICE_PREFIX + container.name for container in spec.sidecars)]
+    # Only a backstop to the lease: the agent's clock leaves out waiting, so an attempt has no fixed length.
+    deadline_seconds = min(24 * 3600 + int(10 * spec.agent_seconds), _LONGEST_DEADLINE_SECONDS)
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {
-            "name": name,
-            "labels": pods.labels | labels,
-            "annotations": annotations | pods.annotations,
-            "ownerReferences": [pods.owner.model_dump()] if pods.owner else [],
-        },
+        "metadata": _metadata(context, spec, name),
         "spec": {
-            "containers": [sandbox],
-            "initContainers": [_copier(settings)] if harbor else [_service(settings, service) for service in services],
+            "containers": [_main(settings, spec, token_hash)],
+            "initContainers": init_containers,
             "volumes": [{"name": volume, "emptyDir": {}} for volume in volumes],
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
-            # Only a backstop to the lease: the agent's clock leaves out waiting, so an attempt has no fixed length.
-            "activeDeadlineSeconds": min(24 * 3600 + int(10 * order.task.limits.seconds), 2**31 - 1),
+            "activeDeadlineSeconds": deadline_seconds,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
             "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-            "affinity": _affinity(order.ticket),
+            "affinity": _affinity(spec),
             "nodeSelector": pods.node_selector,
             "tolerations": [toleration.model_dump(exclude_none=True) for toleration in pods.tolerations],
             "imagePullSecrets": [{"name": secret} for secret in pods.pull_secrets],
@@ -106,6 +72,48 @@ def manifest(plan: Plan, order: SandboxSpec, name: str, driver: str, worker: str
             "priorityClassName": pods.priority_class,
             "serviceAccountName": pods.service_account,
         },
+    }
+
+
+def _metadata(context: BackendContext, spec: SandboxSpec, name: str) -> Manifest:
+    pods = context.plan.settings.pods
+    labels = {
+        "app.kubernetes.io/name": "trialyard-sandbox",
+        RUN_LABEL: run_label(context.plan),
+        DRIVER_LABEL: context.driver,
+        WORKER_LABEL: context.worker,
+        NETWORK_LABEL: str(spec.network).lower(),
+    }
+    annotations = {
+        RUN_LABEL: context.plan.run,
+        "trialyard/trial": str(spec.trial),
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    }
+    return {
+        "name": name,
+        "labels": pods.labels | labels,
+        "annotations": annotations | pods.annotations,
+        "ownerReferences": [pods.owner.model_dump()] if pods.owner else [],
+    }
+
+
+def _main(settings: Settings, spec: SandboxSpec, token_hash: str) -> Manifest:
+    """The agent's container. Its second volume holds the copy of Python if there is one, and is /tmp otherwise."""
+    second_mount = {"name": "tmp", "mountPath": PYTHON if spec.inject_python else "/tmp", "readOnly": spec.inject_python}
+    return {
+        "name": "sandbox",
+        "image": image_name(settings, spec.main.image),
+        "imagePullPolicy": settings.pods.pull_policy,
+        "command": [_literal(part) for part in guest_command(inject_python=spec.inject_python)],
+        "env": [
+            *_variables({**spec.main.env, **guest_env(token_hash, spec.lease_seconds)}),
+            {"name": "TRIALYARD_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+        ],
+        "ports": [{"containerPort": PORT}],
+        "resources": _resources_of(settings, spec.main),
+        "securityContext": _security_of(settings, spec.main),
+        "volumeMounts": [{"name": "sandbox", "mountPath": ROOT}, second_mount],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
@@ -124,31 +132,45 @@ def _copier(settings: Settings) -> Manifest:
     }
 
 
-def _service(settings: Settings, service: Service) -> Manifest:
+def _sidecar(settings: Settings, container: ContainerSpec) -> Manifest:
     """A sidecar, which unlike a plain container ends with the sandbox: so an orphaned pod stops wholly by itself."""
-    name = SERVICE_PREFIX + service.name
+    name = SERVICE_PREFIX + container.name
     return {
         "name": name,
-        "image": image_name(settings, service.image),
+        "image": image_name(settings, container.image),
         "imagePullPolicy": settings.pods.pull_policy,
         "restartPolicy": "Always",
-        "command": ["sh", "-c", _literal(service.command)] if service.command else None,
-        "env": _variables(service.env),
-        "resources": _resources({"cpu": service.cpu, "memory": service.memory}),
-        "securityContext": _security(service.user or settings.pods.user),
+        "command": ["sh", "-c", _literal(container.command)] if container.command else None,
+        "env": _variables(container.env),
+        "resources": _resources_of(settings, container),
+        "securityContext": _security_of(settings, container),
         "volumeMounts": [{"name": name, "mountPath": "/tmp"}],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
+def _security_of(settings: Settings, container: ContainerSpec) -> Manifest:
+    return _security(settings.pods.user if container.user is None else container.user)
+
+
 def _security(user: int) -> Manifest:
+    is_root = user == ROOT_USER
     return {
         "runAsUser": user,
         "runAsGroup": user,
-        "runAsNonRoot": user != 0,
+        "runAsNonRoot": not is_root,
         "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL" if user else "NET_RAW"]},  # root needs the rest to install packages
+        "capabilities": {"drop": ["NET_RAW" if is_root else "ALL"]},  # root needs the rest to install packages
     }
+
+
+def _resources_of(settings: Settings, container: ContainerSpec) -> Manifest:
+    resources = {"cpu": container.cpu, "memory": container.memory}
+    if container.disk:
+        resources["ephemeral-storage"] = container.disk
+    if container.gpus:
+        resources[settings.pods.gpu_resource] = Resource(request=str(container.gpus), limit=str(container.gpus))
+    return _resources(resources)
 
 
 def _resources(resources: Mapping[str, Resource]) -> Manifest:
@@ -158,7 +180,7 @@ def _resources(resources: Mapping[str, Resource]) -> Manifest:
     }
 
 
-def _affinity(ticket: AttemptRequest) -> Manifest | None:
+def _affinity(spec: SandboxSpec) -> Manifest | None:
     def away_from(nodes: Iterable[str], zones: tuple[str, ...] = ()) -> Manifest:
         return {
             "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes],
@@ -166,11 +188,11 @@ def _affinity(ticket: AttemptRequest) -> Manifest | None:
         }
 
     rules: Manifest = {}
-    if ticket.avoid.nodes or ticket.avoid.zones:
-        terms = [away_from(ticket.avoid.nodes, ticket.avoid.zones)]
+    if spec.avoid.nodes or spec.avoid.zones:
+        terms = [away_from(spec.avoid.nodes, spec.avoid.zones)]
         rules["requiredDuringSchedulingIgnoredDuringExecution"] = {"nodeSelectorTerms": terms}
-    if ticket.spread:
-        preference = {"weight": 100, "preference": away_from(ticket.spread)}
+    if spec.spread:
+        preference = {"weight": 100, "preference": away_from(spec.spread)}
         rules["preferredDuringSchedulingIgnoredDuringExecution"] = [preference]
     return {"nodeAffinity": rules} if rules else None
 

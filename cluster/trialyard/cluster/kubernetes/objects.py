@@ -9,6 +9,8 @@ class _Object(BaseModel):
 
 
 class Metadata(_Object):
+    """The metadata of an object or of a list."""
+
     name: str = ""
     labels: dict[str, str] = {}
     resource_version: str = ""
@@ -17,6 +19,8 @@ class Metadata(_Object):
 
 
 class Condition(_Object):
+    """One condition of a pod or a node."""
+
     type: str
     status: str
     reason: str = ""
@@ -32,12 +36,16 @@ class ContainerPhase(_Object):
 
 
 class State(_Object):
+    """A container's state, of which at most one part is set."""
+
     waiting: ContainerPhase | None = None
     running: ContainerPhase | None = None
     terminated: ContainerPhase | None = None
 
 
 class Container(_Object):
+    """The status of one container."""
+
     name: str
     image: str = ""
     image_id: str = Field(default="", alias="imageID")
@@ -46,6 +54,8 @@ class Container(_Object):
 
 
 class Status(_Object):
+    """The status of a pod or a node."""
+
     phase: str = ""
     reason: str = ""
     message: str = ""
@@ -60,15 +70,21 @@ class Status(_Object):
 
 
 class Placement(_Object):
+    """A pod's spec, of which only its node is read."""
+
     node_name: str | None = None
 
 
 class Node(_Object):
+    """A node."""
+
     metadata: Metadata = Metadata()
     status: Status = Status()
 
 
 class Pod(Node):
+    """A pod."""
+
     spec: Placement = Placement()
 
     @property
@@ -86,6 +102,8 @@ _NO_CONTAINER = Container(name="")
 
 
 class PodList(_Object):
+    """One page of a list of pods."""
+
     metadata: Metadata = Metadata()
     items: tuple[Pod, ...] = ()
 
@@ -98,5 +116,7 @@ class ApiStatus(_Object):
 
 
 class WatchEvent(_Object):
+    """One change that a watch reports."""
+
     type: str
     object: Pod

@@ -5,7 +5,7 @@ import time
 
 from trialyard.cluster.kubernetes.pod_status import ending
 from trialyard.cluster.kubernetes.routes import Route
-from trialyard.cluster.kubernetes.watch import Tracked, Watch
+from trialyard.cluster.kubernetes.watch import TrackedPod, Watch
 from trialyard.core.stops import Stop, Stopped
 
 SETTLE_SECONDS = 8
@@ -16,21 +16,16 @@ OUTAGE_SECONDS = 600
 _PROBE_SECONDS = 4
 
 
-class PodHost:
-    """See `runner.host.Host`."""
+class PodHandle:
+    """The `SandboxHandle` of a running pod."""
 
     needs_code = True
 
-    def __init__(self, tracked: Tracked, watch: Watch, route: Route) -> None:
+    def __init__(self, tracked: TrackedPod, watch: Watch, route: Route) -> None:
         self._tracked = tracked
         self._watch = watch
-        self._route = route
-        self.url = route.url
-        self.session = route.session
+        self.transport = route
         self.lost: asyncio.Future[Stopped] = asyncio.get_running_loop().create_future()
-
-    async def headers(self) -> dict[str, str]:
-        return await self._route.headers()
 
     async def keep_watch(self) -> None:
         """Resolves `lost` when the time comes."""
@@ -39,42 +34,54 @@ class PodHost:
             self.lost.set_result(stopped)
 
     async def explain(self) -> Stopped:
-        node, through_proxy = self._tracked.pod.spec.node_name, bool(self._route.through)
+        """Why the server is out of reach: it is starved, its node is lost, or whatever the cluster comes to say."""
+        node = self._tracked.pod.spec.node_name
+        through_proxy = bool(self.transport.through)
         starved = Stopped(Stop.SANDBOX_DIED, f"the sandbox stopped answering, though {node} is healthy and in reach")
-        reach = await self._route.probe(2 * _PROBE_SECONDS)
+        reach = await self.transport.probe(2 * _PROBE_SECONDS)
         if reach == "silent" and not through_proxy and not self.lost.done():
             return starved
-        # The cluster may be about to say why, and cannot while its API server is down.
-        start, waited = time.monotonic(), 0
         outage = self._watch.error
-        while not self.lost.done() and waited < NODE_GRACE_SECONDS and time.monotonic() - start < OUTAGE_SECONDS:
-            await asyncio.wait([self.lost], timeout=1)
-            waited += not self._watch.error
+        await self._await_the_clusters_word()
         if self.lost.done():
             return self.lost.result()
         if reach == "silent" and not outage:
             return starved
-        route = f"the API server's proxy ({outage or 'the node is ready'})" if through_proxy else "the pod's address"
+        route = "the pod's address"
+        if through_proxy:
+            route = f"the API server's proxy ({outage or 'the node is ready'})"
         return Stopped(Stop.NODE_LOST, f"the sandbox on {node} could not be reached by {route}")
 
+    async def _await_the_clusters_word(self) -> None:
+        """The cluster may be about to say why, and cannot while its API server is down."""
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        watched_seconds = 0
+        while not self.lost.done() and watched_seconds < NODE_GRACE_SECONDS and time.monotonic() < deadline:
+            await asyncio.wait([self.lost], timeout=1)
+            if not self._watch.error:
+                watched_seconds += 1
+
     async def _end(self) -> Stopped:
-        tracked, first_seen = self._tracked, None
+        tracked = self._tracked
+        first_seen: float | None = None
         while True:
             if end := ending(tracked.pod, deleted=tracked.deleted):
                 first_seen = first_seen or time.monotonic()
                 if end.sure or time.monotonic() - first_seen >= SETTLE_SECONDS:
                     return end.stopped
                 await tracked.change(1)
-            elif not tracked.pod.status.condition("Ready", "False"):
+            elif not self._is_unready():
                 await tracked.change()
             # With no readiness probe, a running pod is marked unready only when its node is. That also befalls healthy
-            # nodes just after an API server outage, so the sandbox itself has the last word.
+            # nodes just after an API server outage, so the sandbox itself has the last word, and is asked twice.
             elif await self._answers() or await self._answers() or self._watch.error:
                 await tracked.change(_PROBE_SECONDS)
-            elif tracked.pod.status.condition("Ready", "False") and not ending(tracked.pod, deleted=tracked.deleted):
-                return Stopped(
-                    Stop.NODE_LOST, f"{tracked.pod.spec.node_name} is not ready, and its pod does not answer"
-                )
+            elif self._is_unready() and not ending(tracked.pod, deleted=tracked.deleted):
+                node = tracked.pod.spec.node_name
+                return Stopped(Stop.NODE_LOST, f"{node} is not ready, and its pod does not answer")
+
+    def _is_unready(self) -> bool:
+        return bool(self._tracked.pod.status.condition("Ready", "False"))
 
     async def _answers(self) -> bool:
-        return await self._route.probe(_PROBE_SECONDS) == "answers"
+        return await self.transport.probe(_PROBE_SECONDS) == "answers"

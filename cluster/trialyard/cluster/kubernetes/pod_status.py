@@ -4,13 +4,11 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from kubernetes.utils.quantity import parse_quantity  # pyright: ignore[reportUnknownVariableType]
-
 from trialyard.cluster.kubernetes.manifest import COPIER, SERVICE_PREFIX
 from trialyard.cluster.kubernetes.objects import Container, ContainerPhase, Pod
+from trialyard.cluster.kubernetes.quantities import parse_api_quantity
 from trialyard.core.stops import Stop, Stopped
-
-LEASE_EXIT_STATUS = 75
+from trialyard.runner.sandbox.bootstrap import LEASE_EXIT_STATUS
 
 _KILLED_STATUSES = (137, 143)
 _OWN_DISK = re.compile(r"exceeded its local ephemeral storage|ephemeral local storage usage exceeds|EmptyDir volume")
@@ -28,8 +26,8 @@ class PodEnding(NamedTuple):
 
 
 def ending(pod: Pod, *, deleted: bool = False) -> PodEnding | None:
-    """None while the pod is starting or running."""
-    status, node = pod.status, pod.spec.node_name
+    """Why the pod is of no more use, or None while it is starting or running."""
+    status = pod.status
     if status.reason == "Evicted" and _OWN_DISK.search(status.message):
         return PodEnding(Stopped(Stop.DISK_LIMIT, status.message.strip()))
     if disruption := status.condition("DisruptionTarget", "True"):
@@ -40,34 +38,36 @@ def ending(pod: Pod, *, deleted: bool = False) -> PodEnding | None:
     if deleted or pod.metadata.deletion_timestamp:
         return PodEnding(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
     for container in (pod.sandbox, *status.init_container_statuses):
-        if not (end := container.state.terminated or container.last_state.terminated):
-            continue
-        if container.name == COPIER and not end.exit_code:
-            continue
-        what = _title(container)
-        if end.reason in _FORGOTTEN:
-            return PodEnding(
-                Stopped(Stop.NODE_LOST, f"{node} lost track of {what}: it may have restarted"), pod.is_over
-            )
-        if container is pod.sandbox and end.exit_code == LEASE_EXIT_STATUS:
-            return PodEnding(
-                Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped")
-            )
-        if end.reason == "OOMKilled":
-            return PodEnding(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
-        # An eviction kills the containers first, and gives its reason only once the whole pod is over.
-        stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
-        return PodEnding(Stopped(stop, f"{what} exited with status {end.exit_code} ({_words(end)})"), pod.is_over)
+        if end := _container_ending(pod, container):
+            return end
     return None
 
 
+def _container_ending(pod: Pod, container: Container) -> PodEnding | None:
+    end = container.state.terminated or container.last_state.terminated
+    if not end or (container.name == COPIER and end.exit_code == 0):
+        return None
+    what, node = _title(container), pod.spec.node_name
+    if end.reason in _FORGOTTEN:
+        cause = f"{node} lost track of {what}: it may have restarted"
+        return PodEnding(Stopped(Stop.NODE_LOST, cause), sure=pod.is_over)
+    if container is pod.sandbox and end.exit_code == LEASE_EXIT_STATUS:
+        return PodEnding(Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped"))
+    if end.reason == "OOMKilled":
+        return PodEnding(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
+    stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
+    cause = f"{what} exited with status {end.exit_code} ({_words(end)})"
+    # An eviction kills the containers first, and gives its reason only once the whole pod is over.
+    return PodEnding(Stopped(stop, cause), sure=pod.is_over)
+
+
 def was_turned_away(pod: Pod) -> bool:
-    """The node was still full of pods that the scheduler already counted as gone. Nothing has run."""
+    """Whether the node was still full of pods that the scheduler already counted as gone. Nothing has run."""
     return pod.is_over and pod.status.reason.startswith("OutOf")
 
 
 def lacks_python(pod: Pod) -> bool:
-    """The image has nothing to run the sandbox's server with."""
+    """Whether the image has nothing to run the sandbox's server with."""
     end = pod.sandbox.state.terminated
     return bool(end and (end.exit_code == 127 or re.search(r"executable file not found|exec format", end.message)))
 
@@ -91,7 +91,7 @@ def pull_failure(pod: Pod) -> PullFailure | None:
 
 
 def lacks_room(pod: Pod) -> bool:
-    """The pod is unscheduled, and would fit some node if that were less full."""
+    """Whether the pod is unscheduled, and would fit some node if that were less full."""
     unscheduled = pod.status.condition("PodScheduled", "False")
     return bool(unscheduled and re.search(r"Insufficient|Too many pods", unscheduled.message))
 
@@ -116,7 +116,8 @@ def never_fits_quota(message: str) -> bool:
 
 
 def _amounts(text: str) -> dict[str, Decimal]:
-    return {name: parse_quantity(value) for name, _, value in (part.partition("=") for part in text.split(","))}
+    pairs = (part.partition("=") for part in text.split(","))
+    return {name: parse_api_quantity(value) for name, _, value in pairs}
 
 
 def _title(container: Container) -> str:

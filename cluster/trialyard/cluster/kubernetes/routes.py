@@ -1,7 +1,6 @@
 """The two ways to a pod's server: its own address, or the API server's proxy."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Literal
 
 import aiohttp
@@ -9,28 +8,29 @@ import aiohttp
 from trialyard.cluster.kubernetes.client import Api
 from trialyard.cluster.kubernetes.objects import Pod
 from trialyard.core.errors import InputError
-from trialyard.runner.sandbox.backend import PORT, REPLY_HEADER
+from trialyard.runner.guest.wire import REPLY_HEADER
+from trialyard.runner.sandbox.bootstrap import PORT
+from trialyard.runner.sandbox.http_transport import HttpTransport
 
 Reach = Literal["answers", "silent", "forbidden", "unreachable"]
 """`silent` means that the connection was taken and no reply came."""
 
 
-@dataclass(frozen=True)
-class Route:
-    """One way to one pod."""
+class Route(HttpTransport):
+    """One way to one pod. `through` is the API server whose proxy it takes, if it does."""
 
-    url: str
-    session: aiohttp.ClientSession
-    through: Api | None = None
+    def __init__(self, url: str, session: aiohttp.ClientSession, through: Api | None = None) -> None:
+        super().__init__(url, session)
+        self.through = through
 
-    async def headers(self) -> dict[str, str]:
-        """What the route needs on each request."""
+    async def route_headers(self) -> dict[str, str]:
+        """The API server's credentials, where the way is through its proxy."""
         return await self.through.headers() if self.through else {}
 
     async def probe(self, seconds: float) -> Reach:
         """Knocks, with no token. The server refuses that, and marks the refusal as its own."""
         timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=seconds / 2)
-        headers = await self.headers() | {"Connection": "close"}
+        headers = await self.route_headers() | {"Connection": "close"}
         # A kept connection to a node that is cut off would look silent too, so a direct probe makes its own.
         async with aiohttp.ClientSession() as fresh:
             try:
@@ -46,12 +46,14 @@ class Route:
 
 
 class Routes:
-    """Picks the way once, on the first pod."""
+    """The ways to a process's pods. Which of the two to take is settled once, on the first pod."""
 
     def __init__(self, api: Api, reach: str) -> None:
         self._api = api
         self._wanted = reach
-        self._chosen = "address" if reach == "address" or (reach == "auto" and api.in_cluster) else None
+        self._chosen: Literal["address", "proxy"] | None = None
+        if reach == "address" or (reach == "auto" and api.in_cluster):
+            self._chosen = "address"
         self._direct = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
         )
@@ -63,7 +65,8 @@ class Routes:
     async def to(self, pod: Pod) -> Route:
         """The way to a pod that is running."""
         api, address = self._api, pod.status.pod_ip
-        direct = Route(f"http://[{address}]:{PORT}" if ":" in address else f"http://{address}:{PORT}", self._direct)
+        host = f"[{address}]" if ":" in address else address
+        direct = Route(f"http://{host}:{PORT}", self._direct)
         proxy = Route(f"{api.url}{api.pods}/{pod.metadata.name}:{PORT}/proxy", api.session, api)
         for _ in range(40):  # the server may not be listening yet
             if self._chosen:

@@ -8,7 +8,7 @@ from trialyard.cluster.kubernetes.client import Api, ApiError
 from trialyard.cluster.kubernetes.objects import Pod
 
 
-class Tracked:
+class TrackedPod:
     """The last that was seen of one pod. It is kept after the pod is deleted, since it may hold the reason."""
 
     def __init__(self, name: str) -> None:
@@ -36,7 +36,7 @@ class Watch:
     def __init__(self, api: Api, selector: str) -> None:
         self._api = api
         self._selector = selector
-        self.tracked: dict[str, Tracked] = {}
+        self.tracked: dict[str, TrackedPod] = {}
         self.error: ApiError | None = None
         """Why `tracked` may be out of date."""
 

@@ -39,10 +39,10 @@ class Worker:
         self._cancelled = False
 
     async def start(self, predecessor: str | None) -> None:
-        """Gets ready, and deletes the pods of the dead worker that this one replaces."""
+        """Gets ready, and deletes the sandboxes of the dead worker that this one replaces."""
         # Imported here so that the coordinator, which needs only this class's name, starts sooner.
-        from trialyard.cluster.backends import open_backend
         from trialyard.runner.runner import AttemptRunner
+        from trialyard.runner.sandbox.registry import open_backend
 
         run = self._config.enter()
         tell = partial(self._coordinator.status.remote, self._name)
@@ -55,11 +55,9 @@ class Worker:
             run, backend, worker=name, shared=shared, on_call=on_call, on_violations=on_violations
         )
         self._backend = backend
-        if predecessor and run.plan.settings.sandbox == "kubernetes":
-            from trialyard.cluster.kubernetes.sweep import sweep_worker
-
+        if predecessor:
             with suppress(Exception):  # the driver sweeps again at the end
-                await sweep_worker(run.plan, predecessor)
+                await backend.sweep(lambda found: found.worker == predecessor)
 
     async def attempt(self, request: AttemptRequest) -> AttemptReply:
         """Runs one attempt and stores it."""

@@ -42,6 +42,21 @@ class Verbs:
         files.ensure_folder("/logs/verifier")
         self._box.over = False
 
+    def layout_exists(self, path: str) -> dict[str, Any]:
+        """Whether there is anything at a path."""
+        return {"exists": os.path.exists(path)}
+
+    def layout_reset(self, remove: list[str], make: list[str]) -> None:
+        """Deletes some paths, and then makes each of the others a usable folder."""
+        for path in remove:
+            files.remove(path)
+        for path in make:
+            files.ensure_folder(path)
+
+    def layout_resume(self) -> None:
+        """Lets the agent work again."""
+        self._box.over = False
+
     def layout_run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
         """Runs one of the task's own commands."""
         return self._box.run(command, {**self._box.env, **env}, seconds)

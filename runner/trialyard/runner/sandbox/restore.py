@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from trialyard.core.evidence import Change
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.probes import Observation, Probe
 from trialyard.core.record import Record
@@ -15,61 +16,74 @@ from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.protocol import task_protocol
 from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.backend import SandboxBackend
-from trialyard.runner.sandbox.sandbox import Archive, Sandbox, started
+from trialyard.runner.sandbox.sandbox import Archive, Sandbox
+from trialyard.runner.sandbox.setup import open_task_sandbox
 from trialyard.store.archives import file_digest
 from trialyard.store.runs import Run
 
 
-class Reopened(NamedTuple):
+class RestoredSandbox(NamedTuple):
     """A sandbox with no agent in it."""
 
     sandbox: Sandbox
     checks: Archive | None
-    final: bool
+    is_final: bool
+    """Whether it holds what an attempt left."""
 
     async def observe(self, probes: Sequence[Probe]) -> dict[str, Observation]:
         """Each probe's observation by its digest, as an attempt would have taken it."""
-        if self.final:
-            await self.sandbox.link.call("end")
+        if self.is_final:
+            await self.sandbox.end()
         return await self.sandbox.observe(probes, self.checks)
 
 
 @asynccontextmanager
 async def restore_sandbox(
-    run: Run, hosts: SandboxBackend, task_id: str, record: Record | None = None
-) -> AsyncGenerator[Reopened]:
-    """Raises Stopped where the sandbox cannot start, or the final workspace was not stored whole."""
-    supplies = RunResources(run)
+    run: Run, backend: SandboxBackend, task_id: str, record: Record | None = None
+) -> AsyncGenerator[RestoredSandbox]:
+    """A sandbox as the task's agent finds it or, with a record, as that attempt left it.
+
+    Raises Stopped where the sandbox cannot start, or the final workspace was not stored whole.
+    """
+    resources = RunResources(run)
     try:
-        content = supplies.content(task_id)
-        ticket = AttemptRequest(id=record.id if record else TrialId(task_id, "", 0), driver=secrets.token_hex(4))
-        async with started(hosts, ticket, content.task, [], run.plan.settings.pods.lease_seconds) as sandbox:
-            await sandbox.seed(await supplies.archive(content.snapshot), await supplies.archive(content.services))
-            await task_protocol(content, supplies).prepare(sandbox)
+        content = resources.content(task_id)
+        protocol = task_protocol(content, resources)
+        trial = record.id if record else TrialId(task_id, "", 0)
+        request = AttemptRequest(id=trial, driver=secrets.token_hex(4))
+        async with open_task_sandbox(backend, resources, request, adjust=protocol.adjust) as sandbox:
+            await protocol.prepare(sandbox)
             await sandbox.begin()
             if record:
-                await _lay_changes(supplies, sandbox, record)
-            yield Reopened(sandbox, await supplies.archive(content.checks), final=bool(record))
+                await _lay_changes(resources, sandbox, record)
+            yield RestoredSandbox(sandbox, await resources.archive(content.checks), is_final=bool(record))
     finally:
-        await supplies.close()
+        await resources.close()
 
 
-async def _lay_changes(supplies: RunResources, sandbox: Sandbox, record: Record) -> None:
-    run = supplies.run
-    dossier = await supplies.stored(lambda: run.dossier(record))
-    if not dossier or dossier.evidence.changes is None or dossier.evidence.kept != "exact":
-        raise Stopped(Stop.BAD_SNAPSHOT, f"the final workspace of {record.id} was not stored")
-    if not (changes := [c for c in dossier.evidence.changes if not c.path.startswith("/")]):  # less artifacts
+async def _lay_changes(resources: RunResources, sandbox: Sandbox, record: Record) -> None:
+    changes = await _workspace_changes(resources, record)
+    if not changes:
         return
+    run = resources.run
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
         path = Path(scratch, "changes.tar")
         try:
-            await supplies.stored(lambda: run.blobs.download(run.changes_key(record), path))
+            await resources.stored(lambda: run.blobs.download(run.changes_key(record), path))
             with tarfile.open(path, encoding="utf-8") as archive:
                 held = set(archive.getnames())
         except (KeyError, tarfile.TarError):
             raise Stopped(Stop.BAD_SNAPSHOT, f"{run.changes_key(record)} is missing or damaged") from None
-        if lost := [c.path for c in changes if c.change != "deleted" and c.size_bytes and c.path not in held]:
-            raise Stopped(Stop.BAD_SNAPSHOT, f"{lost[0]}, which {record.id} wrote, was too large to store")
+        for change in changes:
+            if change.change != "deleted" and change.size_bytes and change.path not in held:
+                raise Stopped(Stop.BAD_SNAPSHOT, f"{change.path}, which {record.id} wrote, was too large to store")
         deleted = [change.path for change in changes if change.change == "deleted"]
         await sandbox.upload(Archive(path, file_digest(path)), "workspace", deleted)
+
+
+async def _workspace_changes(resources: RunResources, record: Record) -> list[Change]:
+    """What the attempt changed, less the files that were collected from outside its workspace."""
+    graded = await resources.stored(lambda: resources.run.dossier(record))
+    if not graded or graded.evidence.changes is None or graded.evidence.kept != "exact":
+        raise Stopped(Stop.BAD_SNAPSHOT, f"the final workspace of {record.id} was not stored")
+    return [change for change in graded.evidence.changes if not change.path.startswith("/")]

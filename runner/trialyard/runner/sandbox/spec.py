@@ -85,7 +85,7 @@ def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> San
         trial=request.id,
         containers=(main, *sidecars),
         network=environment.network,
-        inject_python=bool(task.harbor),
+        inject_python=task.traits.needs_own_image,
         avoid=request.avoid,
         spread=request.spread,
         agent_seconds=task.limits.seconds,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from trialyard.cluster.doctor.result import DoctorResult, failed, ok, skipped, warning
+from trialyard.core.doctor import DoctorResult, failed, ok, skipped, warning
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
 from trialyard.cluster.kubernetes.quantities import parse_api_quantity

@@ -4,13 +4,14 @@ Three pods of our own take part. A listener takes connections. The canary, label
 connects to it. So does a control that the chart's policy lets out, since silence alone may only be a broken network.
 """
 
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from trialyard.cluster.doctor.result import DoctorResult, ok, warning
-from trialyard.cluster.doctor.sandboxes import START_SECONDS, trial_of
+from trialyard.core.doctor import DoctorResult, ok, warning
+from trialyard.cluster.kubernetes.doctor.sandboxes import START_SECONDS, made_up_trial
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
 from trialyard.cluster.kubernetes.manifest import manifest, pod_name
@@ -22,7 +23,7 @@ PORT = 8643
 TRY_SECONDS = 12
 REACHED, BLOCKED = 0, 9
 
-_PART = "network policy"
+PART = "network policy"
 _LISTEN = f"""
 import socket, time
 both = socket.has_dualstack_ipv6()
@@ -47,27 +48,28 @@ def judge(canary: int, control: int) -> DoctorResult:
     """The answer, from the two exit statuses. It is `ok` only on proof."""
     if canary == REACHED:
         fix = "keep the chart's networkPolicy.enabled, and use a network plug-in that enforces it (Calico, Cilium)"
-        return warning(_PART, "not enforced: a trial with no network reached our listener. Runs record this", fix)
+        return warning(PART, "not enforced: a trial with no network reached our listener. Runs record this", fix)
     if (canary, control) == (BLOCKED, REACHED):
-        return ok(_PART, "enforced: a trial with no network could not reach a listener that the control reached")
+        return ok(PART, "enforced: a trial with no network could not reach a listener that the control reached")
     return _unknown(f"the canary exited with {canary} and the control, which should connect, with {control}")
 
 
 def _unknown(why: object) -> DoctorResult:
     fix = "check that pods reach each other, and that the chart's NetworkPolicies are in this namespace"
-    return warning(_PART, f"not known, so runs count it as not enforced: {why}", fix)
+    return warning(PART, f"not known, so runs count it as not enforced: {why}", fix)
 
 
 def network_policy(kube: Kube, settings: Settings, image: str) -> DoctorResult:
     """Runs the three pods, and deletes them."""
-    plan, order = trial_of(settings, image)
+    context, spec = made_up_trial(settings, image)
 
     def delete(name: str) -> None:
         with suppress(ApiError):  # each ends by itself
             kube.run(kube.api.delete(name))
 
     def start(role: str, script: str) -> str:
-        body: Any = manifest(plan, order, name := pod_name(order.ticket), "doctor", "doctor")
+        name = pod_name(spec.trial)
+        body: Any = manifest(context, spec, name, secrets.token_hex(32))
         body["spec"]["containers"][0]["command"] = ["python3", "-c", script]
         body["metadata"]["labels"]["trialyard/canary"] = role
         pods.callback(delete, name)

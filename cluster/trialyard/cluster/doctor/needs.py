@@ -1,0 +1,16 @@
+"""What `doctor` is asked to try."""
+
+from trialyard.core.agent import Endpoint
+from trialyard.core.base import StoredModel
+from trialyard.core.environment import DEFAULT_IMAGE
+from trialyard.core.settings import Settings
+
+
+class Needs(StoredModel):
+    """What a run would use."""
+
+    store: str | None = None
+    settings: Settings = Settings()
+    images: tuple[str, ...] = (DEFAULT_IMAGE,)
+    """As tasks name them."""
+    agents: tuple[Endpoint, ...] = ()

@@ -1,0 +1,1 @@
+"""Tries what a run in pods needs of its cluster."""
