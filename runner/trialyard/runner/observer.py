@@ -9,7 +9,8 @@ from trialyard.core.probes import FileProbe, Observation, Probe, SqlProbe, Table
 from trialyard.core.stops import Stop, Stopped
 from trialyard.graders.grader import Grader
 from trialyard.runner.hooks import ExternalState
-from trialyard.runner.sandbox.sandbox import Archive, Capture, Sandbox
+from trialyard.runner.sandbox.replies import Capture
+from trialyard.runner.sandbox.sandbox import Archive, Sandbox
 
 SPOILED_ARCHIVE_BYTES = 16 << 20
 FULL_DISK_ARCHIVE_BYTES = 256 << 10
@@ -83,13 +84,13 @@ class Observer:
         )
 
     async def _what_is_left(self, stop: Stop) -> None:
-        link, disk_is_full = self._sandbox.link, stop is Stop.HOST_DISK_FULL
-        link.ignore_breach()
+        disk_is_full = stop is Stop.HOST_DISK_FULL
+        self._sandbox.ignore_breach()
         if not self._is_captured:
             await self.capture(FULL_DISK_ARCHIVE_BYTES if disk_is_full else SPOILED_ARCHIVE_BYTES)
         probes = self._grader.probes_of_rules
         # A command would fail for want of room, or of the services that the breach has ended.
-        if disk_is_full or (link.breach and self._sandbox.has_services):
+        if disk_is_full or (self._sandbox.breach and self._sandbox.has_services):
             probes = list(filter(_reads_only, probes))
         if not disk_is_full:
             await self._in_sandbox(probes)

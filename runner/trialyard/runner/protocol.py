@@ -8,8 +8,8 @@ from trialyard.core.plan import TaskContent
 from trialyard.loaders.task_source import TASK_SOURCES
 from trialyard.runner.observer import Observer
 from trialyard.runner.resources import RunResources
-from trialyard.runner.sandbox.backend import SandboxSpec
 from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.sandbox.spec import SandboxSpec
 
 
 class Step(NamedTuple):

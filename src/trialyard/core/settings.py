@@ -35,7 +35,8 @@ class Settings(InputModel):
     controls: int = Field(default=0, ge=0, le=1_000_000)
     """Trials of each task's reference solution, spread through the run and kept out of the scores."""
 
-    sandbox: Literal["local", "kubernetes"] = "local"
+    sandbox: str = "local"
+    """A name under the entry-point group `trialyard.sandboxes`. It is looked up only when the run is planned or run."""
     namespace: str | None = None
     image: str | None = None
     """Stands in for the default image."""

@@ -12,7 +12,6 @@ from itertools import count
 from pathlib import Path
 from typing import cast
 
-from trialyard.cluster.backends import open_backend
 from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.grade import Grade
@@ -25,8 +24,9 @@ from trialyard.graders import regrade as regrading
 from trialyard.graders.outcome import some
 from trialyard.llm.types import Request, TextMessage
 from trialyard.runner.resources import RunResources
+from trialyard.runner.restore import restore_sandbox
 from trialyard.runner.sandbox.backend import SandboxBackend
-from trialyard.runner.sandbox.restore import restore_sandbox
+from trialyard.runner.sandbox.registry import open_backend
 from trialyard.store.attempts import RunAttempts, StoredAttempt, regrade_numbers
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted

@@ -61,8 +61,8 @@ def explore_trial(
 async def _explore(
     run: Run, task: str, record: Record | None, commands: Iterator[str], output: Output, checks: bool
 ) -> None:
-    from trialyard.cluster.backends import open_backend
-    from trialyard.runner.sandbox.restore import restore_sandbox
+    from trialyard.runner.restore import restore_sandbox
+    from trialyard.runner.sandbox.registry import open_backend
 
     hosts = open_backend(run.plan, secrets.token_hex(4))
     try:
@@ -72,10 +72,8 @@ async def _explore(
                     [seen] = (await opened.observe([CommandProbe(command=command, seconds=COMMAND_SECONDS)])).values()
                     output(seen.text or seen.detail, 1 if seen.exit_code is None else seen.exit_code)
                 else:
-                    reply = await opened.sandbox.link.call(
-                        "shell", command=_KEEP_FOLDER + command, seconds=COMMAND_SECONDS
-                    )
-                    output(reply["text"], reply["exit_code"] or 0)
+                    result = await opened.sandbox.shell(_KEEP_FOLDER + command, COMMAND_SECONDS)
+                    output(result.text, result.exit_code or 0)
     except Stopped as stopped:
         raise TrialyardError(f"{stopped.stop.replace('_', ' ')}: {stopped.cause}") from None
     finally:

@@ -14,9 +14,9 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from trialyard.core.doctor import DoctorResult, failed, ok, skipped
 from trialyard.cluster.ray.nodes import joined, workers
 from trialyard.core.agent import Endpoint
+from trialyard.core.doctor import DoctorResult, failed, ok, skipped
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.masking import Mask
 from trialyard.llm.preflight import preflight

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from trialyard.core.doctor import DoctorResult, failed, ok, skipped, warning
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
 from trialyard.cluster.kubernetes.quantities import parse_api_quantity
+from trialyard.core.doctor import DoctorResult, failed, ok, skipped, warning
 from trialyard.core.environment import Environment
 from trialyard.core.settings import Settings
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from trialyard.core.doctor import DoctorResult, ok, warning
-from trialyard.cluster.kubernetes.doctor.sandboxes import START_SECONDS, made_up_trial
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
+from trialyard.cluster.kubernetes.doctor.sandboxes import START_SECONDS, made_up_trial
 from trialyard.cluster.kubernetes.manifest import manifest, pod_name
 from trialyard.cluster.kubernetes.objects import Pod
+from trialyard.core.doctor import DoctorResult, ok, warning
 from trialyard.core.errors import TrialyardError
 from trialyard.core.settings import Settings
 

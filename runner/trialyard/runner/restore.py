@@ -17,7 +17,7 @@ from trialyard.runner.protocol import task_protocol
 from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.backend import SandboxBackend
 from trialyard.runner.sandbox.sandbox import Archive, Sandbox
-from trialyard.runner.sandbox.setup import open_task_sandbox
+from trialyard.runner.task_sandbox import open_task_sandbox
 from trialyard.store.archives import file_digest
 from trialyard.store.runs import Run
 
