@@ -99,7 +99,11 @@ def _metadata(context: BackendContext, spec: SandboxSpec, name: str) -> Manifest
 
 def _main(settings: Settings, spec: SandboxSpec, token_hash: str) -> Manifest:
     """The agent's container. Its second volume holds the copy of Python if there is one, and is /tmp otherwise."""
-    second_mount = {"name": "tmp", "mountPath": PYTHON if spec.inject_python else "/tmp", "readOnly": spec.inject_python}
+    second_mount = {
+        "name": "tmp",
+        "mountPath": PYTHON if spec.inject_python else "/tmp",
+        "readOnly": spec.inject_python,
+    }
     return {
         "name": "sandbox",
         "image": image_name(settings, spec.main.image),
