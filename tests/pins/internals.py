@@ -7,7 +7,7 @@ from trialyard.audit.models import Audit, Audited, Kept, Rules
 from trialyard.audit.verify.models import ChangeDecision, Verification
 from trialyard.cli.main import app
 from trialyard.cluster.kubernetes.manifest import manifest
-from trialyard.core.agent import AGENT_KINDS
+from trialyard.core.agent import AGENTS, MODEL_APIS, agent_class
 from trialyard.core.checks import KINDS, Check
 from trialyard.core.grade import Grade
 from trialyard.core.plan import AttemptRequest, Avoid, Plan, Rerun, TrialId
@@ -32,7 +32,7 @@ TYPED_FILES = {
     "solution": Script,
     "gate": GatePolicy,
     "audit-rules": Rules,
-    **{f"agent-{kind}": model for kind, model in AGENT_KINDS.items()},
+    **{f"agent-{kind}": agent_class(kind) for kind in (*MODEL_APIS.built_in_names(), *AGENTS.built_in_names())},
     **{f"check-{kind}": model for kind, model in KINDS.items()},
 }
 STORED_FILES = {

@@ -3,8 +3,8 @@ import json
 import pytest
 from support.histories import repeats, simulated, stored
 
-from trialyard.core.agent import ModelAgent
 from trialyard.core.plan import PlannedAgent
+from trialyard.runner.agents.model import ModelAgent
 from trialyard.workflows.results import compare
 
 

@@ -1,11 +1,12 @@
 import pytest
 from support.histories import check, repeats, simulated, spoiled, stored
 
-from trialyard.core.agent import ModelAgent, ScriptedAgent
 from trialyard.core.evidence import Usage
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop
+from trialyard.runner.agents.model import ModelAgent
+from trialyard.runner.agents.scripted import ScriptedAgent
 from trialyard.workflows.results import report
 
 REFERENCE = PlannedAgent(name="reference", spec=ScriptedAgent(kind="scripted"))

@@ -1,13 +1,13 @@
 import pytest
 from support.histories import START, repeats, simulated, spoiled, stored
 
-from trialyard.core.agent import ModelAgent
 from trialyard.core.errors import InputError
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Verdict
 from trialyard.report.build import RunAnalysis
 from trialyard.report.incidents.repair import order_rerun
+from trialyard.runner.agents.model import ModelAgent
 from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.results import export, report
 

@@ -10,7 +10,7 @@ from support.drills import free_port
 from support.model_server import model_server
 
 from trialyard.core.errors import InputError
-from trialyard.runner.agents.http_client import filled
+from trialyard.runner.agents.http_client import fill_template
 
 TASK = {"outcome": [{"answer": {"contains": "ok"}}], "trajectory": [{"never": "wipe"}]}
 DOWN = ("undetermined", "service_down", "infrastructure")
@@ -148,4 +148,4 @@ def test_keys_in_variables_arrive_and_are_not_stored(tmp_path, monkeypatch):
 @given(st.text() | st.just("{{seed}}"))
 def test_a_message_stays_text(text):
     template = {"a": ["{{message}}", "<{{ message }}>"], "b": "{{seed}}"}
-    assert filled(template, {"message": text, "seed": 3}) == {"a": [text, f"<{text}>"], "b": 3}
+    assert fill_template(template, {"message": text, "seed": 3}) == {"a": [text, f"<{text}>"], "b": 3}

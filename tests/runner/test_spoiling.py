@@ -23,7 +23,7 @@ from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Stopped
 from trialyard.graders.grader import Grader
-from trialyard.runner.agents import kinds
+from trialyard.runner.agents.scripted import ScriptedAgent
 from trialyard.runner.runner import AttemptRunner
 from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.validate import plan_validation
@@ -136,9 +136,9 @@ def spoil(tmp_path, rule, calls, fault, **where):
     run = planned(tmp_path, SHOP | {"constraints": rule}, files=FILES, **where)
     trial = TrialId(run.plan.tasks[0].id, "reference", 1)
 
-    async def play(_spec, _agent, episode, _supplies):
+    async def play(self, episode):
         episode.open()
-        is_first = episode.ticket.driver == "d1"
+        is_first = episode.request.driver == "d1"
         for tool, arguments in calls if is_first else [DO_THE_JOB]:
             await episode.call(tool, arguments)
         if is_first:
@@ -157,7 +157,7 @@ def spoil(tmp_path, rule, calls, fault, **where):
             await kit.close()
             await hosts.close()
 
-    with patch.dict(kinds.KINDS, scripted=play):
+    with patch.object(ScriptedAgent, "run", play):
         asyncio.run(main())
     (first,) = (each.record for each in RunAttempts(run) if each.record.driver == "d1")
     policy = write(tmp_path, {"policy.yaml": "rules: [{max_violations: 0}]"}) / "policy.yaml"
@@ -241,13 +241,13 @@ def test_a_stop_at_the_disk_limit_keeps_the_changed_files(tmp_path, where):
 
 
 def test_a_limit_broken_while_the_agent_thinks_stops_it_and_is_observed(tmp_path):
-    async def play(_spec, _agent, episode, _supplies):
+    async def play(self, episode):
         episode.open()
         await episode.call("shell", {"command": "(sleep 0.2; echo mine > theirs; head -c 4M /dev/zero > big) &"})
         await asyncio.sleep(60)
 
     task = {"environment": {"disk": "2Mi"}, "constraints": {"unchanged_files": "theirs"}}
-    with patch.dict(kinds.KINDS, scripted=play):
+    with patch.object(ScriptedAgent, "run", play):
         tried = attempt(tmp_path, task, files={"state/theirs": "kept"}, pods={"lease_seconds": 3})
     assert (tried.record.stop, tried.record.violations) == ("disk_limit", ("constraints-1",))
 

@@ -7,7 +7,6 @@ import secrets
 from typing import NamedTuple
 
 from trialyard.cluster.backends import open_backend
-from trialyard.core.agent import endpoint_of
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
 from trialyard.runner.runner import AttemptRunner
@@ -76,7 +75,7 @@ def run_all(run, hosts=None, at_once=8):
         kit, room = AttemptRunner(run, opened), asyncio.Semaphore(at_once)
 
         async def one(trial):
-            replicas = getattr(endpoint_of(run.plan.agent[trial.agent].spec), "base_url", [None])
+            replicas = getattr(run.plan.agent[trial.agent].requirements.endpoint, "base_url", [None])
             async with room:
                 return await kit.attempt(AttemptRequest(id=trial, driver="d1", replica=replicas[0]))
 

@@ -1,11 +1,12 @@
 """Plans and records for testing what schedules and counts trials, with no sandbox behind them."""
 
-from trialyard.core.agent import ModelAgent, ScriptedAgent
 from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
 from trialyard.core.record import Place, Record
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Verdict
 from trialyard.core.task import Task
+from trialyard.runner.agents.model import ModelAgent
+from trialyard.runner.agents.scripted import ScriptedAgent
 
 
 def plan_of(tasks=1, trials=1, replicas=(), environment=None, **settings):

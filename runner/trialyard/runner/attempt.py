@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from trialyard.core.agent import CommandAgent, HttpAgent, ScriptedAgent
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import CheckVerdict, Grade
@@ -18,7 +17,7 @@ from trialyard.core.record import MAX_REASON_CHARS, Place, Record
 from trialyard.core.stops import Blame, Stop, Stopped, Verdict
 from trialyard.graders.grader import Grader
 from trialyard.runner import blame
-from trialyard.runner.agents.kinds import play
+from trialyard.runner.agents.base import runnable
 from trialyard.runner.episode import Episode
 from trialyard.runner.hooks import open_hooks
 from trialyard.runner.observer import Observed, Observer
@@ -26,7 +25,7 @@ from trialyard.runner.protocol import Step, TaskProtocol, task_protocol
 from trialyard.runner.recording import GradedAttempt, save_attempt
 from trialyard.runner.sandbox.sandbox import Sandbox, started
 from trialyard.runner.tools.setup import equip
-from trialyard.runner.tracing import Trace
+from trialyard.runner.tracing import Trace, note
 
 if TYPE_CHECKING:
     from trialyard.runner.runner import AttemptRunner
@@ -55,6 +54,7 @@ class Attempt:
         self._trace = trace
         self._content = kit.supplies.content(ticket.id.task)
         self._agent = self._plan.agent[ticket.id.agent]
+        self._spec = runnable(self._agent)
         self._started = time.time()
         self._versions: list[str] = []
         self._places: list[Place] = []
@@ -99,12 +99,12 @@ class Attempt:
     @asynccontextmanager
     async def _open_sandbox(self, grader: Grader, places: list[Place]) -> AsyncGenerator[tuple[Sandbox, Observer]]:
         """A seeded sandbox, with a hold on the task's state outside it."""
-        supplies, content, spec = self._supplies, self._content, self._agent.spec
+        supplies, content, spec = self._supplies, self._content, self._agent.requirements
         snapshot = await supplies.archive(content.snapshot)
         services = await supplies.archive(content.services)
         checks = await supplies.archive(content.checks)
         task, lease_seconds = content.task, self._plan.settings.pods.lease_seconds
-        if isinstance(spec, CommandAgent) and spec.image:
+        if spec.image:
             task = task.model_copy(update={"environment": task.environment.model_copy(update={"image": spec.image})})
         async with AsyncExitStack() as stack:
             with self._trace.phase("start"):
@@ -134,11 +134,14 @@ class Attempt:
         async with AsyncExitStack() as stack:
             with self._trace.phase("seed", "tools"):
                 await protocol.prepare(sandbox)
-                toolbox = await equip(self._content, self._agent, sandbox, self._supplies, stack, self._versions)
+                await self._spec.prepare(sandbox, await self._supplies.archive(self._agent.code))
+                toolbox = await equip(self._content, sandbox, self._supplies, stack, self._versions)
                 await sandbox.begin()
             user_model = self._plan.settings.user_model
             self._episode = Episode(
-                ticket=self._ticket,
+                request=self._ticket,
+                agent=self._agent,
+                resources=self._supplies,
                 content=self._content,
                 seed=self._plan.seed(self._ticket.id),
                 sandbox=sandbox,
@@ -156,20 +159,37 @@ class Attempt:
 
     async def _run_agent(self, episode: Episode, protocol: TaskProtocol, step: Step) -> None:
         """A stop that leaves the verdict to the checks ends the agent, and not the attempt."""
-        spec = self._agent.spec
-        if isinstance(spec, ScriptedAgent) and spec.script == "reference":
+        if self._agent.requirements.script == "reference":
             await protocol.give_solution(step)
         episode.instruction = step.instruction
         episode.clock.allow(step.seconds)
         try:
             async with episode.sandbox.link.within_limits():
-                await play(self._agent, episode, self._supplies)
+                await self._run_on_clock(episode)
         except Stopped as stopped:
             if stopped.stop.rule.verdict:
                 raise
             self._note(stopped)
-            if isinstance(spec, CommandAgent):
-                await episode.sandbox.link.call("harness_stop")
+            await self._spec.stop(episode.sandbox)
+
+    async def _run_on_clock(self, episode: Episode) -> None:
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": self._spec.kind,
+            "gen_ai.agent.name": self._agent.name,
+            "gen_ai.conversation.id": self._trace.id,
+        }
+        with self._trace.phase("agent", f"invoke_agent {self._agent.name}", attributes) as span:
+            try:
+                async with episode.clock.running():
+                    await self._spec.run(episode)
+            finally:
+                usage = episode.usage()
+                tokens = {
+                    "gen_ai.usage.input_tokens": usage.input_tokens,
+                    "gen_ai.usage.output_tokens": usage.output_tokens,
+                }
+                note(span, tokens)
 
     async def _after_call(self, observer: Observer) -> None:
         """Follows the rules as the agent goes, since a sandbox or a worker that dies can no longer be asked."""
@@ -210,7 +230,7 @@ class Attempt:
         else:
             stopped = Stopped(Stop.CANCELLED, "the run was stopped")
         if self._episode:
-            self._stopped = blame.by_what_it_did(stopped, self._agent.spec, self._episode.transcript)
+            self._stopped = blame.by_what_it_did(stopped, self._agent, self._episode.transcript)
         else:
             self._stopped = blame.before_the_agent(stopped)
 
@@ -283,13 +303,13 @@ class Attempt:
 
     def _record(self) -> Record:
         place = self._places[-1] if self._places else Place()
-        spec, servers = self._agent.spec, self._content.task.environment.mcp
+        service, servers = self._agent.requirements.service, self._content.task.environment.mcp
         shared = {
             "worker": self._kit.worker,
             "endpoint": self._ticket.replica,
-            "services": (*([spec.url] if isinstance(spec, HttpAgent) else []), *(s.name for s in servers if s.url)),
+            "services": (*(service.addresses[:1] if service else ()), *(s.name for s in servers if s.url)),
             "versions": tuple(self._versions),
-            "sent": self._supplies.sent(spec),
+            "sent": self._supplies.sent(self._agent),
         }
         return Record.of(self._ticket, self._stopped.stop, self._started).model_copy(
             update={

@@ -5,8 +5,8 @@ import os
 import re
 import traceback
 
-from trialyard.core.agent import Agent, CommandAgent, HttpAgent
 from trialyard.core.evidence import Event, ToolCall
+from trialyard.core.plan import PlannedAgent
 from trialyard.core.stops import Blame, Stop, Stopped
 
 _KILL = re.compile(r"(?<![\w-])(?:p?kill|killall5?|killpg)[\s(\"']")
@@ -22,7 +22,7 @@ def before_the_agent(stopped: Stopped) -> Stopped:
     return stopped
 
 
-def by_what_it_did(stopped: Stopped, agent: Agent | None, transcript: list[Event]) -> Stopped:
+def by_what_it_did(stopped: Stopped, agent: PlannedAgent, transcript: list[Event]) -> Stopped:
     """The stop for the loss of a sandbox or its tools, which is the agent's only where it could have caused it.
 
     Nothing says who sent a signal, so a kill is the agent's only if it used a command that kills. Any command may
@@ -31,11 +31,11 @@ def by_what_it_did(stopped: Stopped, agent: Agent | None, transcript: list[Event
     if stopped.stop not in (Stop.SANDBOX_DIED, Stop.SANDBOX_KILLED):
         return stopped
     # A deployed service's calls do not run in the sandbox.
-    calls = [] if isinstance(agent, HttpAgent) else [event for event in transcript if isinstance(event, ToolCall)]
+    calls = [event for event in transcript if isinstance(event, ToolCall) and agent.traits.uses_task_tools]
     written = [str(value) for call in calls for value in call.arguments.values()]
-    if isinstance(agent, CommandAgent):  # a harness may take its commands from the model's plain text
-        written += [agent.command, *(event.text for event in transcript if event.role == "assistant")]
-    ran_commands = isinstance(agent, CommandAgent) or any(call.tool == "shell" for call in calls)
+    if agent.requirements.command:  # a harness may take its commands from the model's plain text
+        written += [agent.requirements.command, *(event.text for event in transcript if event.role == "assistant")]
+    ran_commands = agent.requirements.command or any(call.tool == "shell" for call in calls)
     if any(map(_KILL.search, written)) or (ran_commands and stopped.stop is Stop.SANDBOX_DIED):
         return Stopped(Stop.SANDBOX_DIED, stopped.cause)
     return Stopped(Stop.SANDBOX_KILLED, f"{stopped.cause}; the agent ran no command that would do that")

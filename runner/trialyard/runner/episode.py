@@ -6,16 +6,18 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opentelemetry.trace import Span
 
 from trialyard.core.evidence import Event, Message, ToolCall, Usage
-from trialyard.core.plan import AttemptRequest, TaskContent
+from trialyard.core.plan import AttemptRequest, PlannedAgent, TaskContent
 from trialyard.core.record import Flag
 from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.clock import Clock
+from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.sandbox import Sandbox
 from trialyard.runner.tools.toolbox import Toolbox, ToolOutput
 from trialyard.runner.tracing import Trace, fail, note
@@ -29,7 +31,9 @@ OnCall = Callable[[str, float], None]
 class Episode:
     """One agent at one task. Any method may raise Stopped, which the agent's code must let through."""
 
-    ticket: AttemptRequest
+    request: AttemptRequest
+    agent: PlannedAgent
+    resources: RunResources
     content: TaskContent
     seed: int
     sandbox: Sandbox
@@ -54,6 +58,10 @@ class Episode:
         self._steps = self._openings = 0
         self._farewell_at: int | None = None
         self._turn = asyncio.Lock()
+
+    async def agent_folder(self) -> Path | None:
+        """The files of the agent's `bundle`, if it has any. Attempts share the folder, so it must not be changed."""
+        return await self.resources.folder(self.agent.code)
 
     def open(self, system: str = "") -> str:
         """Starts the conversation, and returns the instruction."""

@@ -4,10 +4,11 @@ from urllib.parse import urlsplit
 
 from opentelemetry.trace import SpanKind
 
+from trialyard.core.evidence import ToolCall
 from trialyard.core.json import text
 from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.client import Listener, ModelClient
-from trialyard.llm.types import Answered, RawRequest, Reply, ReplyEnding, Request
+from trialyard.llm.types import Answered, FunctionCall, RawRequest, Reply, ReplyEnding, Request
 from trialyard.runner.episode import Episode
 from trialyard.runner.tracing import note
 
@@ -24,13 +25,20 @@ def stop_for_cut(reply: Reply) -> Stopped | None:
     return Stopped(*_CUT[reply.ending]) if reply.ending in _CUT else None
 
 
+def as_evidence(call: FunctionCall) -> ToolCall:
+    """A call that the model asked for, and that something other than Trialyard ran."""
+    if isinstance(call.arguments, str):
+        return ToolCall(tool=call.name, raw_arguments=call.arguments)
+    return ToolCall(tool=call.name, arguments=call.arguments)
+
+
 class ModelCalls:
     """One episode's calls to one model. Calls that overlap are charged for their time once."""
 
     def __init__(self, client: ModelClient, episode: Episode) -> None:
         self._client = client
         self._episode = episode
-        self._replica = episode.ticket.replica or client.endpoint.base_url[0]
+        self._replica = episode.request.replica or client.endpoint.base_url[0]
         self._charged: list[tuple[float, float]] = []
 
     async def ask(self, request: Request | RawRequest, listener: Listener | None = None) -> Answered:

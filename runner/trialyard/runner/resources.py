@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from trialyard.core.agent import Agent, Endpoint, endpoint_of
+from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError, StoreError
-from trialyard.core.plan import TaskContent
+from trialyard.core.plan import PlannedAgent, TaskContent
 from trialyard.graders.broken_checks import solution_text
 from trialyard.graders.grader import Grader
 from trialyard.llm.client import ModelClient
@@ -81,11 +81,11 @@ class RunResources:
             self._clients[key] = ModelClient(endpoint, slot, self.run.plan.declined.get(key, ()))
         return self._clients[key]
 
-    def sent(self, agent: Agent | None) -> tuple[tuple[str, str], ...]:
+    def sent(self, agent: PlannedAgent) -> tuple[tuple[str, str], ...]:
         """The settings that requests for this agent, the judge and the simulated user have really had."""
         settings = self.run.plan.settings
         endpoints: dict[Purpose, Endpoint | None] = {
-            "agent": endpoint_of(agent),
+            "agent": agent.requirements.endpoint,
             "judge": settings.judge,
             "user_model": settings.user_model,
         }

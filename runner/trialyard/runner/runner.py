@@ -34,6 +34,7 @@ class AttemptRunner:
     async def attempt(self, ticket: AttemptRequest) -> Record:
         """Runs and stores one. Raises InputError where every attempt would fail alike, and StoreError."""
         run = self.supplies.run
+        run.plan.require_plugins()
         names = {"run": run.id, **ticket.id._asdict(), "attempt": ticket.attempt}
         mask = None if run.plan.settings.keep == "hashes" else run.mask
         trace = Trace(self._provider, mask, f"trial {ticket.id.task}", {f"trialyard.{k}": v for k, v in names.items()})

@@ -9,7 +9,6 @@ from typing import NamedTuple, TextIO
 
 from trialyard.adapters.atif import trajectory
 from trialyard.adapters.csv.results import FORMULA_STARTS
-from trialyard.core.agent import endpoint_of
 from trialyard.core.errors import InputError
 from trialyard.core.masking import printable
 from trialyard.core.stops import Blame, Stop, Verdict
@@ -122,7 +121,7 @@ def write_atif(history: RunAttempts, folder: Path, *, unmasked: bool) -> int:
             if not graded:
                 continue
             shown = graded if unmasked else redacted(graded, run.mask)
-            endpoint = endpoint_of(agent.spec)
+            endpoint = agent.requirements.endpoint
             model = endpoint.model if endpoint else None
             document = trajectory(run.id, record, shown.evidence, version=agent.digest()[:12], model=model)
             trial_name = record.key.partition(".g")[0]

@@ -1,11 +1,11 @@
 """The options that name a model as an agent, with no agent file."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
-from trialyard.core.agent import ModelAgent
+from trialyard.core.agent import DEFAULT_MODEL_API, MODEL_APIS, AgentSpec, agent_class
 from trialyard.core.errors import InputError
 
 _PANEL = "A model, with no agent file"
@@ -24,8 +24,13 @@ BaseUrl = Annotated[
     ),
 ]
 Api = Annotated[
-    Literal["openai", "openai-responses", "anthropic"] | None,
-    typer.Option("--api", help="The server's protocol. Default: openai.", rich_help_panel=_PANEL),
+    str | None,
+    typer.Option(
+        "--api",
+        metavar="API",
+        help="The server's protocol: openai (the default), openai-responses, anthropic or a plugin's.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 KeyVariable = Annotated[
     str | None,
@@ -33,17 +38,18 @@ KeyVariable = Annotated[
 ]
 
 
-def model_agents(
-    models: list[str], base_urls: list[str], api: str | None, key_variable: str | None
-) -> list[ModelAgent]:
+def model_agents(models: list[str], base_urls: list[str], api: str | None, key_variable: str | None) -> list[AgentSpec]:
     """An agent for each model, named after it."""
     if not models and (base_urls or api or key_variable):
         raise InputError("name the server's model with --model")
     if models and not base_urls:
         raise InputError("--model needs --base-url, such as http://llm.internal:8000/v1")
-    shared = {"kind": api or "openai", "base_url": base_urls, "api_key_env": key_variable}
+    kind = api or DEFAULT_MODEL_API
+    if kind not in MODEL_APIS.built_in_names():
+        MODEL_APIS.get(kind)
+    shared = {"kind": kind, "base_url": base_urls, "api_key_env": key_variable}
     try:
-        return [ModelAgent.model_validate({"name": model, "model": model, **shared}) for model in models]
+        return [agent_class(kind).model_validate({"name": model, "model": model, **shared}) for model in models]
     except ValidationError as error:
         problem = error.errors()[0]
         flag = str(problem["loc"][0]).replace("_", "-")

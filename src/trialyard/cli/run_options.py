@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import typer
 from pydantic import ValidationError
 
-from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.pods import PodSettings
 from trialyard.core.settings import Keep, Settings
-from trialyard.loaders.agent_file import read_agent_file
+from trialyard.loaders.agent_file import read_endpoint
 from trialyard.loaders.yaml import read_yaml
 
 Suites = Annotated[
@@ -39,14 +38,6 @@ Secrets = Annotated[
 ]
 
 _TRIALS, _WHERE, _PACE, _MODELS, _RECORD = "Trials", "Sandboxes", "Pace and budget", "Other models", "What is recorded"
-
-
-def read_endpoint(path: Path) -> Endpoint:
-    """The model of an agent file, for a judge or a simulated user."""
-    spec = read_agent_file(path)
-    if not isinstance(spec, Endpoint):
-        raise InputError(f"{path}: this must name a model, with `base_url` and `model`")
-    return Endpoint.model_validate(spec.model_dump(include=set(Endpoint.model_fields), exclude_unset=True))
 
 
 def _pairs(given: list[str]) -> dict[str, str]:

@@ -1,8 +1,15 @@
-"""Agent files: what is evaluated, and the model endpoints behind agents, judges and simulated users."""
+"""What is evaluated, and the model endpoints behind agents, judges and simulated users.
 
-import json
+Each kind of agent is a subclass of `AgentSpec`, in `runner/agents/` or in a plugin. All other code asks an agent's
+`requirements()` and `traits`, and never which kind it is.
+"""
+
 import re
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, ClassVar, Protocol
 
 from pydantic import (
     AfterValidator,
@@ -12,27 +19,32 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    model_validator,
+    ValidationError,
 )
 
-from trialyard.core.base import Address, AnyCase, InputModel, Many, Variable, nearest
+from trialyard.core.base import Address, InputModel, Many, Variable, nearest
+from trialyard.core.errors import InputError
+from trialyard.core.registry import Registry
+from trialyard.core.stored import Opaque, stored_kinds
 from trialyard.core.variables import body_variables, variable_names
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
 """Set in the environment of a Python agent's process."""
 
-
-PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_PLACEHOLDERS = ("message", "messages", "conversation", "user", "task", "seed")
+DEFAULT_MODEL_API = "openai"
 
 
-def _base(url: str) -> str:
+def _without_path(url: str) -> str:
     address, mark, query = url.partition("?")
     return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", address) + mark + query
 
 
-def _variables(*templates: str) -> tuple[str, ...]:
-    return tuple(name for template in templates for name in variable_names(template))
+def key_variables(api_key_env: str | None, templates: Iterable[str], body: JsonValue) -> tuple[str, ...]:
+    """The variables that hold a connection's keys: its own, and those in its headers, addresses and request body."""
+    names = [api_key_env] if api_key_env else []
+    for template in templates:
+        names += variable_names(template)
+    return (*names, *body_variables(body))
 
 
 class Prices(InputModel):
@@ -57,11 +69,12 @@ class Sampling(InputModel):
 
 
 class Endpoint(InputModel):
-    """A model on a server that speaks one of OpenAI's or Anthropic's protocols, or on several replicas of one."""
+    """A model on a server that speaks one of the model APIs, or on several replicas of one."""
 
     name: str = ""
-    kind: Literal["openai", "openai-responses", "anthropic"] = "openai"
-    base_url: Many[Annotated[Address, AfterValidator(_base)]] = Field(min_length=1)
+    kind: str = DEFAULT_MODEL_API
+    """The name of a model API."""
+    base_url: Many[Annotated[Address, AfterValidator(_without_path)]] = Field(min_length=1)
     model: str
     api_key_env: Variable | None = None
     headers: dict[str, str] = {}
@@ -82,158 +95,146 @@ class Endpoint(InputModel):
     @property
     def secret_names(self) -> tuple[str, ...]:
         """The variables that hold its keys."""
-        sent = (*_variables(*self.headers.values(), *self.addresses), *body_variables(self.extra_body))
-        return (*filter(None, [self.api_key_env]), *sent)
+        return key_variables(self.api_key_env, [*self.headers.values(), *self.addresses], self.extra_body)
 
 
-class ModelAgent(Endpoint):
-    """Our own tool loop around a model."""
+class Connection(Protocol):
+    """The way to a server that Trialyard calls for an agent."""
 
-    system: str = ""
-    system_file: str = ""
-    """A file that holds the system prompt. A plan has its text as `system`."""
-    skills: Many[str] = ()
-    """Files whose text is added to the system prompt."""
-    facts: dict[str, str] = {}
-
-
-class PythonAgent(InputModel):
-    """The user's async function, as `file.py:name` or `package.module:name`."""
-
-    name: str = ""
-    kind: Literal["python"]
-    function: str = Field(pattern=r"^.+:[A-Za-z_]\w*$")
-    include: Many[str] = ()
-    """Files and folders that it needs, beyond the neighbouring modules that it imports."""
-    options: dict[str, JsonValue] = {}
-    secrets: Many[str] = ()
-    """Environment variables whose values must never be stored."""
-    spans: bool = False
-    """Gives its process an OpenTelemetry provider, whose spans join the trial's trace."""
-    own_tools: bool | None = None
-    """Whether it has tools beyond the task's. Where this is not said, the task and the agent's code decide."""
-    facts: dict[str, str] = {}
-
-
-class ReplyFields(InputModel):
-    """Where each thing is in a service's JSON reply, as a dotted path. Four are paths within one of `calls`."""
-
-    answer: str = "answer"
-    calls: str | None = None
-    tool: str = "name"
-    arguments: str = "arguments"
-    result: str = "result"
-    error: str = "error"
-    input_tokens: str | None = None
-    output_tokens: str | None = None
-    cost: str | None = None
-
-
-class SentSpans(InputModel):
-    """Where a service sends its spans, over OTLP/HTTP."""
-
-    listen: str = Field(pattern=r"^.+:[0-9]{1,5}$")
-    wait_seconds: PositiveFloat = 30
-    """For the span in which the service handled the turn, which ends last."""
-    settle_seconds: NonNegativeFloat = 0.2
-    """After that, for the spans of its other processes."""
-
-
-class HttpAgent(InputModel):
-    """A deployed service with its own tools, which gets one request for each of the user's turns."""
-
-    name: str = ""
-    kind: Literal["http"]
-    url: Address
-    api_key_env: Variable | None = None
-    headers: dict[str, str] = {}
-    request: dict[str, JsonValue] = {"conversation": "{{conversation}}", "message": "{{message}}"}
-    reply: ReplyFields = ReplyFields()
-    spans: SentSpans | None = None
-    health: Address | None = None
-    facts: dict[str, str] = {}
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """Sent with each request. They may name variables."""
+        ...
 
     @property
     def addresses(self) -> tuple[str, ...]:
-        """Where its requests go."""
-        return (self.url, *filter(None, [self.health]))
+        """Where its requests go, the main address first."""
+        ...
 
     @property
     def secret_names(self) -> tuple[str, ...]:
         """The variables that hold its keys."""
-        sent = (*_variables(*self.headers.values(), *self.addresses), *body_variables(self.request))
-        return (*filter(None, [self.api_key_env]), *sent)
-
-    @model_validator(mode="after")
-    def _fillable(self) -> Self:
-        used = PLACEHOLDER.findall(json.dumps([self.url, self.headers, self.request]))
-        if stray := [name for name in used if name not in _PLACEHOLDERS]:
-            raise ValueError(f"there is no placeholder '{stray[0]}'; {nearest(stray[0], _PLACEHOLDERS)}")
-        if not {"message", "messages"} & set(used):
-            raise ValueError("the request needs {{message}} or {{messages}}")
-        if self.spans and self.reply.calls:
-            raise ValueError("take its tool calls from either `spans` or `reply.calls`")
-        return self
+        ...
 
 
-class CommandAgent(InputModel):
-    """A command-line harness that runs in the sandbox, and reaches its model through the worker."""
+@dataclass(frozen=True)
+class AgentTraits:
+    """What is true of every agent of one kind."""
 
-    name: str = ""
-    kind: Literal["command"]
-    command: str = Field(min_length=1)
+    scripted: bool = False
+    """No model decides what it does. Reports label it, and it may use a local shell."""
+    uses_task_tools: bool = True
+    """False where its calls are to tools of its own, and none runs in the sandbox."""
+    offers_tools_to_model: bool = False
+    """Trialyard offers the tools to its model, so a run with no call at all points to the server's set-up."""
+    runs_on_worker: bool = False
+    """The user's code runs on the worker, outside the sandbox."""
+    implied_by: str | None = None
+    """The key that selects this built-in kind in a file that has no `kind`."""
+
+
+@dataclass(frozen=True)
+class AgentRequirements:
+    """What one agent needs of a run."""
+
     endpoint: Endpoint | None = None
+    """The model that Trialyard calls for it."""
+    system_prompt: str = ""
+    """What every request to that model begins with, where it is known before the run."""
+    service: Connection | None = None
+    """The deployed service that it is."""
+    secrets: tuple[str, ...] = ()
+    """The variables that it needs, beyond those of `endpoint` and `service`. Their values are never stored."""
     image: str = ""
-    """Has the harness, and stands in for the default image."""
-    files: str = ""
+    """Stands in for a task's default image."""
     snapshot: str = ""
-    """A folder, or a pushed snapshot, that is unpacked at `$HARNESS`."""
-    env: dict[str, str] = {}
-    secrets: Many[Variable] = ()
-    """Variables of the worker that the harness gets, and whose values are never stored."""
-    answer: AnyCase[Literal["model", "output"]] = "model"
-    tool_names: dict[str, str] = {}
-    """What checks call the harness's own tools."""
-    facts: dict[str, str] = {}
+    """The name of a pushed snapshot that holds its files."""
+    command: str = ""
+    """The program that it runs in the sandbox, which can run any other there."""
+    script: str | None = None
+    """The script of each task that it replays."""
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if self.files and self.snapshot:
-            raise ValueError("give `files` or `snapshot`, not both")
-        return self
+    @property
+    def connections(self) -> tuple[Connection, ...]:
+        """The servers that Trialyard calls for it."""
+        return tuple(each for each in (self.endpoint, self.service) if each)
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """Every variable that it needs."""
+        return (*self.secrets, *(name for each in self.connections for name in each.secret_names))
 
 
-class ScriptedAgent(InputModel):
-    """Replays one of a task's scripts or, with the chance `slip`, one of its counter-examples."""
+@dataclass(frozen=True)
+class AgentBundle:
+    """An agent as a run stores it."""
+
+    spec: "AgentSpec"
+    """Its settings, with any path as it is within the archive."""
+    files: Mapping[str, Path] = field(default_factory=dict[str, Path])
+    """The archive's files or folders by name. The name "" is the archive's top."""
+
+
+class AgentSpec(InputModel):
+    """An agent's settings, as its file has them. A kind adds its keys as fields."""
+
+    traits: ClassVar[AgentTraits] = AgentTraits()
 
     name: str = ""
-    kind: Literal["scripted"]
-    script: str = "reference"
-    slip: float = Field(default=0, ge=0, le=1)
+    kind: str
     facts: dict[str, str] = {}
 
+    @classmethod
+    def stored_classes(cls, data: Mapping[str, object]) -> Sequence[type[InputModel]]:
+        """Its kind's class. Where a plugin is missing, broken or changed, the agent is read as unknown."""
+        kind = str(data.get("kind"))
+        return stored_kinds(AGENTS, _registered_name(kind), UnknownAgent)
 
-Agent = ModelAgent | PythonAgent | HttpAgent | CommandAgent | ScriptedAgent
-AGENT_KINDS: dict[str, type[Agent]] = {
-    "openai": ModelAgent,
-    "openai-responses": ModelAgent,
-    "anthropic": ModelAgent,
-    "python": PythonAgent,
-    "http": HttpAgent,
-    "command": CommandAgent,
-    "scripted": ScriptedAgent,
-}
+    def requirements(self) -> AgentRequirements:
+        """What it needs of a run."""
+        return AgentRequirements()
+
+    def bundle(self, base: Path) -> AgentBundle:
+        """Finds its files, whose paths start from `base`. Raises InputError for one that is amiss."""
+        return AgentBundle(self)
+
+    def fields_to_search(self) -> Mapping[str, str]:
+        """The fields in which a typed key is refused, since plans are stored. Each has what to do instead."""
+        own = type(self).model_fields.keys() - AgentSpec.model_fields.keys()
+        return dict.fromkeys(sorted(own), "Put it in a variable, and give the agent that variable's name")
+
+    def is_reference(self) -> bool:
+        """Whether it always replays a task's reference solution, so that a failure cannot be the agent's."""
+        return False
 
 
-def endpoint_of(spec: Agent | Endpoint | None) -> Endpoint | None:
-    """The model that Trialyard calls for this agent, if it calls one."""
-    return spec.endpoint if isinstance(spec, CommandAgent) else spec if isinstance(spec, Endpoint) else None
+class UnknownAgent(Opaque, AgentSpec):
+    """A stored agent whose plugin is not installed. It keeps every key, so its run can be read but not run."""
+
+    def requirements(self) -> AgentRequirements:
+        """A model that spoke a plugin's API is still known by its endpoint."""
+        with suppress(ValidationError):
+            keys = self.model_dump(include=set(Endpoint.model_fields))
+            return AgentRequirements(endpoint=Endpoint.model_validate(keys))
+        return AgentRequirements()
 
 
-def secrets_of(spec: Agent | Endpoint | None) -> tuple[str, ...]:
-    """The environment variables that this agent needs, and that must never be stored."""
-    if isinstance(spec, PythonAgent):
-        return spec.secrets
-    holder = spec if isinstance(spec, HttpAgent) else endpoint_of(spec)
-    own = spec.secrets if isinstance(spec, CommandAgent) else ()
-    return (*own, *(holder.secret_names if holder else ()))
+AGENTS = Registry[AgentSpec]("trialyard.agents", "agent kind")
+MODEL_APIS = Registry[object]("trialyard.model_apis", "model API")
+"""For their names. `llm.api.model_api` gives the protocols themselves."""
+
+
+def agent_class(kind: str) -> type[AgentSpec]:
+    """The class of a kind of agent. Raises InputError, with the nearest name, where there is none."""
+    found = AGENTS.find(_registered_name(kind))
+    if found is None:
+        raise InputError(f"unknown kind '{kind}'; {nearest(kind, {*AGENTS.names(), *MODEL_APIS.names()})}")
+    return found
+
+
+def _registered_name(kind: str) -> str:
+    """Each model API is a kind of agent too: our own tool loop, which is registered under the default API's name."""
+    if kind in AGENTS.built_in_names():
+        return kind
+    is_model_api = kind in MODEL_APIS.built_in_names() or kind in MODEL_APIS.names()  # the first test is the quicker
+    return DEFAULT_MODEL_API if is_model_api else kind

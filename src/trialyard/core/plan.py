@@ -4,15 +4,18 @@ import hashlib
 import json
 import os
 from functools import cached_property
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import SerializeAsAny
 
-from trialyard.core.agent import Agent, endpoint_of, secrets_of
+from trialyard.core.agent import AgentRequirements, AgentSpec, AgentTraits
 from trialyard.core.base import Format, StoredModel
 from trialyard.core.errors import InputError
+from trialyard.core.registry import Plugin
 from trialyard.core.settings import Settings
+from trialyard.core.stored import Stored
 from trialyard.core.task import Kind, Script, Task
+from trialyard.core.variables import inherited_keys
 
 _CREDENTIALS = (
     "AWS_SECRET_ACCESS_KEY",
@@ -45,8 +48,8 @@ class Cell(NamedTuple):
 class TaskContent(StoredModel):
     """All that running a task takes. Digests name archives in the store."""
 
-    task: Task
-    scripts: dict[str, Script] = {}
+    task: Stored[Task]
+    scripts: Stored[dict[str, Script]] = {}
     """By name: `reference`, `counterexamples/NAME`, `alternatives/NAME`."""
     source: str = ""
     """The folder that it was read from."""
@@ -80,13 +83,23 @@ class PlannedAgent(StoredModel):
     """An agent as reports know it. Imported results have no `spec`."""
 
     name: str
-    spec: Annotated[Agent, Field(discriminator="kind")] | None = None
+    spec: Stored[SerializeAsAny[AgentSpec] | None] = None
     source: str = ""
     code: str | None = None
     """The archive of its Python files, its skill files or its harness."""
     control: bool = False
     settings: dict[str, str] = {}
     """An imported agent's settings, masked."""
+
+    @property
+    def requirements(self) -> AgentRequirements:
+        """What it needs of a run. An imported agent needs nothing."""
+        return self.spec.requirements() if self.spec else AgentRequirements()
+
+    @property
+    def traits(self) -> AgentTraits:
+        """What is true of its kind."""
+        return self.spec.traits if self.spec else AgentTraits()
 
 
 class Plan(StoredModel):
@@ -97,7 +110,7 @@ class Plan(StoredModel):
     purpose: Literal["run", "validate", "import"] = "run"
     created: float
     version: str
-    settings: Settings = Settings()
+    settings: Stored[Settings] = Settings()
     tasks: tuple[PlannedTask, ...]
     agents: tuple[PlannedAgent, ...]
     cells: tuple[Cell, ...]
@@ -107,6 +120,8 @@ class Plan(StoredModel):
     """Where an import's scores differ from its files' own, and why."""
     declined: dict[str, tuple[str, ...]] = {}
     """By each endpoint's digest, the settings of our own that its server refused before the run."""
+    plugins: tuple[Plugin, ...] = ()
+    """The kinds that it takes from other packages."""
 
     @cached_property
     def task(self) -> dict[str, PlannedTask]:
@@ -128,14 +143,15 @@ class Plan(StoredModel):
 
     def seed(self, trial: TrialId) -> int:
         """The trial's own seed. Agents share it, which pairs their trials; repeats never do."""
-        endpoint = endpoint_of(self.agent[trial.agent].spec)
+        endpoint = self.agent[trial.agent].requirements.endpoint
         base = [self.settings.seed, endpoint and endpoint.sampling.seed, trial.task]
         return (int.from_bytes(hashlib.sha256(json.dumps(base).encode()).digest()[:4]) + trial.trial * 7919) % 2**31
 
     def secret_names(self) -> tuple[str, ...]:
         """The environment variables that hold this run's model keys and other secrets."""
-        helpers = [name for model in (self.settings.judge, self.settings.user_model) for name in secrets_of(model)]
-        agents = [name for agent in self.agents for name in secrets_of(agent.spec)]
+        models = filter(None, (self.settings.judge, self.settings.user_model))
+        helpers = [name for model in models for name in model.secret_names]
+        agents = [name for agent in self.agents for name in agent.requirements.secret_names]
         return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets))))
 
     @cached_property
@@ -144,7 +160,23 @@ class Plan(StoredModel):
 
     def credentials(self) -> tuple[str, ...]:
         """The values, as this process has them, that must never reach the store."""
-        return tuple(value for name in (*_CREDENTIALS, *self.secret_names()) if (value := os.environ.get(name)))
+        names = [*_CREDENTIALS, *self.secret_names()]
+        if any(agent.traits.runs_on_worker for agent in self.agents):
+            names += inherited_keys()
+        return tuple(filter(None, map(os.environ.get, names)))
+
+    def require_plugins(self) -> None:
+        """Raises InputError, naming each package, where this process lacks a plugin that the run uses."""
+        missing: dict[str, list[str]] = {}
+        for plugin in self.plugins:
+            if plugin.installed_version() is None:
+                missing.setdefault(f"{plugin.package} {plugin.version}", []).append(f"'{plugin.kind}'")
+        if missing:
+            packages = "; ".join(f"{package}, for {', '.join(kinds)}" for package, kinds in missing.items())
+            raise InputError(
+                f"run '{self.run}' needs a plugin that is not installed: {packages}. "
+                "Install it beside Trialyard, here and on every worker"
+            )
 
 
 class Avoid(StoredModel):

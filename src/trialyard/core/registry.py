@@ -4,10 +4,24 @@ from functools import cache
 from importlib import metadata
 from typing import Generic, TypeVar
 
-from trialyard.core.base import nearest
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 
 T = TypeVar("T")
+
+
+class Plugin(StoredModel):
+    """A kind that a run takes from another package. A plan lists these, so that it can say what it lacks."""
+
+    group: str
+    kind: str
+    package: str
+    version: str
+
+    def installed_version(self) -> str | None:
+        """The version of the package that provides this kind here, or None where none does."""
+        entry = _installed(self.group).get(self.kind)
+        return entry.dist.version if entry and entry.dist else None
 
 
 class Registry(Generic[T]):
@@ -52,10 +66,15 @@ class Registry(Generic[T]):
 
     def plugin(self, name: str) -> str | None:
         """The package and version that provide this kind, or None where it is built in or unknown."""
+        plugin = self.used(name)
+        return f"{plugin.package} {plugin.version}" if plugin else None
+
+    def used(self, name: str) -> Plugin | None:
+        """What a plan records for this kind, or None where it is built in or unknown."""
         entry = None if name in _built_in(self.group) else self._entry(name)
         if entry is None or entry.dist is None:
             return None
-        return f"{entry.dist.name} {entry.dist.version}"
+        return Plugin(group=self.group, kind=name, package=entry.dist.name, version=entry.dist.version)
 
     def _entry(self, name: str) -> metadata.EntryPoint | None:
         """A plugin cannot take a built-in's name, which would change what stored tasks mean."""

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from importlib import import_module
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from pydantic import JsonValue
 
-from trialyard.core.agent import Endpoint
+from trialyard.core.agent import MODEL_APIS, Endpoint
 from trialyard.core.json import mapping, number
 from trialyard.core.variables import resolve_body
 from trialyard.llm.tool_calls import Json
@@ -16,12 +15,6 @@ from trialyard.llm.types import RawRequest, Reply, Request, ToolResultMessage
 
 if TYPE_CHECKING:
     import httpx2
-
-_APIS = {
-    "openai": ("openai_chat", "ChatCompletions"),
-    "openai-responses": ("openai_responses", "Responses"),
-    "anthropic": ("anthropic", "Messages"),
-}
 
 
 class StreamEvent(Enum):
@@ -147,13 +140,15 @@ class ModelApi(Protocol):
 
 def model_api(kind: str) -> ModelApi:
     """The protocol that an endpoint's `kind` names."""
-    module, name = _APIS[kind]
-    return getattr(import_module(f"{__package__}.{module}"), name)()
+    return cast(ModelApi, MODEL_APIS.get(kind)())
 
 
-def kind_at(path: str) -> str | None:
-    """The protocol whose requests go to this path, such as `chat/completions`."""
-    return next((kind for kind in _APIS if model_api(kind).path == path), None)
+def kind_at(path: str, preferred: str) -> str | None:
+    """The protocol whose requests go to this path, such as `chat/completions`: `preferred`, or else a built-in one."""
+    for kind in (preferred, *MODEL_APIS.built_in_names()):
+        if model_api(kind).path == path:
+            return kind
+    return None
 
 
 def token_count(value: JsonValue) -> int | None:

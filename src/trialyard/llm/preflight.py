@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import NamedTuple
 
-from trialyard.core.agent import Endpoint, ModelAgent
+from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.stops import Stopped
 from trialyard.llm.client import GREETING, PING, ModelClient
@@ -28,7 +28,7 @@ class _Doubt(Exception):
     """Something that the user should hear of, and that may not hit every trial."""
 
 
-async def preflight(endpoint: Endpoint, *, tools: bool, purpose: Purpose = "agent") -> Preflight:
+async def preflight(endpoint: Endpoint, *, tools: bool, system: str = "", purpose: Purpose = "agent") -> Preflight:
     """Talks to each replica with the endpoint's real settings: with `tools`, a call and then its result.
 
     Raises InputError, in the server's words, where a replica refuses what every trial would send.
@@ -36,7 +36,7 @@ async def preflight(endpoint: Endpoint, *, tools: bool, purpose: Purpose = "agen
     client = ModelClient(endpoint.model_copy(update={"timeout_seconds": min(SECONDS, endpoint.timeout_seconds)}))
     request = Request(
         turns=_ASK_FOR_PING if tools else GREETING,
-        system=endpoint.system if isinstance(endpoint, ModelAgent) else "",
+        system=system,
         tools=[PING] if tools else [],
         purpose=purpose,
         seed=None if purpose == "judge" else 1,

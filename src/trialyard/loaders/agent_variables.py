@@ -1,11 +1,11 @@
 """Fills in the variables of an agent file, and keeps keys out of what a run stores."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import cast
 from urllib.parse import parse_qsl
 
-from trialyard.core.agent import Agent, HttpAgent, endpoint_of
+from trialyard.core.agent import Connection
 from trialyard.core.errors import InputError
 from trialyard.core.variables import REFERENCE, substitute, variable_names, whole_variable
 from trialyard.loaders.yaml import Document, Location
@@ -71,22 +71,21 @@ def _filled_address(address: str) -> str:
     return _filled_text(base) + mark + "&".join(pairs)
 
 
-def refuse_typed_keys(spec: Agent) -> None:
+def refuse_typed_keys(agent_name: str, connections: Iterable[Connection]) -> None:
     """Raises InputError where a header or an address holds a key itself, since a plan is stored and shown."""
-    for where, name, value in _sent_pairs(spec):
+    for where, name, value in _sent_pairs(connections):
         typed = _SCHEME.sub("", _PLACEHOLDER.sub("", REFERENCE.sub(r"\3", value))).strip()
         is_built_on_a_variable = bool(variable_names(value) or _PLACEHOLDER.search(value)) and len(typed) < 20
         is_key = _KEY_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name)) or _SCHEME.match(value)
         if is_key and len(typed) >= _MIN_KEY_CHARS and not is_built_on_a_variable:
             raise InputError(
-                f"agent '{spec.name}': {where} '{name}' holds a key, which would be stored with the run. "
+                f"agent '{agent_name}': {where} '{name}' holds a key, which would be stored with the run. "
                 "Put the key in a variable, and write ${VARIABLE} in its place"
             )
 
 
-def _sent_pairs(spec: Agent) -> Iterator[tuple[str, str, str]]:
-    sender = spec if isinstance(spec, HttpAgent) else endpoint_of(spec)
-    if sender:
-        yield from (("the header", name, value) for name, value in sender.headers.items())
-        for address in sender.addresses:
+def _sent_pairs(connections: Iterable[Connection]) -> Iterator[tuple[str, str, str]]:
+    for connection in connections:
+        yield from (("the header", name, value) for name, value in connection.headers.items())
+        for address in connection.addresses:
             yield from (("the address's", name, value) for name, value in parse_qsl(address.partition("?")[2]))

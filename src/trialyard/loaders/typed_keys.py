@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from trialyard.core.agent import Agent, CommandAgent, HttpAgent, ModelAgent, PythonAgent, endpoint_of, secrets_of
+from trialyard.core.agent import AgentRequirements, AgentSpec
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
 from trialyard.core.secret_shapes import KEY, NAMED_VALUE, NAMES_A_SECRET
@@ -37,30 +37,33 @@ def refuse_keys_in_settings(settings: Settings) -> None:
     _refuse("--fact", {"facts": dict(settings.facts)}, "Take it out")
     for option, endpoint in (("--judge", settings.judge), ("--user-model", settings.user_model)):
         if endpoint:
-            as_agent = ModelAgent.model_validate(endpoint.model_dump() | {"name": option})
-            refuse_typed_keys(as_agent)
-            refuse_keys_in_agent(as_agent, (), option)
+            needs = AgentRequirements(endpoint=endpoint)
+            _refuse_keys_of(needs, endpoint.model_dump(mode="json"), (), option, option)
 
 
-def refuse_keys_in_agent(spec: Agent, files: Collection[Path], where: str) -> None:
+def refuse_keys_in_agent(spec: AgentSpec, files: Collection[Path], where: str) -> None:
     """Raises InputError where the agent's settings, or the files that are stored with it, hold a key."""
     settings = spec.model_dump(mode="json")
-    for variable in secrets_of(spec):
+    _refuse_keys_of(spec.requirements(), settings, files, spec.name, where)
+    for field, remedy in spec.fields_to_search().items():
+        _refuse(where, {field: settings.get(field)}, remedy)
+    _refuse(where, {"facts": dict(spec.facts)}, "Take it out")
+
+
+def _refuse_keys_of(
+    needs: AgentRequirements, settings: JsonValue, files: Collection[Path], name: str, where: str
+) -> None:
+    """Refuses a key in what is sent to a server, and the value of a needed variable anywhere."""
+    refuse_typed_keys(name, needs.connections)
+    for variable in needs.secret_names:
         value = os.environ.get(variable, "").strip()
-        if _looks_real(value) and (place := _place_of(value, settings, files)):
+        place = _place_of(value, settings, files) if _looks_real(value) else ""
+        if place:
             raise InputError(
                 f"{where}: {place} holds the value of {variable}, and would be stored with the run. Take it out"
             )
-    if isinstance(spec, PythonAgent):
-        _refuse(where, {"options": spec.options}, "List a variable under `secrets`, and read it from os.environ")
-    if isinstance(spec, CommandAgent):
-        typed: JsonValue = {"env": dict(spec.env), "command": spec.command}
-        _refuse(where, typed, "List a variable under `secrets`, and the harness is given it")
-    if isinstance(spec, HttpAgent):
-        _refuse(where, {"request": spec.request}, _USE_A_VARIABLE)
-    if endpoint := endpoint_of(spec):
-        _refuse(where, {"extra_body": endpoint.extra_body}, _USE_A_VARIABLE)
-    _refuse(where, {"facts": dict(spec.facts)}, "Take it out")
+    if needs.endpoint:
+        _refuse(where, {"extra_body": needs.endpoint.extra_body}, _USE_A_VARIABLE)
 
 
 def refuse_keys_in_task(task: Task, where: str) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import JsonValue
 
-from trialyard.core.agent import endpoint_of
 from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Place
 from trialyard.core.text import brief
@@ -46,7 +45,7 @@ def agent_conditions(table: AttemptTable, agent: str, mask: Callable[[str], str]
     found = dict(_flat("agent", spec, mask))
     if planned.code:
         found["agent.code"] = planned.code[-12:]
-    if endpoint_of(planned.spec):
+    if planned.requirements.endpoint:
         found |= _sent(table.place.count(table.result & table.agent.where(lambda name: name == agent)), "agent")
     return found
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from trialyard.core.agent import ScriptedAgent
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.stops import Stop
 from trialyard.core.text import brief, listed
@@ -28,7 +27,7 @@ def diagnose(table: AttemptTable, incidents: dict[str, Ints]) -> dict[int, Diagn
 
 def _is_reference(agent: PlannedAgent) -> bool:
     spec = agent.spec
-    return agent.control or (isinstance(spec, ScriptedAgent) and spec.script == "reference" and not spec.slip)
+    return agent.control or (spec is not None and spec.is_reference())
 
 
 class _Clues:

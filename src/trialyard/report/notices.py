@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from trialyard.core.agent import ModelAgent
 from trialyard.core.plan import Plan
 from trialyard.core.reviews import FailureGroups
 from trialyard.core.stops import Stop, Verdict
@@ -110,7 +109,7 @@ def _no_tool_calls(tally: VerdictCounts) -> Iterator[Notice]:
     finished = table.outcome.where(lambda outcome: outcome.stop is Stop.FINISHED)
     for agent, rows in table.agent.split(table.scored & has_tools & finished & (table.passed | table.failed)):
         calls = table.measures["tool_calls"][rows]
-        if isinstance(table.plan.agent[agent].spec, ModelAgent) and (calls == 0).all() and table.failed[rows].any():
+        if table.plan.agent[agent].traits.offers_tools_to_model and (calls == 0).all() and table.failed[rows].any():
             text = (
                 f"{agent} called no tool in any of {counted(len(rows), 'trial')}. "
                 "Check that its server has tool calling on, with the right parser."

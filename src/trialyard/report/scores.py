@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from trialyard.core.agent import ScriptedAgent
 from trialyard.core.plan import Plan
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Kind
@@ -42,7 +41,7 @@ def entries(plan: Plan) -> dict[tuple[str, Kind], Ints]:
 
 def is_scripted(plan: Plan, agent: str) -> bool:
     """Whether the agent replays scripts, and so says nothing of any model."""
-    return isinstance(plan.agent[agent].spec, ScriptedAgent)
+    return plan.agent[agent].traits.scripted
 
 
 class VerdictCounts:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from trialyard.audit.models import Audit, Audited, Rules
 from trialyard.audit.store import StoredAudit, audit_ids
-from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
-from trialyard.loaders.agent_file import read_agent_file
+from trialyard.loaders.agent_file import read_endpoint
 from trialyard.loaders.suite import read_suites
 from trialyard.loaders.yaml import read_yaml
 from trialyard.store.blobs import Blobs, open_blobs
@@ -40,8 +39,7 @@ def audit(
     if model:
         from trialyard.audit.analysis import Analyst
 
-        if not isinstance(endpoint := read_agent_file(Path(model)), Endpoint):
-            raise InputError(f"{model}: analysis needs a model, with `base_url` and `model`")
+        endpoint = read_endpoint(Path(model))
         analyst = Analyst(endpoint, max_tokens)
     done = run_audit(paths, given, open_blobs(store), analyst=analyst, budget=budget, everything=everything).summary
     announce_audit(done)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from trialyard.cluster.deploy.watch import follow
 from trialyard.cluster.doctor.result import DoctorResult, Needs
-from trialyard.core.agent import endpoint_of
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
 from trialyard.core.pods import PodSettings
@@ -122,7 +121,7 @@ def doctor(
         store=str(store) if store else os.environ.get("TRIALYARD_STORE"),
         settings=settings,
         images=named_images(suites),
-        agents=tuple(filter(None, (endpoint_of(agent.spec) for agent in read_agents(agents, None)))),
+        agents=tuple(filter(None, (agent.requirements.endpoint for agent in read_agents(agents, None)))),
     )
     return examine_release(release, needs, secrets) if release else examine(needs)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import cast
 
-from trialyard.core.agent import CommandAgent
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan, PlannedAgent
 from trialyard.loaders.suite import read_suites
@@ -48,7 +47,7 @@ def _agent_changes(agent: PlannedAgent) -> Iterable[str]:
     if agent.name not in fresh:
         return [f"agent '{agent.name}' is no longer in {agent.source}"]
     now = fresh[agent.name]
-    if isinstance(now.spec, CommandAgent) and now.spec.snapshot:  # the run holds its digest, whatever was pushed since
+    if now.requirements.snapshot:  # the run holds its digest, whatever was pushed since
         now = now.model_copy(update={"code": agent.code})
     return _changes(f"agent '{agent.name}'", agent.model_dump(mode="json"), now.model_dump(mode="json"))
 

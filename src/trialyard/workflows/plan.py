@@ -12,24 +12,27 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, cast
 
-from trialyard.core.agent import Agent, CommandAgent, HttpAgent, PythonAgent, ScriptedAgent
+from trialyard.core.agent import AgentSpec
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
 from trialyard.core.settings import Settings
 from trialyard.core.task import Task
-from trialyard.loaders.agent_file import agent_files, read_agent_files
+from trialyard.loaders.agent_file import read_agent_files
 from trialyard.loaders.snapshots import Packer
 from trialyard.loaders.suite import read_suites, refuse_unsupported, select, without_drafts
 from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
+from trialyard.runner.agents.python import PythonAgent
+from trialyard.runner.agents.scripted import replaying
 from trialyard.store.blobs import Blobs
+from trialyard.workflows.plugins import plugins_of
 
 MAX_TRIALS = 10_000_000
 BUILT_IN_AGENTS = ("reference", "noop")
 CONTROL = "control"
 
-AgentSource = str | Path | Agent | Callable[..., Awaitable[object]]
+AgentSource = str | Path | AgentSpec | Callable[..., Awaitable[object]]
 """A built-in's name, an agent file, `file.py:function`, a spec, or a module-level async function."""
 
 
@@ -89,20 +92,22 @@ def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[Pl
     agents: dict[str, PlannedAgent] = {}
     with open_packer(blobs) as packer:
         for spec, base, source in (found for given in sources for found in _specs(given)):
-            spec, files = agent_files(spec, base)
+            bundle = spec.bundle(base)
+            spec, files = bundle.spec, bundle.files
             if not spec.name.isprintable() or len(spec.name) > 200:
                 raise InputError(f"{source or 'an agent'}: a name is one line of up to 200 characters")
             if spec.name in agents:
                 raise InputError(f"two agents are named '{spec.name}'; give one of them another `name:`")
             refuse_keys_in_agent(spec, files.values(), source or f"agent '{spec.name}'")
-            code = packer.archive(files) if files else None
-            if isinstance(spec, CommandAgent) and spec.snapshot:
-                code = packer.named(spec.snapshot)
+            code = packer.archive(dict(files)) if files else None
+            snapshot = spec.requirements().snapshot
+            if snapshot:
+                code = packer.named(snapshot)
             agents[spec.name] = PlannedAgent(name=spec.name, spec=spec, source=source, code=code)
     return tuple(agents.values())
 
 
-def _specs(given: AgentSource) -> list[tuple[Agent, Path, str]]:
+def _specs(given: AgentSource) -> list[tuple[AgentSpec, Path, str]]:
     """Each agent, the folder that its paths start from, and where it can be read again."""
     if callable(given):
         given = _function_address(given)
@@ -110,7 +115,7 @@ def _specs(given: AgentSource) -> list[tuple[Agent, Path, str]]:
         name = given.name or str(getattr(given, "model", given.kind))
         return [(given.model_copy(update={"name": name}), Path(), "")]
     if isinstance(given, str) and given in BUILT_IN_AGENTS:
-        return [(ScriptedAgent(name=given, kind="scripted", script=given), Path(), "")]
+        return [(replaying(given), Path(), "")]
     path = Path(os.path.abspath(os.path.expanduser(given)))
     target, _, function = str(given).rpartition(":")
     if not os.path.exists(path) and target and function.isidentifier():
@@ -150,7 +155,7 @@ def make_plan(
         content = cast(TaskContent, task.content)
         _refuse_task(content, settings)
         for agent in agents:
-            script = agent.spec.script if isinstance(agent.spec, ScriptedAgent) else None
+            script = agent.requirements.script
             _refuse_pair(agent, content.task, settings)
             if script in (None, "noop", *content.scripts):
                 once = purpose == "validate" and script != "reference"
@@ -160,7 +165,7 @@ def make_plan(
                 raise InputError(f"agent '{agent.name}' replays {lacking}, which {content.source} lacks")
     if settings.controls:
         cells += _control_cells(tasks, agents, settings.controls)
-        spec = ScriptedAgent(name=CONTROL, kind="scripted")
+        spec = replaying("reference", CONTROL)
         agents = (*agents, PlannedAgent(name=CONTROL, spec=spec, control=True))
     if (total := sum(cell.trials for cell in cells)) > MAX_TRIALS:
         raise InputError(
@@ -175,6 +180,7 @@ def make_plan(
         tasks=tuple(tasks),
         agents=tuple(agents),
         cells=tuple(cells),
+        plugins=plugins_of(tasks, agents, settings),
     )
 
 
@@ -188,17 +194,16 @@ def _control_cells(tasks: Sequence[PlannedTask], agents: Sequence[PlannedAgent],
 
 
 def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
-    spec = agent.spec
-    if isinstance(spec, CommandAgent) and spec.image:
+    needs, traits = agent.requirements, agent.traits
+    if needs.image:
         if settings.sandbox == "local":
             raise InputError(f"agent '{agent.name}' has an image; use --sandbox kubernetes")
         if task.environment.image != DEFAULT_IMAGE:
             raise InputError(
                 f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
             )
-    shell = isinstance(spec, CommandAgent) or (
-        "shell" in task.tools and not isinstance(spec, ScriptedAgent | HttpAgent)
-    )
+    chooses_calls = traits.uses_task_tools and not traits.scripted
+    shell = needs.command or ("shell" in task.tools and chooses_calls)
     if shell and settings.sandbox == "local" and not settings.allow_host_shell:
         raise InputError(
             f"on task '{task.id}' agent '{agent.name}' has a shell, and a local sandbox is no security boundary: "

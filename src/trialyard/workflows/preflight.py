@@ -3,9 +3,9 @@
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from trialyard.core.agent import Endpoint, PythonAgent, endpoint_of
+from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.masking import Mask, printable
 from trialyard.core.plan import Plan
@@ -17,13 +17,19 @@ if TYPE_CHECKING:
 _log = logging.getLogger("trialyard")
 
 
+class _ModelInUse(NamedTuple):
+    endpoint: Endpoint
+    purpose: "Purpose"
+    system_prompt: str = ""
+
+
 def check_models(plan: Plan) -> Plan:
     """The plan, with what its servers refuse. Raises where every trial would fail, and warns where some may."""
     if unset := [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]:
         raise InputError(f"set {unset[0]}, which an api_key_env, a header or `secrets` names")
     _warn_if_checks_are_in_sight(plan)
-    endpoints = _endpoints(plan)
-    if not endpoints:
+    models = _models_in_use(plan)
+    if not models:
         return plan
     import asyncio
 
@@ -33,15 +39,18 @@ def check_models(plan: Plan) -> Plan:
     mask = Mask((), plan.credentials())
     with ThreadPoolExecutor(8) as pool:  # threads, since the caller may be inside an event loop
         asked = [
-            pool.submit(asyncio.run, preflight(endpoint, tools=has_tools and purpose == "agent", purpose=purpose))
-            for endpoint, purpose in endpoints
+            pool.submit(
+                asyncio.run, preflight(endpoint, tools=has_tools and purpose == "agent", system=system, purpose=purpose)
+            )
+            for endpoint, purpose, system in models
         ]
         try:
             found = [future.result() for future in asked]
         except InputError as error:
             raise InputError(printable(mask.without_credentials(str(error)))) from None
     declined: dict[str, tuple[str, ...]] = {}
-    for (endpoint, _), learnt in zip(endpoints, found, strict=True):
+    for model, learnt in zip(models, found, strict=True):
+        endpoint = model.endpoint
         if learnt.declined:
             declined[endpoint.digest()] = (*declined.get(endpoint.digest(), ()), *learnt.declined)
         for warning in learnt.warnings:
@@ -54,7 +63,7 @@ def _warn_if_checks_are_in_sight(plan: Plan) -> None:
 
     settings = plan.settings
     has_local_shell = settings.sandbox == "local" and settings.allow_host_shell
-    has_python_agent = any(isinstance(agent.spec, PythonAgent) for agent in plan.agents)
+    has_python_agent = any(agent.traits.runs_on_worker for agent in plan.agents)
     if (has_local_shell or has_python_agent) and not settings.ray_address and not can_hide_folders():
         _log.warning(
             "warning: this machine allows no mount namespace, so an agent that searches its disk can find the checks. "
@@ -62,14 +71,16 @@ def _warn_if_checks_are_in_sight(plan: Plan) -> None:
         )
 
 
-def _endpoints(plan: Plan) -> "list[tuple[Endpoint, Purpose]]":
-    named: list[tuple[Endpoint | None, Purpose]] = [
-        (plan.settings.judge, "judge"),
-        (plan.settings.user_model, "user_model"),
-    ]
-    for agent in plan.agents:
-        named.append((endpoint_of(agent.spec), "agent"))
-    return [(endpoint, purpose) for endpoint, purpose in named if endpoint]
+def _models_in_use(plan: Plan) -> list[_ModelInUse]:
+    models: list[_ModelInUse] = []
+    if plan.settings.judge:
+        models.append(_ModelInUse(plan.settings.judge, "judge"))
+    if plan.settings.user_model:
+        models.append(_ModelInUse(plan.settings.user_model, "user_model"))
+    for needs in (agent.requirements for agent in plan.agents):
+        if needs.endpoint:
+            models.append(_ModelInUse(needs.endpoint, "agent", needs.system_prompt))
+    return models
 
 
 def require_prices(plan: Plan, settings: Settings) -> None:
@@ -79,7 +90,7 @@ def require_prices(plan: Plan, settings: Settings) -> None:
         return
     limit = "--max-cost" if settings.max_cost else f"the cost limit of task '{limited[0]}'"
     for agent in plan.agents:
-        endpoint = endpoint_of(agent.spec)
+        endpoint = agent.requirements.endpoint
         if endpoint and not endpoint.prices:
             raise InputError(
                 f"{limit} cannot hold for agent '{agent.name}', whose model has no `prices`. "

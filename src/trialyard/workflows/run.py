@@ -72,6 +72,7 @@ def resume(
     plan = found.plan
     if plan.purpose == "import":
         raise InputError(f"run '{run}' was imported, so there is nothing to run")
+    plan.require_plugins()
     if not stored and (changed := differences(plan)):
         listed = "".join(f"\n  {line}" for line in changed[:20]) + f"\n  and {len(changed) - 20} more" * (
             len(changed) > 20
@@ -147,6 +148,7 @@ def rerun(
     stored = Run(open_blobs(store), run)
     if stored.plan.purpose == "import":
         raise InputError(f"run '{run}' holds imported results; run those trials again in their own harness")
+    stored.plan.require_plugins()
     analysis = RunAnalysis(RunAttempts(stored))
     if order := order_rerun(analysis, incident, anywhere=anywhere):
         stored.add_rerun(order)

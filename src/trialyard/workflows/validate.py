@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from trialyard.core.agent import ScriptedAgent
 from trialyard.core.plan import Cell, Plan, PlannedAgent
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.validation import EXTREMES, Validation
+from trialyard.runner.agents.scripted import replaying
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
@@ -51,9 +51,7 @@ def plan_validation(
     blobs = open_blobs(store)
     planned = read_tasks(suites, blobs, ids=tasks, tags=tags, drafts=True)
     scripts = {name for task in planned if task.content for name in task.content.scripts} | {"noop"}
-    agents = [
-        PlannedAgent(name=s, spec=ScriptedAgent(name=s, kind="scripted", script=s)) for s in sorted(scripts)[::-1]
-    ]
+    agents = [PlannedAgent(name=s, spec=replaying(s)) for s in sorted(scripts)[::-1]]
     trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS
     settings = settings.model_copy(update={"trials": trials, "controls": 0, "keep": "exact"})
     return Run.create(blobs, _with_extremes(make_plan(run_id, planned, agents, settings, "validate")))
@@ -68,7 +66,7 @@ def _with_extremes(plan: Plan) -> Plan:
             cells.setdefault(content.source, Cell(task.id, EXTREMES, 1))
     if not cells:
         return plan
-    agent = PlannedAgent(name=EXTREMES, spec=ScriptedAgent(name=EXTREMES, kind="scripted", script=EXTREMES))
+    agent = PlannedAgent(name=EXTREMES, spec=replaying(EXTREMES))
     return plan.model_copy(update={"agents": (*plan.agents, agent), "cells": (*plan.cells, *cells.values())})
 
 

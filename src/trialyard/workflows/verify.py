@@ -16,7 +16,7 @@ from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Verdict
 from trialyard.graders.outcome import excerpt
-from trialyard.loaders.agent_file import agent_files, read_agent_file
+from trialyard.loaders.agent_file import read_agent_file
 from trialyard.store.archives import pack, put_archive
 from trialyard.store.blobs import Blobs, open_blobs
 from trialyard.store.runs import Run
@@ -92,7 +92,7 @@ def _named(agent: PlannedAgent, name: str) -> PlannedAgent:
 def _made_of(agent_file: Path) -> set[Path]:
     return {
         agent_file,
-        *(Path(os.path.abspath(p)) for p in agent_files(read_agent_file(agent_file), agent_file.parent)[1].values()),
+        *(Path(os.path.abspath(p)) for p in read_agent_file(agent_file).bundle(agent_file.parent).files.values()),
     }
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from trialyard.cluster.scheduling.health import Health
 from trialyard.cluster.scheduling.order import draw, trial_order
-from trialyard.core.agent import endpoint_of
 from trialyard.core.errors import InputError
 from trialyard.core.ledger import Ledger
 from trialyard.core.plan import AttemptRequest, Avoid, Plan, Rerun, TrialId
@@ -126,7 +125,7 @@ class Scheduler:
 
     def _replica(self, trial: TrialId, rerun_avoids: Avoid, spoiled_at: Avoid) -> str | None:
         """A cell's repeats take the replicas in turn, from a seeded start."""
-        spec = endpoint_of(self._plan.agent[trial.agent].spec)
+        spec = self._plan.agent[trial.agent].requirements.endpoint
         if not spec:
             return None
         allowed = [url for url in spec.base_url if url not in rerun_avoids.endpoints]

@@ -1,164 +1,95 @@
-"""A command-line harness in the sandbox. The worker answers its model and MCP requests, so no key enters the pod."""
+"""A command-line harness as an agent."""
 
-import asyncio
-import json
 import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
 
-from trialyard.core.agent import CommandAgent
+from pydantic import Field, model_validator
+
+from trialyard.core.agent import AgentBundle, AgentRequirements, AgentTraits, Endpoint
+from trialyard.core.base import AnyCase, Many, Variable
 from trialyard.core.errors import InputError
-from trialyard.core.evidence import ToolCall
-from trialyard.core.json import mapping, parsed
-from trialyard.core.plan import PlannedAgent
 from trialyard.core.stops import Stop, Stopped
-from trialyard.llm.api import kind_at
-from trialyard.llm.tool_calls import Json
-from trialyard.llm.types import RawRequest
-from trialyard.runner.agents.relay import ModelRelay, error_body
-from trialyard.runner.episode import Episode
+from trialyard.runner.agents.base import Agent
 from trialyard.runner.guest.wire import GuestError
-from trialyard.runner.resources import RunResources
-from trialyard.runner.sandbox.rpc import Fields, GuestClient
-from trialyard.runner.tools.mcp_server import serve_mcp
 
-_URLS = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1", "ANTHROPIC_BASE_URL": "", "MCP_URL": "/mcp"}
-_NO_KEYS = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "held-by-trialyard")
+if TYPE_CHECKING:
+    from trialyard.runner.episode import Episode
+    from trialyard.runner.sandbox.sandbox import Archive, Sandbox
 
 
-async def play(spec: CommandAgent, _: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
-    """Runs the command once for each of the user's turns."""
-    harness = _Harness(spec, episode, supplies)
-    turn: str | None = episode.open()
-    while turn is not None:
-        answer, reasoning = await harness.run(turn)
-        turn = await episode.reply(answer, reasoning)
+class CommandAgent(Agent):
+    """A command-line harness that runs in the sandbox, and reaches its model through the worker."""
 
+    traits = AgentTraits(implied_by="command")
 
-class _Response:
-    """See `Responder`."""
+    command: str = Field(min_length=1)
+    endpoint: Endpoint | None = None
+    image: str = ""
+    """Has the harness, and stands in for the default image."""
+    files: str = ""
+    snapshot: str = ""
+    """A folder, or a pushed snapshot, that is unpacked at `$HARNESS`."""
+    env: dict[str, str] = {}
+    secrets: Many[Variable] = ()
+    """Variables of the worker that the harness gets, and whose values are never stored."""
+    answer: AnyCase[Literal["model", "output"]] = "model"
+    tool_names: dict[str, str] = {}
+    """What checks call the harness's own tools."""
 
-    def __init__(self, link: GuestClient, request: int) -> None:
-        self._link = link
-        self._request = request
-        self._begun = False
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.files and self.snapshot:
+            raise ValueError("give `files` or `snapshot`, not both")
+        return self
 
-    async def whole(self, status: int, body: Json | bytes) -> None:
-        data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        await self._send(_head(status, "application/json", f"Content-Length: {len(data)}") + data, last=True)
-
-    async def part(self, data: bytes, *, last: bool = False) -> None:
-        head = b"" if self._begun else _head(200, "text/event-stream", "Transfer-Encoding: chunked")
-        self._begun = True
-        chunk = b"%x\r\n%b\r\n" % (len(data), data) if data else b""
-        await self._send(head + chunk + (b"0\r\n\r\n" if last else b""), last=last)
-
-    async def break_off(self) -> None:
-        await self._send(b"", last=True)
-
-    async def _send(self, data: bytes, *, last: bool) -> None:
-        await self._link.call("harness_answer", data, request=self._request, last=last)
-
-
-def _head(status: int, kind: str, framing: str) -> bytes:
-    return f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\n{framing}\r\nConnection: close\r\n\r\n".encode()
-
-
-class _Harness:
-    def __init__(self, spec: CommandAgent, episode: Episode, supplies: RunResources) -> None:
-        self._spec = spec
-        self._episode = episode
-        self._link = episode.sandbox.link
-        self._relay = spec.endpoint and ModelRelay(
-            supplies.client(spec.endpoint), episode, spec.tool_names, supplies.run.mask.without_credentials
+    def requirements(self) -> AgentRequirements:
+        """Its model, its secrets, and where the harness comes from."""
+        return AgentRequirements(
+            endpoint=self.endpoint, secrets=self.secrets, image=self.image, snapshot=self.snapshot, command=self.command
         )
-        self._turns = 0
-        self._unserved = ""
-        self._responses: dict[int, _Response] = {}
-        episode.calls_seen = False  # until it offers the model tools: one that acts on plain text hides its calls
 
-    async def run(self, turn: str) -> tuple[str, str]:
-        """The harness's answer to one turn, and the reasoning behind it."""
-        spec, relay = self._spec, self._relay
-        self._turns += 1
-        if relay:
-            relay.said = ""
-        env = {"INSTRUCTION": turn, "TURN": str(self._turns), "MODEL": spec.endpoint.model if spec.endpoint else ""}
-        env |= spec.env | {name: os.environ.get(name, "") for name in spec.secrets}
+    def fields_to_search(self) -> Mapping[str, str]:
+        """Its variables and its command line."""
+        return dict.fromkeys(("env", "command"), "List a variable under `secrets`, and the harness is given it")
+
+    def bundle(self, base: Path) -> AgentBundle:
+        """The folder that `files` names."""
+        if not self.files:
+            return AgentBundle(self)
+        folder = base / self.files
+        if not os.path.isdir(folder):
+            raise InputError(f"agent '{self.name}': `files` names {folder}, which is not a folder")
+        return AgentBundle(self, {"": folder})
+
+    async def prepare(self, sandbox: "Sandbox", files: "Archive | None") -> None:
+        """Unpacks the harness."""
+        await sandbox.extend("relay")
         try:
-            await self._link.call("harness_start", command=spec.command, env=_NO_KEYS | env, urls=_URLS)
+            if files:
+                await sandbox.upload(files, "harness")
         except GuestError as refusal:
-            raise Stopped(Stop.TOOL_BUG, f"the harness could not be started with this instruction: {refusal}") from None
-        try:
-            output = await self._serve_until_exit()
-        finally:
-            if relay:
-                relay.note_calls([], every=True)
-        if spec.answer == "output" or not relay:
-            return output, ""
-        last = self._episode.transcript[-1]
-        if last.role == "assistant" and last.text == relay.said:  # it is about to be noted as the answer
-            self._episode.transcript.pop()
-            return last.text, last.reasoning
-        return relay.said, ""
+            raise Stopped(Stop.BAD_INITIAL_STATE, f"the harness could not be unpacked: {refusal}") from None
 
-    async def _serve_until_exit(self) -> str:
-        """Serves requests side by side, and returns what the harness printed. A request's Stopped ends them all."""
-        listening = asyncio.create_task(self._link.call("harness_next"))
-        serving: set[asyncio.Task[None]] = set()
-        try:
-            while True:
-                await asyncio.wait([listening, *serving], return_when=asyncio.FIRST_COMPLETED)
-                for task in [task for task in serving if task.done()]:
-                    serving.remove(task)
-                    task.result()
-                if not listening.done():
-                    continue
-                event = listening.result()
-                if "hung_up" in event:
-                    if self._relay and (response := self._responses.get(event["hung_up"])):
-                        self._relay.give_up(response)
-                elif "request" in event:
-                    serving.add(asyncio.create_task(self._serve(event)))
-                else:
-                    return self._output(event)
-                listening = asyncio.create_task(self._link.call("harness_next"))
-        finally:
-            for task in (listening, *serving):
-                task.cancel()
-            await asyncio.gather(listening, *serving, return_exceptions=True)
+    async def run(self, episode: "Episode") -> None:
+        """Runs the command once for each of the user's turns."""
+        with episode.clock.paused():
+            from trialyard.runner.agents.harness import Harness
 
-    def _output(self, ending: Fields) -> str:
-        status, output, relay = ending["exit_code"], ending["text"].strip(), self._relay
-        never_started = not relay.requests if relay else status in (126, 127)
-        if never_started and self._turns == 1 and status >= 0:
-            when = " before it called its model" if relay else ""
-            raise InputError(
-                f"agent '{self._spec.name}' ended with status {status}{when}{self._unserved}: {output[-1000:]}"
-            )
-        if relay and (failure := relay.failure(exited_badly=bool(status))):
-            raise failure
-        if status:
-            raise Stopped(Stop.AGENT_ERROR, f"the harness exited with status {status}: {output[-500:]}")
-        return output
+        harness = Harness(
+            episode,
+            command=self.command,
+            env=self.env | {name: os.environ.get(name, "") for name in self.secrets},
+            endpoint=self.endpoint,
+            tool_names=self.tool_names,
+            answers_in_output=self.answer == "output",
+        )
+        turn: str | None = episode.open()
+        while turn is not None:
+            answer = await harness.run(turn)
+            turn = await episode.reply(answer.text, answer.reasoning)
 
-    async def _serve(self, event: Fields) -> None:
-        route, endpoint = event["route"], self._spec.endpoint
-        body = mapping(parsed(event.get("payload", b"").decode(errors="replace")))
-        response = self._responses[event["request"]] = _Response(self._link, event["request"])
-        kind = kind_at(route.removeprefix("POST /v1/"))
-        if route == "POST /mcp":
-            await response.whole(*await serve_mcp(body, self._episode, self._call))
-        elif route.endswith(" /mcp"):
-            await response.whole(405, {})
-        elif endpoint and route == "GET /v1/models":
-            model: Json = {"id": endpoint.model, "object": "model", "type": "model"}
-            await response.whole(200, {"object": "list", "data": [model]})
-        elif self._relay and kind and body:
-            await self._relay.serve(RawRequest(kind, body, event["headers"], self._episode.seed), response)
-        else:
-            self._unserved = f", having asked for {route}, which Trialyard does not relay for it"
-            await response.whole(404, error_body(f"Trialyard does not relay {route} for this agent"))
-
-    async def _call(self, tool: str, arguments: Json | str) -> ToolCall:
-        if self._relay:
-            self._relay.claim(tool, arguments)
-        return await self._episode.call(tool, arguments)
+    async def stop(self, sandbox: "Sandbox") -> None:
+        """Kills the harness, which would otherwise go on changing the state."""
+        await sandbox.link.call("harness_stop")

@@ -14,7 +14,6 @@ from urllib.parse import quote
 import aiohttp
 from pydantic import JsonValue
 
-from trialyard.core.agent import PLACEHOLDER, HttpAgent
 from trialyard.core.errors import InputError
 from trialyard.core.json import mapping, parsed, text
 from trialyard.core.stops import Stop, Stopped
@@ -23,6 +22,7 @@ from trialyard.llm.client import PROBE_SECONDS
 from trialyard.llm.failures import MAX_REPLY_BYTES, RequestFailure
 from trialyard.llm.network import proxy_for, tls_context
 from trialyard.llm.tool_calls import Json
+from trialyard.runner.agents.http_service import PLACEHOLDER, HttpService
 
 BACKOFF_SECONDS = (0.5, 2, 5)
 
@@ -37,7 +37,7 @@ class Answer(NamedTuple):
     seconds: float
 
 
-def at(value: JsonValue, path: str) -> JsonValue:
+def value_at(value: JsonValue, path: str) -> JsonValue:
     """What a dotted path such as `choices.-1.text` leads to, or None. The path `.` is the value itself."""
     for step in filter(None, path.split(".")):
         if isinstance(value, list) and step.removeprefix("-").isdecimal():
@@ -47,18 +47,18 @@ def at(value: JsonValue, path: str) -> JsonValue:
     return value
 
 
-def filled(template: JsonValue, values: Json) -> JsonValue:
+def fill_template(template: JsonValue, values: Json) -> JsonValue:
     """Filled once, so no text can bring placeholders of its own. One that stands alone keeps its value's type."""
     if isinstance(template, dict):
-        return {key: filled(item, values) for key, item in template.items()}
+        return {key: fill_template(item, values) for key, item in template.items()}
     if isinstance(template, list):
-        return [filled(item, values) for item in template]
+        return [fill_template(item, values) for item in template]
     if not isinstance(template, str):
         return template
-    return values[alone[1]] if (alone := PLACEHOLDER.fullmatch(template)) else _spelt(template, values, str)
+    return values[alone[1]] if (alone := PLACEHOLDER.fullmatch(template)) else _fill_text(template, values, str)
 
 
-def _spelt(template: str, values: Json, escape: Callable[[str], str]) -> str:
+def _fill_text(template: str, values: Json, escape: Callable[[str], str]) -> str:
     return PLACEHOLDER.sub(lambda found: escape(text(values[found[1]])), template)
 
 
@@ -69,12 +69,13 @@ def _tls(url: str) -> ssl.SSLContext | bool:
 class ServiceClient:
     """One attempt's connection, with cookies of its own."""
 
-    def __init__(self, spec: HttpAgent) -> None:
-        self._spec = spec
+    def __init__(self, service: HttpService, agent_name: str) -> None:
+        self._service = service
+        self._agent_name = agent_name
         self.failed_reply: JsonValue = None
         """The body of the reply to a turn that failed, which may still report the turn's calls."""
         self._last_reply: JsonValue = None
-        key = os.environ.get(spec.api_key_env or "", "").strip()
+        key = os.environ.get(service.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         # No connection is kept: a request on one that the service had just closed could not safely be sent again.
         connector = aiohttp.TCPConnector(force_close=True)
@@ -97,7 +98,7 @@ class ServiceClient:
             if unread and pauses:
                 await asyncio.sleep(pauses.pop(0))
                 continue
-            where = f"{self._spec.url}: {outcome.text}"
+            where = f"{self._service.url}: {outcome.text}"
             if unread or outcome.status in _GATEWAY:
                 raise Stopped(Stop.SERVICE_DOWN, where)
             raise await self._blame(values, outcome, where)
@@ -116,15 +117,15 @@ class ServiceClient:
             )
         if all(each.is_refusal or each.status == 200 for each in (probe, failure)):
             return InputError(
-                f"agent '{self._spec.name}' answers no request: {where}; check `request`, `reply` and its key"
+                f"agent '{self._agent_name}' answers no request: {where}; check `request`, `reply` and its key"
             )
         return Stopped(Stop.SERVICE_DOWN, where)
 
     async def _is_healthy(self) -> bool:
-        if not self._spec.health:
+        if not self._service.health:
             return True
         try:
-            url, timeout = resolve_address(self._spec.health), aiohttp.ClientTimeout(PROBE_SECONDS)
+            url, timeout = resolve_address(self._service.health), aiohttp.ClientTimeout(PROBE_SECONDS)
             async with self._session.get(
                 url, timeout=timeout, allow_redirects=False, proxy=proxy_for(url), ssl=_tls(url)
             ) as response:
@@ -133,16 +134,16 @@ class ServiceClient:
             return False
 
     async def _post(self, values: Json, headers: dict[str, str], seconds: float) -> Answer | RequestFailure:
-        spec, start, data = self._spec, time.monotonic(), bytearray()
+        service, start, data = self._service, time.monotonic(), bytearray()
         self._last_reply = None
         # Variables come first, so that no message can name one.
-        url = _spelt(resolve_address(spec.url), values, partial(quote, safe=""))
-        templates = resolve_headers(spec.headers)
-        own = {name: _spelt(value, values, partial(quote, safe="@/: ")) for name, value in templates.items()}
+        url = _fill_text(resolve_address(service.url), values, partial(quote, safe=""))
+        templates = resolve_headers(service.headers)
+        own = {name: _fill_text(value, values, partial(quote, safe="@/: ")) for name, value in templates.items()}
         try:
             async with self._session.post(
                 url,
-                json=filled(resolve_body(spec.request), values),
+                json=fill_template(resolve_body(service.request), values),
                 proxy=proxy_for(url),
                 ssl=_tls(url),
                 headers=own | headers,
@@ -165,8 +166,8 @@ class ServiceClient:
         reply = self._last_reply = parsed(body)
         if not 200 <= response.status < 300:
             return RequestFailure(response.status, f"HTTP {response.status} {' '.join(body.split())[:300]}")
-        if at(reply, spec.reply.answer) is None:
+        if value_at(reply, service.reply.answer) is None:
             return RequestFailure(
-                200, f"the reply has no '{spec.reply.answer}': {json.dumps(body[:200], ensure_ascii=False)}"
+                200, f"the reply has no '{service.reply.answer}': {json.dumps(body[:200], ensure_ascii=False)}"
             )
         return Answer(reply, time.monotonic() - start)

@@ -1,83 +1,72 @@
-"""Our own tool loop around a model."""
+"""A model as an agent, in our own tool loop."""
 
-import re
-from collections.abc import Iterable
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from trialyard.core.agent import ModelAgent
-from trialyard.core.evidence import ToolCall
-from trialyard.core.plan import PlannedAgent
-from trialyard.llm.tool_calls import MAX_TOOL_NAME_CHARS, plain_tool_name
-from trialyard.llm.types import FunctionCall, ReplyEnding, Request, TextMessage, ToolResultMessage, ToolSpec, Turn
-from trialyard.runner.episode import Episode
-from trialyard.runner.model_calls import ModelCalls, stop_for_cut
-from trialyard.runner.resources import RunResources
+from trialyard.core.agent import AgentBundle, AgentRequirements, AgentTraits, Endpoint
+from trialyard.core.base import Many
+from trialyard.core.errors import InputError
+from trialyard.runner.agents.base import Agent
 
-_CALL_AS_TEXT = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"name":\s*"[\w-]+",\s*"(?:arguments|parameters)":')
-
-
-async def play(spec: ModelAgent, agent: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
-    """Asks the model, runs the tools that it calls, and goes on until it and the user have no more to say."""
-    with episode.clock.paused():
-        folder = await supplies.folder(agent.code)
-    skills = [path.read_text("utf-8-sig") for path in sorted(folder.iterdir())] if folder else []
-    system = "\n\n".join(filter(None, (spec.system, *skills)))
-    turns: list[Turn] = [TextMessage("user", episode.open(system))]
-    tools = episode.toolbox.tools
-    names = offered_names(tools)
-    offered = [ToolSpec(shown, tools[name].description, tools[name].parameters) for shown, name in names.items()]
-    request = Request(turns, system, offered, seed=episode.seed)
-    model = ModelCalls(supplies.client(spec), episode)
-    prompt_tokens = 0
-    while True:
-        answered = await model.ask(request)
-        reply = answered.reply
-        model.charge(answered)
-        turns.append(reply)
-        if cut := stop_for_cut(reply):
-            episode.say(reply.text, reply.reasoning)
-            raise cut
-        if reply.usage.input and reply.usage.input < prompt_tokens:  # though the history only grows
-            episode.flags.add("prompt_dropped")
-        prompt_tokens = reply.usage.input or prompt_tokens
-        for call in reply.calls:
-            if call.hosted:
-                episode.saw(as_evidence(call))
-        calls = [call for call in reply.calls if not call.hosted]
-        if calls or reply.ending is ReplyEnding.PAUSED:
-            episode.say(reply.text, reply.reasoning)
-            turns += [await _run(call, names.get(call.name, call.name), episode) for call in calls]
-            continue
-        if offered and _CALL_AS_TEXT.search(reply.text):
-            episode.flags.add("tool_call_as_text")
-        next_turn = await episode.reply(reply.text, reply.reasoning)
-        if next_turn is None:
-            return
-        turns.append(TextMessage("user", next_turn))
-        prompt_tokens = 0 if reply.reasoning or reply.usage.reasoning else prompt_tokens  # templates drop old thinking
+if TYPE_CHECKING:
+    from trialyard.runner.episode import Episode
 
 
-async def _run(asked: FunctionCall, tool: str, episode: Episode) -> ToolResultMessage:
-    call = await episode.call(tool, asked.arguments, asked.id)
-    failed = bool(call.error) and call.tool != "shell"
-    return ToolResultMessage(asked.id, f"Error: {call.result}" if failed else call.result, failed)
+class ModelAgent(Endpoint, Agent):
+    """Our own tool loop around a model. Its `kind` is the name of any model API."""
 
+    traits = AgentTraits(offers_tools_to_model=True)
 
-def as_evidence(call: FunctionCall) -> ToolCall:
-    """A call that something other than Trialyard ran."""
-    if isinstance(call.arguments, str):
-        return ToolCall(tool=call.name, raw_arguments=call.arguments)
-    return ToolCall(tool=call.name, arguments=call.arguments)
+    system: str = ""
+    system_file: str = ""
+    """A file that holds the system prompt. A plan has its text as `system`."""
+    skills: Many[str] = ()
+    """Files whose text is added to the system prompt."""
 
+    def requirements(self) -> AgentRequirements:
+        """Its own endpoint."""
+        return AgentRequirements(endpoint=self, system_prompt=self.system)
 
-def offered_names(tools: Iterable[str]) -> dict[str, str]:
-    """Each tool by the name that the model sees. MCP allows names, such as `crm.find`, that model APIs refuse."""
-    tools = list(tools)
-    names: dict[str, str] = {}
-    for tool in tools:
-        shown = plain = plain_tool_name(tool)
-        number = 1
-        while shown in names or (shown != tool and shown in tools):
-            number += 1
-            shown = f"{plain[: MAX_TOOL_NAME_CHARS - 8]}_{number}"
-        names[shown] = tool
-    return names
+    def fields_to_search(self) -> Mapping[str, str]:
+        """None beyond its endpoint's: a prompt may hold a secret for the agent to keep."""
+        return {}
+
+    def bundle(self, base: Path) -> AgentBundle:
+        """Its skill files, named so that they sort in their order."""
+        skills = {f"{number:03}": base / skill for number, skill in enumerate(self.skills)}
+        for path in skills.values():
+            self._read(path)
+        return AgentBundle(self._with_system_text(base), skills)
+
+    async def run(self, episode: "Episode") -> None:
+        """Asks the model and runs the tools that it calls, until it and the user have no more to say."""
+        with episode.clock.paused():
+            from trialyard.runner.agents.tool_loop import run_tool_loop
+
+            folder = await episode.agent_folder()
+        skills = [path.read_text("utf-8-sig") for path in sorted(folder.iterdir())] if folder else []
+        await run_tool_loop(self, "\n\n".join(filter(None, (self.system, *skills))), episode)
+
+    def _with_system_text(self, base: Path) -> Self:
+        if self.system and self.system_file:
+            raise InputError(f"agent '{self.name}': give `system` or `system_file`, not both")
+        named = self.system.strip()
+        if named and os.path.isfile(base / os.path.expanduser(named)):
+            raise InputError(
+                f"agent '{self.name}': `system` is the prompt itself, and '{named}' is a file. "
+                f"Write `system_file: {named}`"
+            )
+        if not self.system_file:
+            return self
+        system = self._read(base / os.path.expanduser(self.system_file)).strip()
+        return self.model_copy(update={"system": system, "system_file": ""})
+
+    def _read(self, path: Path) -> str:
+        try:
+            return path.read_text("utf-8-sig")
+        except OSError as error:
+            raise InputError(f"agent '{self.name}': {path}: {error.strerror}") from None
+        except UnicodeError:
+            raise InputError(f"agent '{self.name}': {path} is not UTF-8 text") from None

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from trialyard.core.agent import PythonAgent
 from trialyard.core.checks import TrajectoryCheck
 from trialyard.core.checks.trajectory import OnlyCheck
 from trialyard.core.evidence import ToolCall
@@ -33,12 +32,12 @@ class OwnCalls:
     process. From then on, only spans that show every call make its calls seen.
     """
 
-    def __init__(self, spec: PythonAgent, episode: Episode) -> None:
+    def __init__(self, own_tools: bool | None, episode: Episode) -> None:
         self._episode = episode
         self._offered = episode.toolbox.tools
         self._foreign = foreign_tools(episode.task, self._offered)
-        self._has_own = bool(self._foreign) if spec.own_tools is None else spec.own_tools
-        self.needs_watching = spec.own_tools is None and bool(self._offered) and not self._has_own
+        self._has_own = bool(self._foreign) if own_tools is None else own_tools
+        self.needs_watching = own_tools is None and bool(self._offered) and not self._has_own
         """Its process is to report where it acts on the world, though its code never uses the task's tools."""
         self._is_whole = episode.calls_seen
         self._spans: list[Span] = []

@@ -1,161 +1,78 @@
-"""The user's async function, in a child process so that it can neither stall nor crash another attempt."""
+"""The user's Python function as an agent."""
 
-import asyncio
-import json
 import os
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
-from collections import deque
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from trialyard.core.agent import PythonAgent
+from pydantic import Field, JsonValue
+
+from trialyard.core.agent import AgentBundle, AgentRequirements, AgentTraits
+from trialyard.core.base import Many
 from trialyard.core.errors import InputError
-from trialyard.core.plan import PlannedAgent
-from trialyard.core.stops import Stop, Stopped
-from trialyard.llm.tool_calls import parse_arguments
-from trialyard.runner.agents.own_tools import OwnCalls
-from trialyard.runner.agents.python_home import PythonHome
-from trialyard.runner.episode import Episode
-from trialyard.runner.resources import RunResources
-from trialyard.runner.sandbox.rpc import Fields
-from trialyard.runner.span_receiver import MAX_SPANS
-from trialyard.traces.otlp import Span, read_span
+from trialyard.runner.agents.base import Agent
 
-MAX_MESSAGE_BYTES = 16 << 20
-IMPORT_SECONDS = 300
+if TYPE_CHECKING:
+    from trialyard.runner.episode import Episode
 
 
-async def play(spec: PythonAgent, agent: PlannedAgent, episode: Episode, supplies: RunResources) -> None:
-    """Serves the child's requests until it has answered the user's last turn."""
-    with episode.clock.paused():
-        files = await supplies.folder(agent.code)
-        home = await asyncio.to_thread(PythonHome, spec, supplies.run, files)
-    try:
-        await _run_child(spec, agent, episode, home)
-    except Stopped as stopped:
-        home.refuse_if_key_was_missed(stopped.cause)
-        raise
-    except InputError as error:
-        home.refuse_if_key_was_missed(str(error))
-        raise
-    finally:
-        asyncio.get_running_loop().run_in_executor(None, home.close)
+class PythonAgent(Agent):
+    """The user's async function, as `file.py:name` or `package.module:name`."""
 
+    traits = AgentTraits(runs_on_worker=True, implied_by="function")
 
-async def _run_child(spec: PythonAgent, agent: PlannedAgent, episode: Episode, home: PythonHome) -> None:
-    ours, theirs = socket.socketpair()
-    with ours, theirs, tempfile.TemporaryFile() as log:
-        child = subprocess.Popen(
-            [*home.launcher, sys.executable, "-P", "-m", f"{__package__}.python_child", str(theirs.fileno())],
-            cwd=home.folder,
-            env=home.env,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
+    function: str = Field(pattern=r"^.+:[A-Za-z_]\w*$")
+    include: Many[str] = ()
+    """Files and folders that it needs, beyond the neighbouring modules that it imports."""
+    options: dict[str, JsonValue] = {}
+    secrets: Many[str] = ()
+    """Environment variables whose values must never be stored."""
+    spans: bool = False
+    """Gives its process an OpenTelemetry provider, whose spans join the trial's trace."""
+    own_tools: bool | None = None
+    """Whether it has tools beyond the task's. Where this is not said, the task and the agent's code decide."""
+
+    def requirements(self) -> AgentRequirements:
+        """Its secrets. It calls its models itself."""
+        return AgentRequirements(secrets=self.secrets)
+
+    def fields_to_search(self) -> Mapping[str, str]:
+        """Its options."""
+        return {"options": "List a variable under `secrets`, and read it from os.environ"}
+
+    def bundle(self, base: Path) -> AgentBundle:
+        """Its own file, the neighbouring modules that it imports, and what `include` names."""
+        from trialyard.loaders.python_files import files_within, module_files, with_imports
+
+        spec = self
+        target, _, function = self.function.rpartition(":")
+        if target.endswith(".py"):
+            file = Path(os.path.abspath(base / target))
+            root = file.parent
+            found = with_imports([file], root)
+            spec = self.model_copy(update={"function": f"{file.name}:{function}"})
+        else:
+            root = Path(os.path.abspath(base))
+            found = with_imports(module_files(root, target), root)
+        for name in self.include:
+            path = Path(os.path.abspath(base / name))
+            if not os.path.exists(path) or not path.is_relative_to(root):
+                raise InputError(
+                    f"agent '{self.name}': `include` names {path}, which is not a file or folder in {root}"
+                )
+            found.update(files_within(path))
+        return AgentBundle(spec, {file.relative_to(root).as_posix(): file.resolve() for file in sorted(found)})
+
+    async def run(self, episode: "Episode") -> None:
+        """Calls the function in a child process, once for each of the user's turns."""
+        with episode.clock.paused():
+            from trialyard.runner.agents.python_process import AgentFunction, run_function
+
+        function = AgentFunction(
+            address=self.function,
+            options=self.options,
+            secrets=self.secrets,
+            sends_spans=self.spans,
+            own_tools=self.own_tools,
         )
-        theirs.close()
-        try:
-            reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
-            conversation = _Conversation(agent, episode, reader, writer)
-            try:
-                await conversation.hold(spec, home.folder if agent.code else None)
-            finally:
-                episode.trace.adopt(conversation.spans)
-                writer.close()
-        except EOFError:
-            log.seek(max(log.seek(0, os.SEEK_END) - 500, 0))
-            words = log.read(500).decode(errors="replace").strip()
-            if not home.was_entered:
-                raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the agent's process could not start: {words}") from None
-            raise Stopped(Stop.AGENT_ERROR, f"its process ended{': ' if words else ''}{words}") from None
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-            asyncio.get_running_loop().run_in_executor(None, child.wait)
-
-
-class _Conversation:
-    def __init__(
-        self, agent: PlannedAgent, episode: Episode, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        self._name = agent.name
-        self._episode = episode
-        self._reader = reader
-        self._writer = writer
-        self.spans: deque[Span] = deque(maxlen=MAX_SPANS)
-
-    async def hold(self, spec: PythonAgent, folder: Path | None) -> None:
-        episode = self._episode
-        own = OwnCalls(spec, episode)
-        await self._load(spec, folder, watch=own.needs_watching)
-        turn = episode.open()
-        own.start_turn()
-        self._send({"turn": turn})
-        while turn is not None:
-            match await self._receive(own):
-                case {"id": int(call_id), "tool": str(tool), "arguments": arguments, "within": str(span_id)}:
-                    own.note_task_call(tool, span_id)
-                    call = await episode.call(tool, parse_arguments(arguments))
-                    self._send({"id": call_id, "result": call.result, "error": call.error})
-                case {"spent": [input_tokens, output_tokens, cost]}:
-                    episode.spend(input_tokens, output_tokens, cost)
-                case {"answer": str(answer)}:
-                    own.end_turn()
-                    turn = await episode.reply(answer)
-                    if turn is not None:
-                        own.start_turn()
-                    self._send({"turn": turn})
-                case {"acts_alone": True}:
-                    own.note_own_tools()
-                case {"raised": str(cause), "infrastructure": bool(infrastructure)}:
-                    own.end_turn()
-                    raise Stopped(Stop.SERVICE_DOWN if infrastructure else Stop.AGENT_ERROR, cause)
-                case _:
-                    raise Stopped(Stop.AGENT_ERROR, "its process sent something unreadable")
-
-    async def _load(self, spec: PythonAgent, folder: Path | None, *, watch: bool) -> None:
-        """Starting Python and importing are not the agent's time, and a failure there would befall every trial."""
-        episode = self._episode
-        trial = {
-            "task": episode.ticket.id.task,
-            "number": episode.ticket.id.trial,
-            "seed": episode.seed,
-            "user": episode.task.user.id,
-            "options": spec.options,
-            "traceparent": episode.trace.traceparent(),
-        }
-        tools = [tool.described() for tool in episode.toolbox.tools.values()]
-        code = {"function": spec.function, "folder": folder and str(folder)}
-        self._send({**code, "trial": trial, "tools": tools, "spans": spec.spans, "watch": watch})
-        try:
-            with episode.clock.paused():
-                loaded = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
-        except TimeoutError:
-            raise InputError(f"agent '{self._name}': importing {spec.function} took over {IMPORT_SECONDS} s") from None
-        if loaded.get("infrastructure"):
-            raise Stopped(Stop.SERVICE_DOWN, loaded["raised"])
-        if "raised" in loaded:
-            raise InputError(f"agent '{self._name}': cannot load {spec.function}: {loaded['raised']}")
-
-    def _send(self, message: Fields) -> None:
-        self._writer.write(json.dumps(message).encode() + b"\n")
-
-    async def _receive(self, own: OwnCalls | None = None) -> Fields:
-        """The next message that is not a span."""
-        try:
-            while "span" in (message := json.loads((await self._reader.readuntil()).decode(errors="replace"))):
-                self.spans.append(read_span(message["span"]))
-                if own:
-                    own.note_span(self.spans[-1])
-            return message
-        except (asyncio.IncompleteReadError, ConnectionError):
-            raise EOFError from None
-        except (asyncio.LimitOverrunError, ValueError, RecursionError):
-            limit = f"{MAX_MESSAGE_BYTES >> 20} MiB"
-            raise Stopped(Stop.AGENT_ERROR, f"it sent a call or an answer that is over {limit} or unreadable") from None
+        await run_function(function, episode)

@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
-from trialyard.core.agent import IN_AGENT, PythonAgent
+from trialyard.core.agent import IN_AGENT
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
 from trialyard.runner.sandbox.hidden_folders import HIDING_COMMAND, hidden_folders, write_view
@@ -34,8 +35,8 @@ class PythonHome:
     Making one and closing it block.
     """
 
-    def __init__(self, spec: PythonAgent, run: Run, files: Path | None) -> None:
-        self._name = spec.name
+    def __init__(self, agent_name: str, secrets: Collection[str], run: Run, files: Path | None) -> None:
+        self._name = agent_name
         self._scratch = Scratch()
         self.folder = self._scratch.path / "agent"
         if files:
@@ -44,9 +45,9 @@ class PythonHome:
         temporary = self._scratch.path / "tmp"
         temporary.mkdir()
 
-        uses_aws = any(name in _AWS_KEYS for name in spec.secrets)
+        uses_aws = any(name in _AWS_KEYS for name in secrets)
         others = {*_others_secrets(run.plan), *_OURS, *(() if uses_aws else _AWS_KEYS)}
-        self._withheld = sorted(others.intersection(os.environ).difference(spec.secrets))
+        self._withheld = sorted(others.intersection(os.environ).difference(secrets))
         self.env = {
             name: value
             for name, value in os.environ.items()

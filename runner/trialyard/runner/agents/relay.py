@@ -6,22 +6,22 @@ A call is asked for in one reply, and its result comes in a later request.
 import asyncio
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from pydantic import JsonValue
 
+from trialyard.core.agent import Endpoint
 from trialyard.core.json import mapping, parsed
 from trialyard.core.stops import Blame, Stop, Stopped
 from trialyard.llm.api import StreamEvent, model_api
-from trialyard.llm.client import ModelClient, RequestFailed
+from trialyard.llm.client import RequestFailed
 from trialyard.llm.tool_calls import Json
 from trialyard.llm.types import FunctionCall, RawRequest, Reply, ToolResultMessage
-from trialyard.runner.agents.model import as_evidence
 from trialyard.runner.episode import Episode
-from trialyard.runner.model_calls import ModelCalls, stop_for_cut
+from trialyard.runner.model_calls import ModelCalls, as_evidence, stop_for_cut
 
 KEPT_WAITING_SECONDS = 2
 """A harness that fails after a request has had no answer for this long is taken to have given up on the server."""
@@ -91,16 +91,14 @@ class _Stream:
 class ModelRelay:
     """One harness's talk with its model."""
 
-    def __init__(
-        self, client: ModelClient, episode: Episode, tool_names: Mapping[str, str], without_keys: Callable[[str], str]
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, episode: Episode, tool_names: Mapping[str, str]) -> None:
         self.requests = 0
         self.said = ""
         """The model's last words in the harness's main conversation."""
-        self._model = ModelCalls(client, episode)
+        self._model = ModelCalls(episode.resources.client(endpoint), episode)
         self._episode = episode
         self._tool_names = tool_names
-        self._without_keys = without_keys
+        self._without_keys = episode.resources.run.mask.without_credentials
         self._asked: list[tuple[FunctionCall, float]] = []
         self._open: set[_Stream] = set()
         self._is_concurrent = False

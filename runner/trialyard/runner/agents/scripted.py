@@ -1,33 +1,68 @@
 """Agents that replay a task's scripts: `reference`, `noop`, counter-examples, and one that slips by chance."""
 
 import random
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from trialyard.core.agent import ScriptedAgent
-from trialyard.core.plan import PlannedAgent
+from pydantic import Field
+
+from trialyard.core.agent import AgentRequirements, AgentTraits
 from trialyard.core.task import Script
 from trialyard.core.validation import EXTREMES
-from trialyard.runner.episode import Episode
-from trialyard.runner.resources import RunResources
-from trialyard.runner.tools.extremes import try_extremes
+from trialyard.runner.agents.base import Agent
+
+if TYPE_CHECKING:
+    from trialyard.runner.episode import Episode
 
 
-async def play(spec: ScriptedAgent, agent: PlannedAgent, episode: Episode, _: RunResources) -> None:
-    """Takes each step whatever came of the last."""
-    if spec.script == EXTREMES:
-        await try_extremes(episode)
-        return
-    scripts = episode.content.scripts
-    script = Script() if spec.script == "noop" else scripts[spec.script]
-    if spec.slip:
-        chance = random.Random(f"{episode.seed} {agent.name}")
-        wrong = sorted(name for name in scripts if name.startswith("counterexamples/"))
-        if chance.random() < spec.slip:
-            script = scripts[chance.choice(wrong)] if wrong else Script()
-    episode.open()
-    for step in script.steps:
-        if step.tool is not None:
-            await episode.call(step.tool, step.args)
-        else:
-            await episode.reply(step.say or "")
-    if script.answer or episode.answer is None or episode.transcript[-1].role != "assistant":
-        episode.conclude(script.answer)
+class ScriptedAgent(Agent):
+    """Replays one of a task's scripts or, with the chance `slip`, one of its counter-examples."""
+
+    traits = AgentTraits(scripted=True)
+
+    script: str = "reference"
+    slip: float = Field(default=0, ge=0, le=1)
+
+    def requirements(self) -> AgentRequirements:
+        """Its script, which every task must have."""
+        return AgentRequirements(script=self.script)
+
+    def fields_to_search(self) -> Mapping[str, str]:
+        """None: it has no use for a key."""
+        return {}
+
+    def is_reference(self) -> bool:
+        """Whether it replays the reference, and never slips."""
+        return self.script == "reference" and not self.slip
+
+    async def run(self, episode: "Episode") -> None:
+        """Takes each step whatever came of the last."""
+        if self.script == EXTREMES:
+            from trialyard.runner.agents.extremes import try_extremes
+
+            await try_extremes(episode)
+            return
+        script = self._choose_script(episode)
+        episode.open()
+        for step in script.steps:
+            if step.tool is not None:
+                await episode.call(step.tool, step.args)
+            else:
+                await episode.reply(step.say or "")
+        has_answered = episode.answer is not None and episode.transcript[-1].role == "assistant"
+        if script.answer or not has_answered:
+            episode.conclude(script.answer)
+
+    def _choose_script(self, episode: "Episode") -> Script:
+        scripts = episode.content.scripts
+        if self.slip:
+            chance = random.Random(f"{episode.seed} {episode.agent.name}")
+            if chance.random() < self.slip:
+                wrong = sorted(name for name in scripts if name.startswith("counterexamples/"))
+                return scripts[chance.choice(wrong)] if wrong else Script()
+        return Script() if self.script == "noop" else scripts[self.script]
+
+
+def replaying(script: str, name: str = "") -> ScriptedAgent:
+    """The agent that replays this script of each task. It is named after the script, unless it is given a name."""
+    return ScriptedAgent(name=name or script, kind="scripted", script=script)

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from trialyard.audit.verify.models import Criterion, Proposal, Scenario, SideTrials, Verification
-from trialyard.core.agent import PythonAgent, ScriptedAgent
 from trialyard.core.grade import CheckResult
 from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Record
@@ -142,8 +141,8 @@ def _not_covered(run: Run, scenarios: Sequence[Scenario]) -> Iterator[str]:
             yield f"With so few trials, the gain on {target.task} may be chance (p = {chance:.2f})."
     unseen = 1 - _LEVEL ** (1 / trials)
     yield f"A failure rate below {unseen:.0%} can go unseen in {counted(trials, 'trial')} of a task."
-    if isinstance(agent.spec, ScriptedAgent):
+    if agent.traits.scripted:
         yield "The agent is scripted."
-    elif isinstance(agent.spec, PythonAgent) and not agent.code:
+    elif agent.traits.runs_on_worker and not agent.code:
         yield "The agent's code is an installed package, which an approval is not bound to."
     yield "Production itself: its other channels, its live data, and whatever is behind a model's name."

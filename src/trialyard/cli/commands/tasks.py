@@ -48,7 +48,7 @@ def regrade(
 ) -> None:
     """Apply changed checks to a stored run, without the agent, as a new version of its verdicts."""
     from trialyard.cli.output.reviews import print_regrade
-    from trialyard.cli.run_options import read_endpoint
+    from trialyard.loaders.agent_file import read_endpoint
     from trialyard.workflows import regrade as regrading
 
     result = regrading.regrade(run, suites or (), judge=judge and read_endpoint(judge), dry_run=dry_run, store=store)

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from trialyard.core.agent import endpoint_of
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Avoid, Rerun, TrialId
@@ -57,7 +56,7 @@ def _avoid(analysis: RunAnalysis, name: str | None, trials: list[TrialId]) -> Av
     if not any(place.node and place.node not in nodes and place.zone not in zones for place in table.place.values):
         nodes, zones = set[str](), set[str]()
     for agent in sorted({trial.agent for trial in trials}):
-        spec = endpoint_of(table.plan.agent[agent].spec)
+        spec = table.plan.agent[agent].requirements.endpoint
         if spec and endpoints.issuperset(spec.base_url):
             if any(cause.silent and cause.value in spec.base_url for cause in causes):
                 raise InputError(f"{agent} has no sound replica left; fix {spec.base_url[0]}, then add --anywhere")

@@ -1,0 +1,50 @@
+"""Finds the files that a Python program is made of."""
+
+import ast
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from trialyard.loaders.task_folder import parse_python
+
+
+def with_imports(files: Iterable[Path], root: Path) -> set[Path]:
+    """These files, and the modules in `root` that they import, directly or through one another."""
+    waiting = list(files)
+    found: set[Path] = set()
+    while waiting:
+        file = waiting.pop()
+        if file not in found and file.is_relative_to(root):
+            found.add(file)
+            waiting += _imported(file, root)
+    return found
+
+
+def module_files(folder: Path, dotted: str) -> Iterator[Path]:
+    """The files in `folder` that importing this dotted name runs."""
+    for part in filter(None, dotted.split(".")):
+        yield from filter(os.path.isfile, (folder / f"{part}.py", folder / part / "__init__.py"))
+        folder /= part
+
+
+def files_within(path: Path) -> list[Path]:
+    """A file, or a folder's files. Hidden ones hold keys, environments and stores, so they are left out."""
+    if not path.is_dir():
+        return [path]
+    return [file for file in path.rglob("*") if file.is_file() and not _is_hidden(file.relative_to(path))]
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") or part == "__pycache__" for part in path.parts)
+
+
+def _imported(file: Path, root: Path) -> Iterator[Path]:
+    """The standard library's modulefinder would do, but it crashes on a package that has no `__init__.py`."""
+    for node in ast.walk(parse_python(file)):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from module_files(root, alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else root
+            for alias in node.names:
+                yield from module_files(start, f"{node.module or ''}.{alias.name}")
