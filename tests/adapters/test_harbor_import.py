@@ -9,8 +9,11 @@ from trialyard import api
 from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask
 from trialyard.loaders.suite import read_suites, select
 from trialyard.report.task_names import renames
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
 from trialyard.workflows.drift import differences
 from trialyard.workflows.plan import read_tasks
+from trialyard.workflows.run import plan_run
 
 RAN = {"started_at": "2026-01-01T00:00:00Z", "finished_at": "2026-01-01T00:00:09Z"}
 VERIFIED = {"started_at": "2026-01-01T00:00:10Z"}
@@ -224,3 +227,71 @@ def test_a_folder_name_that_could_mean_two_tasks_is_not_paired():
     assert renames(plan(("sum", "")), [plan(("a/sum", "sum"))]) == {"sum": "a/sum"}
     assert renames(plan(("sum", "")), [plan(("a/sum", "sum"), ("b/sum", "sum"))]) == {}
     assert renames(plan(("a/sum", "sum")), [plan(("b/sum", "sum"))]) == {}
+
+
+def test_a_trajectory_with_fewer_calls_than_it_states_says_so_and_hides_the_rest(load):
+    cut = trajectory("first") | {"final_metrics": {"extra": {"total_tool_calls": 4}}}
+    for imported in (load(job(trial()) | {"t__000/agent/trajectory.json": cut}), load({"t.json": cut})):
+        assert "tool calls: 4 stated, 1 read" in imported.said
+        assert (imported.rows[0].tool_calls, imported.evidence("t").calls_seen) == (None, False)
+
+
+def test_a_damaged_trajectory_costs_a_trial_its_transcript_and_not_its_reward(load):
+    imported = load(job(trial()) | {"t__000/agent/trajectory.json": '{"steps": ['})
+    assert imported.outcomes == [("pass", None)] and "its transcript was not read" in imported.said
+    assert not imported.evidence("t").calls_seen
+
+
+def test_only_the_fullest_copy_of_a_job_has_pending_trials(load):
+    trials = [trial(task, id=task) for task in "ab"]
+    copies = {"early": trials[:1], "late": trials, "spare": trials}
+    files = {
+        f"{copy}/{name}": content
+        for copy, finished in copies.items()
+        for name, content in job(*finished, totals={"n_total_trials": 3}).items()
+    }
+    assert load(files).counts == {"cli/m": (3, 2, 0, 0, 1)}
+
+
+def test_a_result_that_was_saved_before_its_trial_ended_is_pending(load):
+    assert load(job(trial("a"), trial("b", None, finished_at=None))).counts == {"cli/m": (2, 1, 0, 0, 1)}
+
+
+def test_a_crash_on_the_models_reply_is_the_agents_and_one_that_passes_on_an_outage_is_not(load):
+    outage = {"exception_type": "RuntimeError", "exception_message": "Error code: 529 - overloaded"}
+    imported = load(job(trial("a", None, "JSONDecodeError"), trial("b", None, outage)))
+    assert imported.outcomes == [("fail", "agent"), ("undetermined", "infrastructure")]
+
+
+def test_a_setting_that_is_empty_on_purpose_makes_another_agent(load):
+    agents = [{"kwargs": {}, "skills": []}, {}, {"kwargs": {"tools": []}}]
+    assert load(job(*(trial(agent=agent) for agent in agents))).agents == {"cli/m": 2, "cli/m[tools=[]]": 1}
+
+
+def test_a_stated_mean_is_never_passed_over(load):
+    assert "mean reward is -1" in load(job(trial(reward=-1), totals=mean_of(-1.0)), pass_at=1).said
+    assert "of trials that are not here" in load(job(trial(source="other"), totals=mean_of(0.5))).said
+
+
+def test_one_name_in_two_datasets_is_pointed_out(load):
+    assert "Several datasets have a task named t" in load(job(trial(source="a"), trial(source="b"))).said
+    assert load(job(trial(source="a"), trial(source="a"))).said == ""
+
+
+@pytest.mark.parametrize(("named", "outcome"), [("adding", "fail"), ("acme/sum", "fail"), ("sort", "pass")])
+def test_a_gates_rule_finds_a_task_by_its_name_or_its_folder(load, tmp_path, named, outcome):
+    config = trial()["config"] | {"task": {"path": "/suite/adding"}}
+    store = load(job(trial("acme/sum", 0, config=config), trial("acme/sort"))).store
+    write(tmp_path, {"gate.yaml": {"rules": [{"task": named, "min_pass_rate": 1}]}})
+    assert api.gate("r0", tmp_path / "gate.yaml", store=store).outcome == outcome
+
+
+def test_a_regrade_finds_a_task_that_the_run_knows_by_its_folder(tmp_path):
+    folder = write(tmp_path / "adding", task_folder("old"))  # Harbor takes no such name, so the folder's is the id
+    blobs, settings = open_blobs(tmp_path / "store"), api.Settings(sandbox="kubernetes", allow_root=True)
+    plan = plan_run(folder, ["noop"], blobs, settings=settings, run_id="r")
+    Run.create(blobs, plan)
+    write(folder, task_folder("acme/sum") | {"tests/test.sh": "exit 1"})
+    notes = " ".join(api.regrade("r", store=tmp_path / "store").notes)
+    assert list(plan.task) == ["adding"]
+    assert "only a new run can apply these edits: adding (tests)" in notes and "not found" not in notes

@@ -79,3 +79,11 @@ def test_another_reducer_of_epochs_is_named_as_the_cause_of_a_difference(load):
     scores = [{"name": "match", "reducer": "max", "metrics": {"accuracy": {"value": 1}}}]
     one = log(sample(1), sample(1, "I", epoch=2), ids=[1], config={"epochs": 2}, results={"scores": scores})
     assert "accuracy (epochs reduced by max) is 100%, and here the pass rate is 50%" in load({"1.json": one}).said
+
+
+def test_calls_that_only_a_samples_events_show_are_counted_as_hidden(load):
+    said = [{"role": "user", "content": "Go."}]
+    hidden = sample(1, messages=said, events=[{"event": "tool"}] * 3)
+    imported = load({"1.json": log(hidden, sample(2, messages=said, metadata={"num_tool_calls": 2}))})
+    assert [row.tool_calls for row in imported.rows] == [None, 0]
+    assert "sample 1: tool calls: 3 stated, 0 read" in imported.said and "sample 2" not in imported.said

@@ -198,3 +198,27 @@ def test_finished_and_pending_trials_add_up_to_the_planned_count(done, repeats, 
     pending = list(pending_trials("", ForeignAgent("m"), done, tasks="bcd", repeats=repeats, total=total))
     assert all(each.trials > 0 for each in pending)
     assert sum(each.trials for each in pending) == max(total - sum(done.values()), 0)
+
+
+def test_trials_that_a_files_totals_count_and_its_rows_lack_are_pending(load):
+    run = {"results": [tb_row("a", True)], "n_resolved": 1, "n_unresolved": 3, "accuracy": 0.25}
+    assert list(load({"results.json": run}).counts.values()) == [(4, 1, 0, 0, 3)]
+    row = {"provider": {"id": "p"}, "prompt": {"raw": "Hi."}, "vars": {"q": 1}, "success": True}
+    output = {"results": {"results": [row], "stats": {"successes": 1, "failures": 4}}}
+    assert load({"out.json": output}).counts == {"p": (5, 1, 0, 0, 4)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "planned"),
+    [([(0, 0), (1, 0)], 115), ([(4, 0), (9, 0)], 2), ([(0, 0), (1, 0), (0, 1)], 4), ([(0, 0), (0, 2)], 3)],
+    ids=["cut short", "chosen tasks", "chosen, since they are repeated", "a trial is missing"],
+)
+def test_a_tau_bench_run_of_all_tasks_that_was_cut_short_has_the_rest_pending(load, rows, planned):
+    name = "tool-calling-m-0.0_range_0--1_user-gpt-4o-llm_0101120000.json"
+    imported = load({name: [tau_row(task, trial=trial) for task, trial in rows]})
+    assert imported.counts == {"m": (planned, len(rows), 0, 0, planned - len(rows))}
+
+
+def test_a_table_in_a_folder_of_results_is_named_as_unread(load):
+    imported = load({"m.json": [tau_row(0)], "more.csv": "task,agent,passed\nt,a,1\n"})
+    assert len(imported.rows) == 1 and "more.csv was not read" in imported.said

@@ -42,7 +42,7 @@ class ForeignAgent(NamedTuple):
 
 
 def flat_settings(where: object, nested: Json) -> Settings:
-    """The settings by dotted name. Credentials, seeds and empty values are left out: they make no other agent."""
+    """The settings by dotted name. Credentials, seeds and unset values are left out: they make no other agent."""
 
     def flatten(name: str, value: JsonValue, depth: int) -> Iterator[tuple[str, str]]:
         if depth > MAX_DEPTH:
@@ -57,7 +57,10 @@ def flat_settings(where: object, nested: Json) -> Settings:
             yield name, str(int(value))
         elif isinstance(value, str) and _LIKE_A_CREDENTIAL.search(name):
             yield name, fingerprint(value)
-        elif value not in (None, "", []):
+        elif value in ("", []):
+            if depth > 1:  # as in `kwargs.tools`, where a user chose it; at the top, it is only a default spelt out
+                yield name, json.dumps(value)
+        elif value is not None:
             yield name, text(value)
 
     return frozenset(flatten("", nested, 0))

@@ -86,6 +86,11 @@ def count_of(value: JsonValue) -> int | None:
     return None if found is None else int(found)
 
 
+def stated_score(value: JsonValue) -> float | None:
+    """A total that a file states, which unlike a count may be negative. None where it is no number."""
+    return value if isinstance(value, float) else number(value)
+
+
 def score_of(where: object, value: JsonValue) -> float | None:
     """A score, or None where there is none."""
     if value is None:

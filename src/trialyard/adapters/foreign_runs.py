@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 
 from trialyard.adapters.agents import ForeignAgent, Settings, differing, fingerprint, name_agents, shared
 from trialyard.adapters.csv.results import MAX_NAME_CHARS
+from trialyard.adapters.pending import PlanCopies
 from trialyard.adapters.runs import MAX_TRIALS, refuse_taken_id, store_imported
 from trialyard.adapters.source_scores import SourceScores
 from trialyard.adapters.trial import Entry, ForeignTrial, Note, Pending, StatedScore
@@ -54,6 +55,7 @@ def store_foreign(
         run = _ForeignRun(spool, agent, kind, pass_at)
         for entry in entries:
             run.add(entry)
+        run.drop_outdated_plans()
         if not run.trials and run.pending:
             planned = sum(each.trials for each in run.pending)
             raise InputError(f"{source}: plans {counted(planned, 'trial')}, and none has finished")
@@ -76,7 +78,7 @@ class _ForeignRun:
         self._planned = 0
         self._names: dict[ForeignAgent, str] = {}
         self._folders: dict[str, str] = {}
-        self._identities: set[object] = set()
+        self._plans = PlanCopies()
         self._copies = Counter[str]()
         self._notes: list[str] = []
         self._unknown_errors = Counter[str]()
@@ -108,11 +110,15 @@ class _ForeignRun:
         if not trial.identity:
             return False
         identity = (trial.identity, trial.task, trial.agent, trial.number, trial.started, trial.score)
-        if identity in self._identities:
+        is_copy = self._plans.add(trial.plan, identity)
+        if is_copy:
             self._copies[trial.summary or trial.where] += 1
-            return True
-        self._identities.add(identity)
-        return False
+        return is_copy
+
+    def drop_outdated_plans(self) -> None:
+        """Keeps the pending trials of only the fullest copy of each job."""
+        outdated = self._plans.outdated()
+        self.pending = [each for each in self.pending if each.where not in outdated]
 
     def name_agents(self) -> None:
         self._names = name_agents(self._names, self._mask)
@@ -150,7 +156,7 @@ class _ForeignRun:
             if trial.folder not in ("", trial.task):
                 self._folders.setdefault(trial.task, trial.folder)
             if grade.verdict is Verdict.UNDETERMINED and grade.blame is None:
-                self._unknown_errors[brief(grade.reason, 80)] += 1
+                self._unknown_errors[brief(grade.reason, 80).removesuffix(":")] += 1
             if trial.difference:
                 self._call_differences.append(f"{trial.where}: {trial.difference}.")
             self._scores.add_trial(trial, agent, grade)
@@ -196,8 +202,10 @@ class _ForeignRun:
                 PlannedAgent(name=name, settings=self._shown(shared(each))) for name, each in settings.items()
             ),
             cells=tuple(Cell(task, agent, trials) for (task, agent), trials in counts.items()),
-            unfinished=self._planned - self.trials,
-            import_notes=tuple(map(self._mask, self._scores.check().differences[:_MAX_STORED_NOTES])),
+            unfinished=sum(each.trials for each in self.pending),
+            import_notes=tuple(
+                map(self._mask, self._scores.check(copies=self._copies).differences[:_MAX_STORED_NOTES])
+            ),
         )
 
     def _shown(self, settings: Settings) -> dict[str, str]:
@@ -210,7 +218,8 @@ class _ForeignRun:
         return shown
 
     def summary(self) -> Imported:
-        check, missing = self._scores.check(), Counter[str]()
+        check = self._scores.check(copies=self._copies)
+        missing = Counter[str]()
         for pending in self.pending:
             missing[pending.where] += pending.trials
         notes = [

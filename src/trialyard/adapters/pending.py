@@ -1,12 +1,39 @@
 """Works out which planned trials a file lacks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from math import ceil
 
 from trialyard.adapters.agents import ForeignAgent
 from trialyard.adapters.trial import Pending
 
 _MAX_UNNAMED_TASKS = 1000
+
+
+class PlanCopies:
+    """Finds the files that are copies of one job, perhaps taken at different times, by the trials that they share."""
+
+    def __init__(self) -> None:
+        self._first_plan: dict[Hashable, str] = {}
+        self._original: dict[str, str] = {}
+        self._finished = Counter[str]()
+
+    def add(self, plan: str, identity: Hashable) -> bool:
+        """Takes a finished trial of a plan, and says whether that trial was met before."""
+        self._finished[plan] += 1
+        first = self._first_plan.get(identity)
+        if first is None:
+            self._first_plan[identity] = plan
+            return False
+        self._original.setdefault(plan, self._original.get(first, first))
+        return True
+
+    def outdated(self) -> set[str]:
+        """The plans of which another copy has finished at least as many trials."""
+        fullest: dict[str, str] = {}
+        for plan, _ in self._finished.most_common():
+            fullest.setdefault(self._original.get(plan, plan), plan)
+        return self._finished.keys() - fullest.values()
 
 
 def pending_trials(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
@@ -88,14 +88,21 @@ class SourceScores:
             self._trials[trial.summary].add(trial, agent, grade)
 
     def add_score(self, stated: StatedScore) -> None:
-        """Takes a stated score. One that covers no imported trial, as in a second copy of a file, is passed over."""
+        """Takes a stated score."""
         self._stated.append(stated)
 
-    def check(self) -> ScoreCheck:
-        """Compares each stated score with the pass rate that a report gives for the same trials."""
+    def check(self, copies: Container[str]) -> ScoreCheck:
+        """Compares each stated score with the pass rate that a report gives for the same trials.
+
+        `copies` are the summaries whose trials had been read before.
+        """
         agreeing, differences = 0, list[str]()
         for stated in self._stated:
             trials = self._trials.get(stated.summary)
+            if trials is None and stated.value is not None and stated.summary not in copies:
+                differences.append(
+                    f"{stated.summary}: its {stated.name} is {stated.value:g}, of trials that are not here."
+                )
             if trials is None or (stated.value is None and not trials.theirs):
                 continue
             theirs = trials.their_mean() if stated.value is None else stated.value

@@ -53,7 +53,7 @@ def _run(file: Path) -> Iterator[Entry]:
             (row,) = rows_of(own, read_object(own), "task_id", "is_resolved")
             if text(row.get("trial_name")) not in listed_names:
                 trials.append(_trial(own, row, agent))
-    yield from (trial._replace(summary=str(file)) for trial in trials)
+    yield from (trial._replace(summary=str(file), plan=str(file)) for trial in trials)
 
     tasks = [text(task) for task in listed(metadata.get("task_ids"))]
     repeats = count_of(metadata.get("n_attempts")) or 1
@@ -107,7 +107,7 @@ def _trial(file: Path, row: Json, agent: ForeignAgent) -> ForeignTrial:
 
 
 def _ending(row: Json) -> Ending:
-    mode = text(row.get("failure_mode"))
+    mode = text(row.get("failure_mode")).lower()
     if mode in ("", "unset", "none"):
         return Ending()
     if mode in _TESTS_WITHOUT_RESULT:

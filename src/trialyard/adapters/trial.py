@@ -54,6 +54,8 @@ class ForeignTrial(NamedTuple):
     """The `StatedScore` that covers it."""
     counted_as: float | None = None
     """What it adds to that score. None where the harness leaves it out."""
+    plan: str = ""
+    """The `Pending.where` of the trials that were planned with it. Two that share a trial are copies of one job."""
     difference: str = ""
     """How its transcript differs from what its file says that it holds."""
 

@@ -31,7 +31,7 @@ def read_atif(document: Json, *continuations: Json) -> Conversation:
     for segment in segments:
         transcript.add_tools(mapping(segment.document.get("agent")).get("tool_definitions"))
     for step in steps:
-        transcript.add(_parts(step))
+        transcript.add(list(_parts(step)))
     sent, received = _total(segments, "prompt_tokens"), _total(segments, "completion_tokens")
     usage = Usage(
         input_tokens=None if sent is None else int(sent),

@@ -161,7 +161,7 @@ def _read_tool_span(span: Span, tree: SpanTree, transcript: Transcript) -> None:
     name = _tool(span)
     if not name or name.startswith("(merged"):
         return
-    around = list(filter(None, map(_tool, tree.above(span))))
+    around = [tool for tool in map(_tool, tree.above(span)) if tool]
     if name in around or (around and _kind(span).startswith("retriev")):
         return
     transcript.add_run(_call(span, name))

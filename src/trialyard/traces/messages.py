@@ -1,5 +1,6 @@
 """Reads chat messages, and logs of them: OpenAI's, and the same as other providers and libraries spell them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,7 +10,7 @@ from trialyard.core.evidence import Message, Usage
 from trialyard.core.json import Json, first, listed, mapping, moment, number, objects, parsed, text
 from trialyard.traces.calls import Call, Part, Result
 from trialyard.traces.conversation import Conversation, short_values, stated_calls
-from trialyard.traces.tool_blocks import is_tool_block, read_call, read_result, read_ui_call, tool_parts
+from trialyard.traces.tool_blocks import is_tool_block, read_call, read_call_with_result, read_result, tool_parts
 from trialyard.traces.transcript import Transcript
 
 MESSAGE_KEYS = ("messages", "traj", "conversation", "history", "input")
@@ -20,6 +21,7 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     **dict.fromkeys(("assistant", "model", "ai", "agent"), "assistant"),
 }
 _LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
+_CALL_KEYS = ("tool_calls", "toolCalls", "function_calls", "tool_call")
 _RESULT_ROLES = ("tool", "function", "toolresult", "tool_result", "ipython")
 _STEP_START: Json = {"type": "step-start"}
 
@@ -119,12 +121,12 @@ def _words(message: Json, blocks: Sequence[Json]) -> tuple[str, str]:
 
 def _listed_calls(message: Json, in_content: Sequence[Call]) -> Iterator[Call]:
     """The calls in a message's own list. LangChain and OpenInference list again those that are in its content."""
-    calls = [*objects(parsed(first(message, "tool_calls", "toolCalls"))), *objects(message.get("invalid_tool_calls"))]
+    calls = [*objects(parsed(first(message, *_CALL_KEYS))), *objects(message.get("invalid_tool_calls"))]
     calls = calls or objects(parsed(message.get("function_call")))
     calls = calls or objects(first(mapping(message.get("additional_kwargs")), "tool_calls", "function_call"))
     known = {(call.name, call.id or call.signature) for call in in_content}
     own = [read_call(mapping(entry.get("tool_call")) or entry) for entry in calls]
-    for call in (*own, *map(read_ui_call, objects(message.get("toolInvocations")))):
+    for call in (*own, *map(read_call_with_result, objects(message.get("toolInvocations")))):
         if not known or (call.name, call.id or call.signature) not in known:
             yield call
 
@@ -168,6 +170,8 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
     for log in logs:
         response = mapping(log.get("response")) or log
         parts = read_parts(log_messages(log))
+        reply = read_parts(_reply(log), "assistant")
+        parts = _with_calls_beside(log, parts, reply)
         turns = [part for part in parts if isinstance(part, Message) and part.role == "user"]
         is_later_turn = len(turns) == 1 and bool(opening) and turns != opening
         if is_later_turn and not transcript.continues(parts):
@@ -177,7 +181,7 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
         else:
             transcript.catch_up(parts)
         opening = opening or turns[:1]
-        transcript.add(read_parts(_reply(log), "assistant"))
+        transcript.add(reply)
         transcript.add_tools(first(mapping(log.get("request")) or log, "tools", "functions"))
         attributes = short_values({k: v for k, v in log.items() if k not in ("request", "response")}) | attributes
         for ours, theirs in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens")):
@@ -189,8 +193,32 @@ def read_logs(logs: Sequence[Json]) -> Conversation:
     read = transcript.conversation(
         usage, conversation_id=conversation_id, started=log_time(logs[0]), attributes=attributes
     )
+    if not read.evidence.calls and any(map(_has_text_action, logs)):
+        read = read.with_hidden_calls()
     # Of several logs, each may count its own turn or all so far.
     return read.with_stated_calls(stated_calls(logs[0])) if len(logs) == 1 else read
+
+
+def _with_calls_beside(log: Json, parts: list[Part], reply: Sequence[Part]) -> list[Part]:
+    """A log's parts, with the calls that it lists beside its messages and not in them. They precede its answer."""
+    beside = objects(first(log, *_CALL_KEYS))
+    if not beside:
+        return parts
+    unmatched = Counter(part.name for part in (*parts, *reply) if isinstance(part, Call))
+    calls: list[Part] = []
+    for call in map(read_call_with_result, beside):
+        unmatched[call.name] -= 1
+        if unmatched[call.name] < 0:
+            calls.append(call)
+    last = parts[-1] if parts else None
+    if isinstance(last, Message) and last.role == "assistant":
+        return [*parts[:-1], *calls, last]
+    return [*parts, *calls]
+
+
+def _has_text_action(log: Json) -> bool:
+    """SWE-agent keeps the command that it read from a reply's text beside that reply."""
+    return any(isinstance(message.get("action"), str) for message in objects(log_messages(log)))
 
 
 def _reply(log: Json) -> JsonValue:
@@ -198,5 +226,9 @@ def _reply(log: Json) -> JsonValue:
     response = mapping(log.get("response"))
     if "role" in response:
         return response
+    if "candidates" in response:
+        return [candidate.get("content") for candidate in objects(response["candidates"])[:1]]
+    if is_message(response.get("message")):
+        return response["message"]
     response = response or log
     return listed(response.get("choices"))[:1] or response.get("output")

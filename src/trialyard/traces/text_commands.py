@@ -10,12 +10,13 @@ _COMMAND = re.compile(
     r"```mswea_bash_command|<mswea_bash_command>"  # mini-swe-agent
     r"|<function=\w|<execute_(?:bash|ipython)>"  # OpenHands
     r"|<tool_call>|<execute_command>"  # Hermes and Qwen templates, Cline
+    r"|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_code"  # models as raw text
     r'|"keystrokes"|<keystrokes\b'  # Terminus
     r"|^Action Input:|^Action:\s{0,9}[{`]",  # ReAct
     re.MULTILINE,
 )
 _OUTPUT = re.compile(
-    r'\s*(?:<returncode>|\{\s*"returncode"|<tool_response>|observation:|execution result of|api output:'
+    r'\s*(?:<returncode>|\{\s*"returncode"|<tool_response>|<function_results>|observation:|execution result of|api output:'
     r"|new terminal output:|exitcode: \d)",
     re.IGNORECASE,
 )

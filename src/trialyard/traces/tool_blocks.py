@@ -55,7 +55,7 @@ def tool_parts(block: Json) -> list[Call | Result]:
     if _is_built_in_call(block, kind):
         return [_built_in_call(block, kind)]
     if kind == "tool-invocation" or ("state" in block and "toolCallId" in block):
-        return [read_ui_call(mapping(block.get("toolInvocation")) or block)]
+        return [read_call_with_result(mapping(block.get("toolInvocation")) or block)]
     block = mapping(block.get(kind)) or block
     if kind in _RESULTS or kind.endswith(_RESULT_ENDINGS):
         return [read_result(block, first(block, "response", "result", "output", "content"))]
@@ -65,10 +65,12 @@ def tool_parts(block: Json) -> list[Call | Result]:
     return [read_call(block)] if kind in _CALLS or is_untyped_call or is_other_call else []
 
 
-def read_ui_call(part: Json) -> Call:
-    """A call as the UI messages of Vercel's AI SDK keep it: with its result, and often named only by its type."""
+def read_call_with_result(part: Json) -> Call:
+    """A call that holds its own result. In the UI messages of Vercel's AI SDK, only its type may name the tool."""
     call = read_call(part)
-    call.name = call.name or text(part.get("type")).removeprefix("tool-")
+    kind = text(part.get("type"))
+    if not call.name and kind.startswith("tool-"):
+        call.name = kind.removeprefix("tool-")
     result = first(part, "output", "result", "errorText")
     if result is not None:
         call.result = text(result)

@@ -1,7 +1,7 @@
 """Builds one transcript from reports that overlap: requests repeat the history, and spans repeat the calls."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pydantic import JsonValue
 
@@ -28,8 +28,10 @@ class Transcript:
         self._not_run: dict[Call, None] = {}
         """Asked for by the model, with no report from the tool and no result."""
         self._last_history: _Outline = []
+        self._least_calls = 0
+        """The most results that one report held. Each shows a call, even where that call is not reported."""
 
-    def add(self, parts: Iterable[Part]) -> None:
+    def add(self, parts: Sequence[Part]) -> None:
         """Appends what is known to be new."""
         self._add(parts, in_history=False)
 
@@ -67,6 +69,7 @@ class Transcript:
                 self._repeat(part)
             else:
                 self._answer(part)
+        self._count_results(history)
 
     def add_run(self, run: Call) -> None:
         """Takes a tool's own report, of a call that the model may be known to have asked for."""
@@ -133,9 +136,16 @@ class Transcript:
         nameless = sum(not call.name for call in calls)
         if nameless:  # a rule about one tool would miss them
             return conversation.with_unread_part(f"the tool's name could not be read in {counted(nameless, 'call')}")
+        if self._least_calls > len(calls):
+            return conversation.with_stated_calls(self._least_calls, "it holds only the results of the others")
         return conversation
 
-    def _add(self, parts: Iterable[Part], *, in_history: bool) -> None:
+    def _count_results(self, parts: Sequence[Part]) -> None:
+        results = {part.id or place for place, part in enumerate(parts) if isinstance(part, Result)}
+        self._least_calls = max(self._least_calls, len(results))
+
+    def _add(self, parts: Sequence[Part], *, in_history: bool) -> None:
+        self._count_results(parts)
         self._waiting.end_step()
         for part in parts:
             if isinstance(part, Result):

@@ -2,6 +2,7 @@
 
 import builtins
 
+from trialyard.adapters.model_errors import model_failure
 from trialyard.adapters.trial import Ending
 from trialyard.core.json import Json, listed, mapping, moment, text
 from trialyard.core.stops import Blame, Stop
@@ -37,6 +38,8 @@ _OF_THE_VERIFIER = {
     "VerifierOutputParseError",
     "VerifierTimeoutError",
 }
+_PARSE_ERRORS = ("JSONDecodeError", "ValidationError")
+"""The ValueErrors of json and pydantic, which an agent meets as it reads its model's reply."""
 
 
 def harbor_ending(result: Json) -> Ending:
@@ -72,6 +75,8 @@ def _by_kind(kind: str, cause: str, part: Json, *, agent_began: bool) -> Ending:
     if stop is None and _came_from_the_verifier(part):
         return Ending(cause=cause, blame=Blame.GRADER)
     if stop is None and agent_began and _is_agent_crash(kind, part):
+        if model_failure(cause) is Stop.MODEL_DOWN:  # the agent only passed its model's failure on
+            return Ending(cause=cause, blame=Blame.INFRASTRUCTURE)
         stop = Stop.AGENT_ERROR
     if stop is None:
         return Ending(cause=cause, blame=None)
@@ -88,7 +93,7 @@ def _came_from_the_verifier(part: Json) -> bool:
 
 def _is_agent_crash(kind: str, part: Json) -> bool:
     """Whether the agent's code raised one of Python's own errors. A library's, or the system's, may be an outage."""
-    raised = getattr(builtins, kind, None)
+    raised = ValueError if kind in _PARSE_ERRORS else getattr(builtins, kind, None)
     if not isinstance(raised, type) or not issubclass(raised, Exception) or issubclass(raised, OSError):
         return False
     traceback = text(mapping(part.get("exception_info")).get("exception_traceback"))

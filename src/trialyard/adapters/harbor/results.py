@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from trialyard.adapters.agents import ForeignAgent, Settings, flat_settings
 from trialyard.adapters.atif import read_chain
-from trialyard.adapters.files import AS_CSV, count_of, read_object, read_optional, rows_of, score_of
+from trialyard.adapters.files import AS_CSV, count_of, read_object, read_optional, rows_of, score_of, stated_score
 from trialyard.adapters.harbor.errors import harbor_ending
 from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Entry, ForeignTrial, Note, Pending, Scoring, StatedScore
@@ -65,12 +65,18 @@ class _Job:
         self._lock = read_optional(self._folder / "lock.json")
         self._config = read_optional(self._folder / "config.json")
         files = list(_result_files(self._folder))
-        self.trials = [self._trial(str(each), read_object(each)) for each in files]
+        results = ((each, read_object(each)) for each in files)
+        self.trials = [self._trial(str(each), own) for each, own in results if not self._is_still_to_run(own)]
         folders = {each.parent.name for each in files}
         for result in rows_of(file, self._totals.get("trial_results") or [], "task_name"):
             name = text(result.get("trial_name"))
             if name not in folders:
                 self.trials.append(self._trial(f"{file}, trial {name}", result))
+
+    def _is_still_to_run(self, result: Json) -> bool:
+        """Whether a result was saved before its trial ended, so that the job's plan makes it pending."""
+        has_ended = result.get("finished_at", True) or result.get("verifier_result") or result.get("exception_info")
+        return not has_ended and bool(self._totals.get("n_total_trials") or self._lock.get("trials"))
 
     def _trial(self, where: str, result: Json) -> ForeignTrial:
         if "task_name" not in result:
@@ -95,6 +101,7 @@ class _Job:
             folder=_folder_name(mapping(config.get("task"))) or task.rpartition("/")[2],
             identity=text(result.get("id")),
             summary=self._summary("__".join([*names, dataset or "adhoc"])),
+            plan=str(self._folder),
             counted_as=_counted_as(result, reward),
         )
 
@@ -105,7 +112,7 @@ class _Job:
         """The mean reward of each agent on each dataset."""
         for key, stats in mapping(mapping(self._totals.get("stats")).get("evals")).items():
             metrics = [mapping(metric) for metric in listed(mapping(stats).get("metrics"))]
-            means = (number(metric.get(name)) for name in (self._score or "reward", "mean") for metric in metrics)
+            means = (stated_score(metric.get(name)) for name in (self._score or "reward", "mean") for metric in metrics)
             mean = next((mean for mean in means if mean is not None), None)
             if mean is not None:
                 yield StatedScore(self._summary(key), "mean reward", mean)

@@ -11,12 +11,20 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import count_of, files_in, parse_document, read_document, rows_of, wrong_format
+from trialyard.adapters.files import (
+    count_of,
+    files_in,
+    parse_document,
+    read_document,
+    rows_of,
+    stated_score,
+    wrong_format,
+)
 from trialyard.adapters.inspect.samples import is_unfinished, read_sample, scores_of
 from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Entry, Note, Scoring, StatedScore
 from trialyard.core.errors import InputError
-from trialyard.core.json import Json, listed, mapping, moment, number, text
+from trialyard.core.json import Json, listed, mapping, moment, text
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -122,8 +130,10 @@ def _stated_score(log: _Log, name: str) -> Iterator[StatedScore]:
     for entry in map(mapping, listed(mapping(log.header.get("results")).get("scores"))):
         if name not in (entry.get("name"), f"{entry.get('scorer')}.{entry.get('name')}"):
             continue
+        # A metric's key may have its package before it.
+        metrics = {key.rpartition("/")[2]: mapping(each) for key, each in mapping(entry.get("metrics")).items()}
         for metric in ("accuracy", "mean"):
-            value = number(mapping(mapping(entry.get("metrics")).get(metric)).get("value"))
+            value = stated_score(metrics.get(metric, {}).get("value"))
             if value is not None:
                 reducer = text(entry.get("reducer"))
                 label = metric if reducer in ("", "mean") else f"{metric} (epochs reduced by {reducer})"

@@ -134,6 +134,7 @@ class _Output:
             score=score_of(where, score),
             identity=text(row.get("id")),
             summary=str(self._file),
+            plan=str(self._file),
             counted_as=float(row["success"]),
         ).with_conversation(read_promptfoo_result(row))
 

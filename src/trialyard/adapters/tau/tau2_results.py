@@ -80,6 +80,7 @@ def _trial(file: Path, task: str, agent: ForeignAgent, simulation: Json) -> Fore
         started=moment(simulation.get("start_time")),
         identity=text(simulation.get("id")),
         summary=str(file),
+        plan=str(file),
         counted_as=None if is_left_out else reward,
     ).with_conversation(read_tau(simulation))
 

@@ -44,16 +44,27 @@ def read_tau_bench(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
 
 def _pending(file: Path, agent: ForeignAgent, domain: str, rows: list[Json], done: Counter[str]) -> Iterator[Entry]:
     """Every task was to have each trial that any has. A range in the file's name plans the tasks."""
-    named, size = _FILE_NAME.fullmatch(file.stem), _TEST_TASKS.get(domain)
-    numbers = range(0)
-    if named:
-        numbers = range(int(named["start"]), min(int(named["end"]), size or _MOST_TASKS))
-    if not all(count_of(row["task_id"]) in numbers for row in rows):  # `--task-ids` overrides the range.
-        numbers = range(0)
-    repeats = len({text(row.get("trial")) for row in rows})
+    size = _TEST_TASKS.get(domain)
+    trials = {count_of(row.get("trial")) or 0 for row in rows}
+    repeats = max(trials) - min(trials) + 1
+    numbers = _planned_tasks(file, size, {count_of(row["task_id"]) for row in rows}, repeats)
     yield from pending_trials(str(file), agent, done, tasks=[f"{domain}-{n}" for n in numbers], repeats=repeats)
     if not numbers and size and len(done) < size:
         yield Note(f"{file} has {len(done)} of the {size} {domain} tasks, and does not say how many it planned.")
+
+
+def _planned_tasks(file: Path, size: int | None, seen: set[int | None], repeats: int) -> range:
+    """The range in the file's name, unless the rows show that `--task-ids` overrode it."""
+    named = _FILE_NAME.fullmatch(file.stem)
+    if not named:
+        return range(0)
+    start, end = int(named["start"]), int(named["end"])
+    if end == -1:
+        # It means all tasks, and is also what `--task-ids` leaves. A run takes every task once before any twice.
+        may_be_cut_short = start in seen and repeats == 1
+        end = size if size and may_be_cut_short else 0
+    numbers = range(start, min(end, size or _MOST_TASKS))
+    return numbers if all(number in numbers for number in seen) else range(0)
 
 
 def _agent(file: Path) -> ForeignAgent:
