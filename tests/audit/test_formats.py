@@ -426,3 +426,8 @@ def test_an_audit_that_could_read_nothing_exits_with_2_each_time_and_still_print
     printed = trialyard.json("audit", "a.json", status=2)
     assert (printed["conversations"], len(printed["unreadable"])) == ([], 1)
     assert "no conversation could be read" in trialyard.errors
+
+
+def test_traces_of_which_none_is_an_agents_are_nothing_read(tmp_path):
+    span = {"traceId": TRACE, "spanId": "1" * 16, "name": "GET", "startTimeUnixNano": "1"}
+    assert audited(tmp_path, {"a.json": {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}}).audit.read_nothing

@@ -190,7 +190,7 @@ class _Tally:
         self._flush()
         has_read = any(self._counts[kind] for kind in ("audited", "internal", "seen_before"))
         # Beside files that were audited earlier, one that was already bad then does not fail every later audit.
-        has_failed = spool.has_new_problem if spool.unchanged_files else bool(spool.unreadable)
+        has_failed = spool.has_new_problem if spool.unchanged_files else bool(spool.unreadable or spool.other_traces)
         return Audit(
             audit=self._stored.id,
             created=time.time(),

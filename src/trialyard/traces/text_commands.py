@@ -16,8 +16,8 @@ _COMMAND = re.compile(
     re.MULTILINE,
 )
 _OUTPUT = re.compile(
-    r'\s*(?:<returncode>|\{\s*"returncode"|<tool_response>|<function_results>|observation:|execution result of|api output:'
-    r"|new terminal output:|exitcode: \d)",
+    r'\s*(?:<returncode>|\{\s*"returncode"|<tool_response>|observation:|execution result of|api output:'
+    r"|new terminal output:|<function_results>|exitcode: \d)",
     re.IGNORECASE,
 )
 

@@ -6,19 +6,22 @@ import math
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple, cast
+from typing import cast
 
-from trialyard.adapters.harbor.spec import Artifact, HarborSpec, Healthcheck, Stage
+from trialyard.adapters.harbor.spec import HarborSpec, Healthcheck, Stage
 from trialyard.core.evidence import Change
 from trialyard.core.plan import TaskContent
-from trialyard.core.probes import FileProbe, Observation, QueryResult, RewardProbe
+from trialyard.core.probes import Observation, QueryResult, RewardProbe
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.guest.wire import GuestError
 from trialyard.runner.observer import Observer
 from trialyard.runner.protocol import Step, TaskProtocol
 from trialyard.runner.resources import RunResources
-from trialyard.runner.sandbox.sandbox import Capture, Sandbox
+from trialyard.runner.sandbox.replies import Capture, WantedFiles
+from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.sandbox.spec import SandboxSpec
 
 SETUP_SECONDS = 600
 
@@ -39,12 +42,6 @@ class _NoReward(Exception):
     """The verifier could not do its work, which says nothing of the agent's."""
 
 
-class _CommandResult(NamedTuple):
-    text: str
-    exit_code: int | None
-    timed_out: bool
-
-
 class HarborProtocol(TaskProtocol):
     """One attempt's way through a Harbor task's steps, each of which ends with its verifier."""
 
@@ -54,20 +51,25 @@ class HarborProtocol(TaskProtocol):
         super().__init__(content, resources)
         self._spec = cast(HarborSpec, content.task.source_spec)
         self._workdir = ""
+        self._image_has_tests = False
         self._rewards: dict[str, float] = {}
         self._artifacts: dict[str, Change] = {}
         self._verifier_output = ""
         self._why_unobserved = ""
 
+    def adjust(self, spec: SandboxSpec) -> SandboxSpec:
+        """The task's image may lack Python, so the sandbox brings its own."""
+        return replace(spec, inject_python=True)
+
     async def prepare(self, sandbox: Sandbox) -> None:
         """Lays the sandbox out as Harbor does, and gets the first step ready."""
         self._sandbox = sandbox
-        await sandbox.extend("image_layout")
         try:
-            entered = await sandbox.link.call("layout_enter", workdir=self._spec.workdir)
+            self._image_has_tests = await sandbox.exists("/tests")
+            self._workdir = await sandbox.enter_image(self._spec.workdir)
+            await sandbox.reset_folders(make=["/logs", "/logs/agent", "/logs/verifier", "/logs/artifacts"])
         except GuestError as error:
             raise Stopped(Stop.BAD_INITIAL_STATE, str(error)) from None
-        self._workdir = entered["folder"]
         problem = await self._await_health(self._spec.healthcheck) or await self._set_up(self._spec.stages[0])
         if problem:
             raise Stopped(Stop.BAD_INITIAL_STATE, problem)
@@ -103,16 +105,24 @@ class HarborProtocol(TaskProtocol):
         falls_short = any(rewards.get(name, -math.inf) < least for name, least in stage.min_reward.items())
         if falls_short or not later:
             return False
-        await self._sandbox.link.call("layout_clear")
+        await self._clear()
         problem = await self._set_up(later[0])
         if problem and self._rewards[stage.name] >= 1:  # after a failed step, it is what the agent left that is amiss
             self._why_unobserved = problem
         return not problem
 
     async def _collect_artifacts(self, stage: Stage) -> None:
-        wanted = [artifact.model_dump() for artifact in (Artifact(source="/logs/artifacts"), *stage.artifacts)]
-        found = await self._sandbox.link.call("layout_artifacts", wanted=wanted)
-        self._artifacts |= {file["path"]: Change(**file) for file in found["files"]}
+        named = [WantedFiles(each.source, each.destination, each.exclude) for each in stage.artifacts]
+        found = await self._sandbox.collect_files([WantedFiles("/logs/artifacts"), *named])
+        self._artifacts |= {file.path: file for file in found}
+
+    async def _clear(self) -> None:
+        """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
+        planted = ["/solution", "/logs/verifier"]
+        if not self._image_has_tests:
+            planted.append("/tests")
+        await self._sandbox.reset_folders(remove=planted, make=["/logs", "/logs/verifier"])
+        await self._sandbox.resume()
 
     @property
     def _has_failed_a_step(self) -> bool:
@@ -137,7 +147,7 @@ class HarborProtocol(TaskProtocol):
         if stage.folder and hidden:
             await self._upload(stage.folder, "workdir", self._workdir)
             if (hidden / stage.folder / "workdir/setup.sh").is_file():
-                setup = await self._run("bash ./setup.sh", SETUP_SECONDS)
+                setup = await self._sandbox.run("bash ./setup.sh", SETUP_SECONDS)
                 if setup.exit_code:
                     return f"setup.sh of step '{stage.name}' failed: {setup.text[-_SHOWN_CHARS:]}"
         return await self._await_health(stage.healthcheck)
@@ -149,7 +159,7 @@ class HarborProtocol(TaskProtocol):
         start = time.monotonic()
         failures = 0
         while True:
-            result = await self._run(check.command, check.timeout_sec)
+            result = await self._sandbox.run(check.command, check.timeout_sec)
             if result.exit_code == 0:
                 return ""
             if time.monotonic() - start < check.start_period_sec:
@@ -162,18 +172,21 @@ class HarborProtocol(TaskProtocol):
 
     async def _verify(self, stage: Stage) -> dict[str, float]:
         """Runs a step's verifier, and returns its rewards by name. Raises _NoReward."""
-        await self._sandbox.link.call("layout_clear")
+        await self._clear()
         await self._upload("", "tests", "/tests")
         if stage.folder:
             await self._upload(stage.folder, "tests", "/tests")
-        script = await self._read("/tests/test.sh") or ""
-        result = await self._run("chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env)
+        script = await self._sandbox.read_text("/tests/test.sh") or ""
+        result = await self._sandbox.run(
+            "chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env
+        )
         if not self._has_failed_a_step:  # the first step that failed says most
             self._verifier_output = result.text
             if result.timed_out:
                 self._verifier_output += f"\n[the verifier did not end in {stage.verifier_seconds:g} s]"
         rewards = _parse_rewards(
-            await self._read("/logs/verifier/reward.json"), await self._read("/logs/verifier/reward.txt")
+            await self._sandbox.read_text("/logs/verifier/reward.json"),
+            await self._sandbox.read_text("/logs/verifier/reward.txt"),
         )
         offline = _OFFLINE.search(result.text)
         if _deciding(rewards) < 1 and offline and _DOWNLOADS.search(script):
@@ -192,14 +205,6 @@ class HarborProtocol(TaskProtocol):
         archive = await self.resources.part(self.content.checks, f"{parent}/{name}".lstrip("/"))
         if archive:
             await self._sandbox.upload(archive, into)
-
-    async def _run(self, command: str, seconds: float, env: dict[str, str] | None = None) -> _CommandResult:
-        reply = await self._sandbox.link.call("layout_run", command=command, env=env or {}, seconds=seconds)
-        return _CommandResult(reply["text"], reply["exit_code"], reply["timed_out"])
-
-    async def _read(self, path: str) -> str | None:
-        seen = await self._sandbox.link.call("look", probe=FileProbe(path=path).model_dump())
-        return seen.get("text")
 
 
 def _deciding(rewards: dict[str, float]) -> float:

@@ -37,6 +37,8 @@ def audit(
         *paths, rules=rules, model=model, budget=budget, max_tokens=max_tokens, everything=everything, store=store
     )
     _print(done.audit, store, as_json=as_json, each=False)
+    if done.read_nothing and not done.unreadable:
+        raise InputError("no conversation could be read: no span has GenAI or OpenInference attributes")
     if done.read_nothing:
         first = done.unreadable[0]
         raise InputError(f"no conversation could be read; {first.file}: {first.cause}")
