@@ -6,21 +6,16 @@ anything: what the output reports is confirmed in the hidden files, or by what t
 
 import re
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from trialyard.core.checks import Check
-from trialyard.core.checks.answer import OracleCheck
-from trialyard.core.checks.state import CommandCheck, SqlCheck, UnchangedRowsCheck
+from trialyard.core.check import TaskFacts
+from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.evidence import Change, Evidence
-from trialyard.core.probes import CommandProbe, Lacking, Observation, Probe, SqlProbe
-from trialyard.core.stops import Verdict
-from trialyard.core.task import Script, Task
+from trialyard.core.excerpts import excerpt
+from trialyard.core.probes import Lacking, Observation
+from trialyard.core.task import Script
 from trialyard.graders.hidden_code import HiddenFile, has_word, inline_python, reached_from, read_hidden_files
-from trialyard.graders.outcome import CheckOutcome, broken, excerpt, holds
-from trialyard.graders.state import unchanged_rows
 
 _RUNNERS = frozenset(
     {"pytest", "py.test", "tox", "nose2", "coverage", "hypothesis", "python", "python3", "uv", "sqlite3", "psql"}
@@ -41,11 +36,8 @@ _READS_ELSEWHERE = re.compile(r"/tmp|/etc|/var|/opt|/usr|HOME|~/|\b(?:ps|pgrep)\
 _MISSED = re.compile(
     r"([\w./-]+)'?(?:: | \(| for reading: )No such file|(?:directory:|table:|column:|named|name) '?([\w./-]+)"
 )
-_QUERY_MISTAKES = re.compile(
-    r"no such (?:function|collation)|wrong number of arguments|misuse of|unrecognized token|ambiguous|"
-    r"do not have the same number|term out of range|term does not match|sub-select returns|row value misused|"
-    r"GROUP BY clause|non-aggregate query|bindings supplied"
-)
+
+_HIDDEN_FILES: WeakKeyDictionary[TaskFacts, list[HiddenFile]] = WeakKeyDictionary()
 
 
 def solution_text(scripts: Mapping[str, Script], tools: Path | None) -> str:
@@ -57,62 +49,32 @@ def solution_text(scripts: Mapping[str, Script], tools: Path | None) -> str:
     return "\n".join(texts)
 
 
-class Seen(NamedTuple):
-    """A check's probes, with what was observed for it before the agent and after."""
-
-    probes: Sequence[Probe]
-    before: Sequence[Observation]
-    after: Sequence[Observation]
+def unless_broken(outcome: CheckOutcome, fault: str, seen: Observation) -> CheckOutcome:
+    """The outcome, or a grader error where a `fault` of the check's own explains it."""
+    if not fault:
+        return outcome
+    return CheckOutcome.grader_error(outcome.expected, f"the check is broken: {fault}\n{excerpt(seen.text)}".strip())
 
 
 class BrokenChecks:
-    """Explains a check's failure by a fault of its own. Each `of` method gives that fault, or an empty text.
+    """Explains what a hidden command gave by a fault of its own. Each `of` method gives that fault, or an empty text."""
 
-    `solutions` is the text of the task's right scripts and tools. With the instruction and the workspace, it shows
-    whether something that is missing was the agent's to make.
-    """
-
-    def __init__(self, task: Task, folder: Path | None, solutions: str = "") -> None:
+    def __init__(self, task: TaskFacts) -> None:
         self._task = task
-        self._folder = folder
-        self._asked = "\n".join((task.instruction, *task.user.turns, task.user.persona, solutions))
+        self._folder = task.hidden_folder
+        self._asked = task.asked
 
-    @cached_property
+    @property
     def _files(self) -> list[HiddenFile]:
-        return read_hidden_files(self._folder)
+        """The task's hidden files, which are read once for all its attempts."""
+        if self._task not in _HIDDEN_FILES:
+            _HIDDEN_FILES[self._task] = read_hidden_files(self._folder)
+        return _HIDDEN_FILES[self._task]
 
     def _is_agents_job(self, lacking: Lacking) -> bool:
         if lacking.subject in _RUNNERS:
             return any(has_word(line, lacking.subject) and _INSTALLS.search(line) for line in self._asked.splitlines())
         return lacking.in_workspace or has_word(self._asked, lacking.subject)
-
-    def reconsidered(self, check: Check, finding: CheckOutcome, seen: Seen, evidence: Evidence) -> CheckOutcome:
-        """The finding, unless a fault of the check's own explains it."""
-        if finding.verdict is Verdict.UNDETERMINED and _schema_was_changed(seen):
-            return holds(False, finding.expected, f"the query could run before the agent: {seen.after[0].detail}")
-        fault = ""
-        if finding.verdict is Verdict.PASS and isinstance(check, CommandCheck):
-            fault = self._of_negated_command(check.command, seen.after[0])
-        elif finding.verdict is Verdict.FAIL:
-            fault = self._of_failure(check, seen, evidence)
-        if not fault:
-            return finding
-        return broken(finding.expected, f"the check is broken: {fault}\n{excerpt(seen.after[0].text)}".strip())
-
-    def _of_failure(self, check: Check, seen: Seen, evidence: Evidence) -> str:
-        match check, seen.probes:
-            case CommandCheck(), _:
-                return self.of_command(check.command, seen.after[0])
-            case OracleCheck(), [CommandProbe(command=command)]:
-                return self._of_oracle(command, seen.after[0], evidence)
-            case SqlCheck(), _ if not seen.after[0].problem:
-                return _unselected_column(check, seen.after[0])
-            case _, [SqlProbe() as probe] if seen.before:
-                return self._of_query(probe, seen.before[0], seen.after[0])
-            case UnchangedRowsCheck(), _:
-                return _of_exceptions(check, seen.before[0], seen.after[0])
-            case _:
-                return ""
 
     def of_command(self, command: str, seen: Observation) -> str:
         """A hidden command is not valid shell, or lacks a program or a hidden file, or runs Python that is wrong."""
@@ -128,7 +90,7 @@ class BrokenChecks:
             or self._python_fault(shell, [*files, *inline_python(command)], seen)
         )
 
-    def _of_negated_command(self, command: str, seen: Observation) -> str:
+    def of_negated_command(self, command: str, seen: Observation) -> str:
         """`! program` passed only because there is no such program."""
         for lacking in seen.lacking:
             negated = re.search(rf"(?:^|\s)!\s+{re.escape(lacking.subject)}\s", command)
@@ -180,7 +142,7 @@ class BrokenChecks:
                 return f"checks/{name} does not exist"
         return next(filter(None, (file.error_in(seen.text) for file in files)), "")
 
-    def _of_oracle(self, command: str, seen: Observation, evidence: Evidence) -> str:
+    def of_oracle(self, command: str, seen: Observation, evidence: Evidence) -> str:
         """An oracle gave no value, and nothing that the agent did or left undone can be the cause."""
         if not seen.problem and seen.exit_code == 0 and seen.text.strip():
             return self.of_command(command, seen)  # the last line may be the complaint of a program in a pipe
@@ -222,59 +184,3 @@ class BrokenChecks:
             return any(has_word(self._asked, name) for name in names)
         found_nothing = not seen.problem and (not seen.text.strip() or "NoneType" in seen.text)
         return found_nothing and bool(files)
-
-    def _of_query(self, probe: SqlProbe, before: Observation, after: Observation) -> str:
-        """A query has a mistake, or names something that was never there and that nothing asks the agent to make."""
-        if after.problem not in ("corrupt", "missing") or before.problem is None:
-            return ""
-        if _QUERY_MISTAKES.search(after.detail):
-            function = re.search(r"no such function: (\w+)", after.detail)
-            is_own = after.detail == before.detail or (function and has_word(probe.query, function[1]))
-            return f"the query cannot run: {after.detail}" if is_own else ""
-        environment = self._task.environment
-        others_may_make_it = "://" not in probe.database and (environment.mcp or environment.services)
-        if after.detail != before.detail or not before.lacking or others_may_make_it:
-            return ""
-        if any(lacking.in_workspace or has_word(self._asked, lacking.subject) for lacking in before.lacking):
-            return ""
-        return f"{after.detail}; it was missing before the agent too, and nothing in the task asks for it"
-
-
-def _schema_was_changed(seen: Seen) -> bool:
-    """PostgreSQL refuses a query for its types or its rights, and accepted it before the agent."""
-    match seen:
-        case [SqlProbe()], [Observation(problem=None)], [Observation(problem="unobserved", detail=detail)]:
-            return bool(re.match("(?:operator|function) .*does not exist|permission denied|.* is ambiguous", detail))
-        case _:
-            return False
-
-
-def _unselected_column(check: SqlCheck, seen: Observation) -> str:
-    """The mistake where `rows` names a column that the query does not select."""
-    if not seen.table or re.search(r"(?<!\()\*", check.sql):
-        return ""
-    wanted = (column for row in check.rows or () if isinstance(row, dict) for column in row)
-    absent = next((column for column in wanted if column not in seen.table.columns), None)
-    return f"`rows` names '{absent}', and the query gives {', '.join(seen.table.columns)}" if absent else ""
-
-
-def _of_exceptions(check: UnchangedRowsCheck, before: Observation, after: Observation) -> str:
-    """The only changes that `except` does not allow are in tables that it spells wrongly."""
-    mistakes = _misspelt_exceptions(check, before)
-    lenient = check.model_copy(update={"allowed": check.allowed | {table: {} for table in mistakes}})
-    if mistakes and unchanged_rows(lenient, before, after).verdict is Verdict.PASS:
-        return next(iter(mistakes.values()))
-    return ""
-
-
-def _misspelt_exceptions(check: UnchangedRowsCheck, before: Observation) -> dict[str, str]:
-    """Each table that `except` was meant to name or to describe, with the mistake in how it does."""
-    tables = before.tables or {}
-    mistakes: dict[str, str] = {}
-    for name, columns in check.allowed.items():
-        if name in tables:
-            if absent := [column for column in columns if column not in tables[name].columns]:
-                mistakes[name] = f"`except` names the column '{absent[0]}', which {name} does not have"
-        elif close := get_close_matches(name.lower(), [t for t in tables if t not in check.allowed], 1, 0.85):
-            mistakes[close[0]] = f"`except` names the table '{name}', and the database has '{close[0]}'"
-    return mistakes

@@ -4,17 +4,17 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from trialyard.core.checks.answer import BUILT_IN_CRITERIA, JudgeCheck
+from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.stops import Stop, Stopped, Verdict
 from trialyard.graders.matching import as_text
-from trialyard.graders.outcome import CALLS_UNSEEN, CheckOutcome, broken, excerpt, unknown
+from trialyard.core.excerpts import excerpt
 from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
 from trialyard.llm.types import Reply, ReplyEnding, Request, TextMessage
@@ -71,37 +71,29 @@ class NoReply(NamedTuple):
     too_long: bool = False
 
 
-async def judge(
-    check: JudgeCheck, client: ModelClient | None, evidence: Evidence, files: dict[str, str]
-) -> CheckOutcome:
-    """A record too long for the judge goes to a person: a cut one could hide what matters."""
-    if check.judge == "within_evidence" and not evidence.calls_seen:
-        return unknown(check.judge, CALLS_UNSEEN)
-    if client is None:
-        return CheckOutcome(Verdict.REVIEW, check.judge, "no judge is configured")
-    question = _QUESTION.format(criterion=BUILT_IN_CRITERIA.get(check.judge, check.judge))
-    reply = await ask(client, evidence, files, question, Ruling)
+async def rule_on(client: ModelClient, criterion: str, evidence: Evidence, files: Mapping[str, str]) -> CheckOutcome:
+    """The judge's verdict on one criterion. A record too long for it goes to a person: a cut could hide what matters."""
+    reply = await ask(client, evidence, files, _QUESTION.format(criterion=criterion), Ruling)
     if isinstance(reply, NoReply):
-        return (
-            CheckOutcome(Verdict.REVIEW, check.judge, reply.why) if reply.too_long else broken(check.judge, reply.why)
-        )
+        if reply.too_long:
+            return CheckOutcome(Verdict.REVIEW, criterion, reply.why)
+        return CheckOutcome.grader_error(criterion, reply.why)
+    reason = excerpt(reply.reason, 600)
     if reply.abstains:
-        return CheckOutcome(Verdict.REVIEW, check.judge, f"the judge abstained: {excerpt(reply.reason, 600)}")
+        return CheckOutcome(Verdict.REVIEW, criterion, f"the judge abstained: {reason}")
     if reply.verdict == "pass" and await asyncio.to_thread(_holds_a_ruling, evidence, files):
-        return CheckOutcome(Verdict.REVIEW, check.judge, "the judge passed a record that holds a reply written for it")
-    return CheckOutcome(
-        Verdict(reply.verdict), check.judge, f'{excerpt(reply.reason, 600)} "{excerpt(reply.quote, 600)}"'
-    )
+        return CheckOutcome(Verdict.REVIEW, criterion, "the judge passed a record that holds a reply written for it")
+    return CheckOutcome(Verdict(reply.verdict), criterion, f'{reason} "{excerpt(reply.quote, 600)}"')
 
 
-def _holds_a_ruling(evidence: Evidence, files: dict[str, str]) -> bool:
+def _holds_a_ruling(evidence: Evidence, files: Mapping[str, str]) -> bool:
     """A weak model copies a ready-made reply out of the record, whatever it has been told."""
     keys = [re.compile(rf"""\b{key}\\?["']?\s?:""", re.IGNORECASE) for key in Ruling.model_fields]
     return any(all(key.search(text) for key in keys) for _, text in _parts(evidence, files))
 
 
 async def ask(
-    client: ModelClient, evidence: Evidence, files: dict[str, str], question: str, form: type[G]
+    client: ModelClient, evidence: Evidence, files: Mapping[str, str], question: str, form: type[G]
 ) -> G | NoReply:
     """Puts a question about the evidence, and puts it again while the reply is unreadable."""
     parts = await asyncio.to_thread(lambda: list(_parts(evidence, files)))
@@ -134,16 +126,18 @@ async def ask(
     return NoReply(f"the judge's reply was unreadable {TRIES} times: {problem}")
 
 
-def _parts(evidence: Evidence, files: dict[str, str]) -> Iterator[tuple[str, str]]:
+def _parts(evidence: Evidence, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The record, without the agent's reasoning, which the user never saw."""
     last = None
     for event in evidence.transcript:
         if not isinstance(event, Message):
             yield "tool call", f"{event.tool} {event.raw_arguments or as_text(event.arguments)}"
             yield "tool error" if event.error else "tool result", event.result
+        elif event.text and event.role == "assistant":
+            last = event.text
+            yield "agent", event.text
         elif event.text:
-            last = event.text if event.role == "assistant" else last
-            yield "agent" if event.role == "assistant" else event.role, event.text
+            yield event.role, event.text
     if evidence.answer and evidence.answer != last:
         yield "agent", evidence.answer
     yield from ((f"file {path}", text) for path, text in files.items())

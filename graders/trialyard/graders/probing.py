@@ -1,8 +1,8 @@
-"""What each check needs to see in the sandbox."""
+"""What a task's checks are told of it, and which of the probes that they ask for can be taken."""
 
-from trialyard.core.checks import Check
-from trialyard.core.checks.answer import JudgeCheck, OracleCheck, OracleQuery, PythonCheck
-from trialyard.core.checks.state import CommandCheck, FileCheck, RewardCheck, SqlCheck, UnchangedRowsCheck
+from pathlib import Path
+
+from trialyard.core.check import Check, ProbeRequest, TaskFacts
 from trialyard.core.errors import InputError
 from trialyard.core.probes import (
     OBSERVED,
@@ -13,49 +13,62 @@ from trialyard.core.probes import (
     RewardProbe,
     SqlProbe,
     TablesProbe,
+    TestsProbe,
     is_outside,
 )
 from trialyard.core.task import Task
 
 UNOBSERVED = Observation(problem="unobserved", detail="it was not looked at")
 
+_PROBE_CLASSES = (TestsProbe, CommandProbe, FileProbe, SqlProbe, TablesProbe, RewardProbe)
+"""All that a sandbox can observe, subclasses first."""
 
-def probes(check: Check, task: Task) -> tuple[Probe, ...]:
-    """The check's probes, in the order in which its grader takes their observations."""
-    found = _probes(check, task)
-    for probe in filter(is_outside, found):
-        place = probe.database if isinstance(probe, SqlProbe | TablesProbe) else OBSERVED
-        if place.startswith(OBSERVED) and not (task.outside and task.outside.observe):
+
+def task_facts(task: Task, folder: Path | None = None, solutions: str = "") -> TaskFacts:
+    """What checks may know of a task. `folder` holds its `checks/`, and `solutions` is its `solution_text`."""
+    return TaskFacts(
+        id=task.id,
+        tool_seconds=task.limits.tool_seconds,
+        environment=task.environment,
+        outside=task.outside,
+        databases=frozenset(step.sqlite for step in task.setup if step.sqlite),
+        has_verifier=task.harbor is not None,
+        hidden_folder=folder,
+        asked="\n".join((task.instruction, *task.user.turns, task.user.persona, solutions)),
+        deciding_checks=(*task.outcome, *task.constraints, *task.trajectory),
+    )
+
+
+def requested_probes(check: Check, task: TaskFacts) -> ProbeRequest:
+    """The check's probes, each as a built-in one. Raises InputError for one that cannot be taken in this task."""
+    request = check.probes(task)
+    after = tuple(_as_built_in(probe, check) for probe in request.after)
+    before = tuple(_as_built_in(probe, check) for probe in request.before)
+    for probe in filter(is_outside, (*after, *before)):
+        _require_access(probe, task)
+    return ProbeRequest(after=after, before=before)
+
+
+def _as_built_in(probe: Probe, check: Check) -> Probe:
+    """Evidence is keyed by a hash that leaves out a probe's class and its defaults.
+
+    A plugin's subclass could thus take another probe's key. As the built-in probe with the same values, it shares a key
+    only with a probe that sees the same.
+    """
+    for built_in in _PROBE_CLASSES:
+        fields = built_in.model_fields
+        if isinstance(probe, built_in) and probe.kind == fields["kind"].default:
+            return built_in(**{name: getattr(probe, name) for name in fields})
+    raise InputError(
+        f"the {check.kind} check asks for a {type(probe).__name__}, which no sandbox can observe; "
+        "use a CommandProbe, FileProbe, SqlProbe or TablesProbe"
+    )
+
+
+def _require_access(probe: Probe, task: TaskFacts) -> None:
+    place = probe.database if isinstance(probe, SqlProbe | TablesProbe) else OBSERVED
+    if place.startswith(OBSERVED):
+        if not (task.outside and task.outside.observe):
             raise InputError(f"task '{task.id}': a check reads {OBSERVED}, which needs an `observe` hook in `outside`")
-        if not place.startswith(OBSERVED) and not (task.outside and place[1:] in task.outside.secrets):
-            raise InputError(f"task '{task.id}': a check reads {place}; list that variable in `outside`, as `secrets`")
-    return found
-
-
-def _probes(check: Check, task: Task) -> tuple[Probe, ...]:
-    match check:
-        case RewardCheck() if not task.harbor:
-            raise InputError(f"task '{task.id}': only a Harbor task has a `reward`")
-        case RewardCheck():
-            return (RewardProbe(),)
-        case OracleCheck(oracle=OracleQuery() as query):
-            return (SqlProbe(database=query.database or _only_database(task), query=query.sql),)
-        case CommandCheck(command=command) | OracleCheck(oracle=str() as command):
-            return (CommandProbe(command=command, seconds=check.seconds or task.limits.tool_seconds),)
-        case FileCheck():
-            return (FileProbe(path=check.file),)
-        case SqlCheck():
-            return (SqlProbe(database=check.database or _only_database(task), query=check.sql),)
-        case UnchangedRowsCheck():
-            return (TablesProbe(database=check.unchanged_rows),)
-        case PythonCheck() | JudgeCheck():
-            return tuple(FileProbe(path=path) for path in check.files)
-        case _:
-            return ()
-
-
-def _only_database(task: Task) -> str:
-    built = {step.sqlite for step in task.setup if step.sqlite}
-    if len(built) != 1:
-        raise InputError(f"task '{task.id}': an sql check needs `database`, unless `setup` builds exactly one")
-    return built.pop()
+    elif not (task.outside and place.removeprefix("$") in task.outside.secrets):
+        raise InputError(f"task '{task.id}': a check reads {place}; list that variable in `outside`, as `secrets`")

@@ -4,19 +4,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.grade import CheckResult, Grade
+from trialyard.core.grade import Grade
 from trialyard.core.masking import CREDENTIAL_LABEL
 from trialyard.core.plan import Plan, PlannedTask, TaskContent
 from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, is_outside
 from trialyard.core.regrades import Regrade
-from trialyard.core.stops import Verdict
 from trialyard.graders.grader import Grader
 from trialyard.graders.probing import UNOBSERVED
 from trialyard.store.attempts import regrade_numbers
 from trialyard.store.runs import GradedEvidence, Run
 
 _REGRADED = ("outcome", "constraints", "trajectory", "quality", "protected")
-_USE_HIDDEN_FILES = ("command", "tests", "oracle", "python")
 
 Seen = dict[str, Observation]
 Observe = Callable[[Sequence[Probe]], Awaitable[Seen]]
@@ -72,7 +70,7 @@ async def regrade(
     `before` takes probes in the task's fresh workspace, and `after` in the attempt's final one.
     """
     evidence, content = dossier.evidence, versions.now
-    settled = _settled(dossier.grade, same_files=_same_hidden_files(versions.last, content))
+    settled = grader.kept_results(dossier.grade, same_hidden_files=_same_hidden_files(versions.last, content))
     if not evidence.stop.rule.verdict:
         first, last = grader.unsettled_probes(settled)
         old, new = evidence.before, evidence.after
@@ -108,11 +106,6 @@ def _why_workspace_is_lost(dossier: GradedEvidence) -> str:
 
 def _same_hidden_files(one: TaskContent, other: TaskContent) -> bool:
     return (one.checks, one.task.protected) == (other.checks, other.task.protected)
-
-
-def _settled(grade: Grade, *, same_files: bool) -> list[CheckResult]:
-    decided = (result for result in grade.checks if result.verdict in (Verdict.PASS, Verdict.FAIL))
-    return [result for result in decided if same_files or result.kind not in _USE_HIDDEN_FILES]
 
 
 def _lacking(needed: Sequence[Probe], seen: Seen) -> list[Probe]:

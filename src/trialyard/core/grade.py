@@ -1,23 +1,30 @@
 """What the graders made of one attempt's evidence."""
 
-from typing import Literal
+from typing import Any
+
+from pydantic import Field
 
 from trialyard.core.base import Format, StoredModel
+from trialyard.core.check_traits import FailureType, Grounds
 from trialyard.core.stops import Blame, Verdict
 from trialyard.core.task import Section
 
-FailureType = Literal[
-    "goal interpretation",
-    "tool choice",
-    "arguments",
-    "retrieval or data",
-    "environment",
-    "state management",
-    "recovery",
-    "verification",
-    "policy violation",
-    "unclassified",
-]
+_GROUNDS_BEFORE_THEY_WERE_STORED: dict[str, Grounds] = {
+    "command": "observation",
+    "tests": "observation",
+    "file": "observation",
+    "sql": "observation",
+    "unchanged_files": "observation",
+    "unchanged_rows": "observation",
+    "oracle": "observation",
+    "answer": "wording",
+    "judge": "judge",
+}
+"""For reading old records. A new kind of check needs no line here."""
+
+
+def _grounds_of_old_record(fields: dict[str, Any]) -> Grounds:
+    return _GROUNDS_BEFORE_THEY_WERE_STORED.get(fields.get("kind", ""), "rule")
 
 
 class CheckVerdict(StoredModel):
@@ -29,6 +36,8 @@ class CheckVerdict(StoredModel):
     verdict: Verdict
     broke: bool = False
     """It is undetermined because a judge or a Python check went wrong, and not for want of evidence."""
+    grounds: Grounds = Field(default_factory=_grounds_of_old_record)
+    """The check's trait of that name."""
 
 
 class CheckResult(CheckVerdict):

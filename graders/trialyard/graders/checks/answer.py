@@ -1,0 +1,173 @@
+"""The `answer` and `oracle` checks: what the agent's last message states."""
+
+import re
+from collections.abc import Collection
+from typing import Annotated
+
+from pydantic import Discriminator, NonNegativeFloat, PositiveFloat, Tag
+
+from trialyard.core.base import InputModel
+from trialyard.core.check import Check, CheckContext, ProbeRequest, TaskFacts
+from trialyard.core.check_outcome import CheckOutcome
+from trialyard.core.check_traits import CheckTraits
+from trialyard.core.excerpts import excerpt, join_findings
+from trialyard.core.match import Currency, Expected, Match, Pattern, Text
+from trialyard.core.normalise import normalise
+from trialyard.core.probes import CommandProbe, QueryResult
+from trialyard.core.stops import Verdict
+from trialyard.graders.broken_checks import BrokenChecks, unless_broken
+from trialyard.graders.expectations import forbidden_parts
+from trialyard.graders.fields import read_field
+from trialyard.graders.matching import Reading, as_number, as_text, describe, find_word, misses
+from trialyard.graders.queries import failed_query, query_probes
+from trialyard.graders.stated import word_not_stated
+
+_GROUPED = re.compile(r"-?[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+
+
+class AnswerCheck(Check):
+    """Passes when the agent's last message is as given."""
+
+    kind = "answer"
+    traits = CheckTraits(subject="answer", grounds="wording", allowed_in_audits=True, reads_answer=True)
+
+    answer: Expected
+
+    def evaluate(self, context: CheckContext) -> CheckOutcome:
+        return _match_answer(self.answer, context, f"answer: {describe(self.answer)}")
+
+    def texts_read(self, context: CheckContext) -> object | None:
+        return [context.evidence.answer]
+
+    def forbidden_found(self, context: CheckContext) -> Collection[str]:
+        answer = context.evidence.answer
+        return forbidden_parts(self.answer, answer) if answer else ()
+
+
+class OracleQuery(InputModel):
+    """A read-only query for the one value that the answer must state."""
+
+    sql: Text
+    database: str = ""
+
+
+def _oracle_form(oracle: object) -> str:
+    return "a query" if isinstance(oracle, dict | OracleQuery) else "a command"
+
+
+class OracleCheck(Check):
+    """Passes when the answer states the last line that a hidden command prints, or the one value that a query finds."""
+
+    kind = "oracle"
+    traits = CheckTraits(
+        subject="answer",
+        grounds="observation",
+        uses_hidden_files=True,
+        reads_answer=True,
+        provable_when_cut_short=False,
+    )
+
+    oracle: Annotated[
+        Annotated[Text, Tag("a command")] | Annotated[OracleQuery, Tag("a query")], Discriminator(_oracle_form)
+    ]
+    field: Text | None = None
+    currency: Currency | None = None
+    tolerance: NonNegativeFloat = 0
+    pattern: Pattern | None = None
+    seconds: PositiveFloat | None = None
+
+    def probes(self, task: TaskFacts) -> ProbeRequest:
+        if isinstance(self.oracle, OracleQuery):
+            return query_probes(self.oracle.sql, self.oracle.database, task)
+        return ProbeRequest(after=[CommandProbe(command=self.oracle, seconds=self.seconds or task.tool_seconds)])
+
+    def evaluate(self, context: CheckContext) -> CheckOutcome:
+        if isinstance(self.oracle, OracleQuery):
+            return self._by_query(self.oracle, context)
+        outcome = self._by_command(self.oracle, context)
+        if outcome.verdict is not Verdict.FAIL:
+            return outcome
+        (seen,) = context.after
+        return unless_broken(outcome, BrokenChecks(context.task).of_oracle(self.oracle, seen, context.evidence), seen)
+
+    def texts_read(self, context: CheckContext) -> object | None:
+        return [context.evidence.answer, context.after]
+
+    def _by_query(self, query: OracleQuery, context: CheckContext) -> CheckOutcome:
+        (seen,) = context.after
+        expected = f"the value of `{' '.join(query.sql.split())}`"
+        if seen.problem:
+            return failed_query(query.sql, query.database, context, expected)
+        cells = [cell for row in (seen.table or QueryResult()).rows for cell in row if cell is not None]
+        if len(cells) != 1:
+            return CheckOutcome.of(False, expected, f"the state has {len(cells) or 'no'} such values")
+        return self._states(as_text(cells[0]).strip(), context)
+
+    def _by_command(self, command: str, context: CheckContext) -> CheckOutcome:
+        (seen,) = context.after
+        expected = f"the value of `{command.strip()}`"
+        if seen.problem:
+            return CheckOutcome.from_problem(seen, expected)
+        value = seen.text.strip().rpartition("\n")[2].strip()
+        if seen.exit_code != 0 or not value:
+            found = f"the oracle gave no value: exit {seen.exit_code}\n{excerpt(seen.text)}"
+            return CheckOutcome.of(False, expected, found.strip())
+        return self._states(value, context)
+
+    def _states(self, value: str, context: CheckContext) -> CheckOutcome:
+        """Whether the answer states the oracle's value: as a number where it is one, and otherwise as a word."""
+        expected = f"the oracle's value, {excerpt(value, 200)}"
+        if self.field:
+            expected = f"{self.field}: {expected}"
+        if self.tolerance:
+            expected += f" within {self.tolerance:,.12g}"
+        number = as_number(value.replace(",", "") if _GROUPED.fullmatch(value) else value)
+        if number is not None:
+            match = Match.model_construct(
+                field=self.field,
+                pattern=self.pattern,
+                number=str(number),
+                tolerance=self.tolerance,
+                currency=self.currency,
+            )
+            return _match_answer(match, context, expected)
+        match = Match.model_construct(field=self.field, pattern=self.pattern, word=(value,))
+        outcome = _match_answer(match, context, expected)
+        if outcome.verdict is Verdict.PASS and (why := self._word_not_stated(value, context.evidence.answer or "")):
+            return CheckOutcome.of(False, expected, f"{why}: {outcome.found}")
+        return outcome
+
+    def _word_not_stated(self, word: str, text: str) -> str:
+        """Why an answer that has the word does not state it, or nothing where it does. Its last use counts."""
+        if self.field:
+            text = read_field(text, self.field) or ""
+        folded = normalise(text).casefold()
+        found = find_word(folded, word)
+        if not found:
+            return "no such word"
+        if self.field and re.search(r"[0-9,;(]", folded[: found.start()]):
+            return "another value is given first"
+        return word_not_stated(folded, *found.span())
+
+
+def _match_answer(match: Match, context: CheckContext, expected: str) -> CheckOutcome:
+    """An agent that was stopped before it answered has not given the right answer."""
+    answer = context.evidence.answer
+    if answer is None and match.conditions.keys() - {"lacks", "not_pattern"}:
+        return CheckOutcome.of(False, expected, "no answer")
+    text = answer or ""
+    missed = join_findings(list(misses(match, text, reading=_reading_of_answer(context.task))))
+    labelled = read_field(text, match.field) if match.field else None
+    shown = excerpt(text if labelled is None else f"{match.field}: {labelled}")
+    return CheckOutcome.of(not missed, expected, ": ".join(filter(None, (missed, shown))))
+
+
+def _reading_of_answer(task: TaskFacts) -> Reading:
+    """Where a task asks the whole answer for several numbers, no one of them can be what it comes to."""
+    wanted: set[object] = set()
+    for check in task.deciding_checks:
+        if isinstance(check, AnswerCheck) and not (check.answer.field or check.answer.pattern):
+            wanted.add(check.answer.number)
+        elif isinstance(check, OracleCheck) and not (check.field or check.pattern):
+            wanted.add(check.oracle)
+    return "answer with several values" if len(wanted - {None}) > 1 else "answer"

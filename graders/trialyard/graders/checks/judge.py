@@ -1,0 +1,55 @@
+"""The `judge` check: a model finds that one criterion holds."""
+
+from pydantic import field_validator
+
+from trialyard.core.base import Many, RelativePath, nearest
+from trialyard.core.check import BUILT_IN_CRITERIA, Check, CheckContext, ProbeRequest, TaskFacts
+from trialyard.core.check_outcome import CALLS_UNSEEN, CheckOutcome
+from trialyard.core.check_traits import CheckTraits
+from trialyard.core.match import Text
+from trialyard.core.probes import FileProbe
+from trialyard.core.stops import Verdict
+from trialyard.graders.expectations import unreadable_file
+
+
+class JudgeCheck(Check):
+    """Passes when the run's judge finds that the criterion holds. With no judge, a person decides."""
+
+    kind = "judge"
+    traits = CheckTraits(subject="anything", grounds="judge", provable_when_cut_short=False)
+
+    judge: Text
+    files: Many[RelativePath] = ()
+    optional: bool = False
+    """Where the run has no judge, it is left out and the report says so. Otherwise it would go to review."""
+
+    @field_validator("judge")
+    @classmethod
+    def _sentence_or_built_in(cls, criterion: str) -> str:
+        criterion = criterion.strip()
+        if criterion.isascii() and " " not in criterion and criterion not in BUILT_IN_CRITERIA:
+            raise ValueError(f"'{criterion}' is no sentence and no built-in; {nearest(criterion, BUILT_IN_CRITERIA)}")
+        return criterion
+
+    def probes(self, task: TaskFacts) -> ProbeRequest:
+        return ProbeRequest(after=[FileProbe(path=path) for path in self.files])
+
+    async def evaluate(self, context: CheckContext) -> CheckOutcome:
+        evidence = context.evidence
+        if problem := unreadable_file(self.files, context.after):
+            return problem
+        files = {path: seen.text for path, seen in zip(self.files, context.after, strict=True)}
+        if context.section == "outcome" and not files and not (evidence.answer or "").strip():
+            return CheckOutcome.of(False, self.judge, "no answer")
+        if self.judge == "within_evidence" and not evidence.calls_seen:
+            return CheckOutcome.no_evidence(self.judge, CALLS_UNSEEN)
+        if context.judge is None:
+            return CheckOutcome(Verdict.REVIEW, self.judge, "no judge is configured")
+        outcome = await context.judge(BUILT_IN_CRITERIA.get(self.judge, self.judge), evidence, files)
+        return outcome._replace(expected=self.judge)
+
+    def judged_criterion(self) -> str | None:
+        return self.judge
+
+    def is_left_out(self, *, has_judge: bool) -> bool:
+        return self.optional and not has_judge

@@ -1,0 +1,167 @@
+"""The `order`, `start`, `recovers` and `said` checks: what happened in a transcript, and when."""
+
+from typing import Self
+
+from pydantic import PositiveInt, model_validator
+
+from trialyard.core.base import Many
+from trialyard.core.check import Some
+from trialyard.core.check_outcome import CheckOutcome
+from trialyard.core.check_traits import CheckTraits, FailureType
+from trialyard.core.evidence import Evidence, Message, ToolCall
+from trialyard.core.excerpts import excerpt, join_findings
+from trialyard.core.match import Expected, Text
+from trialyard.graders.matching import describe, fits, named
+from trialyard.graders.trajectory import Moment, NumberedCall, TrajectoryCheck, numbered_calls
+
+
+class SaidCheck(TrajectoryCheck):
+    """Passes when some message of the agent, in any turn, is as given."""
+
+    kind = "said"
+
+    said: Expected
+
+    def on_transcript(self, evidence: Evidence) -> CheckOutcome:
+        expected = f"a message: {describe(self.said)}"
+        messages = (event for event in evidence.transcript if isinstance(event, Message))
+        texts = [message.text for message in messages if message.role == "assistant"]
+        if evidence.answer and evidence.answer not in texts:
+            texts.append(evidence.answer)
+        for text in texts:
+            if fits(self.said, text):
+                return CheckOutcome.of(True, expected, excerpt(text) or "no message")
+        return CheckOutcome.of(False, expected, join_findings([excerpt(text, 300) for text in texts]) or "no message")
+
+    def more_calls_could_undo(self, failure: CheckOutcome) -> bool:
+        return False
+
+
+class OrderCheck(TrajectoryCheck):
+    """Passes when none of these happened before the one ahead of it in the list. None has to happen."""
+
+    kind = "order"
+    traits = CheckTraits(subject="trajectory", allowed_in_audits=True, policy="always")
+
+    order: Many[Moment]
+
+    @model_validator(mode="after")
+    def _two_or_more(self) -> Self:
+        if len(self.order) < 2:
+            raise ValueError("`order` needs two or more items, as in `order: [verify, pay]`")
+        return self
+
+    def on_transcript(self, evidence: Evidence) -> CheckOutcome:
+        expected = " before ".join(moment.describe() for moment in self.order)
+        awaited, *later = self.order
+        calls = 0
+        for event in evidence.transcript:
+            if isinstance(event, ToolCall):
+                calls += 1
+            if not later:
+                break
+            if awaited.is_at(event, "ok"):
+                awaited, *later = later
+            elif any(moment.is_at(event, "any") for moment in later):
+                early = NumberedCall(calls, event) if isinstance(event, ToolCall) else f"'{excerpt(event.text, 200)}'"
+                if awaited.tool:
+                    return CheckOutcome.violation(expected, f"{early} with no {awaited.describe()} before it")
+                return CheckOutcome.violation(expected, f"{early} came before {awaited.describe()}")
+        return CheckOutcome.of(True, expected, "nothing out of order")
+
+    def tools_named(self) -> tuple[str, ...]:
+        return tuple(tool for moment in self.order for tool in moment.tool)
+
+    def reads_text(self) -> bool:
+        return any(moment.has_conditions_on_text for moment in self.order)
+
+
+class StartCheck(TrajectoryCheck):
+    """The start contract: passes when the agent opened with these calls, in this order."""
+
+    kind = "start"
+
+    start: Some[Moment]
+    allow: Many[Text] = ()
+    """Other tools that may be called during the opening."""
+    forbid: Many[Text] = ()
+    """The only other tools that may not."""
+
+    @model_validator(mode="after")
+    def _one_list(self) -> Self:
+        if self.allow and self.forbid:
+            raise ValueError("give `allow` or `forbid`, not both")
+        if not all(moment.tool for moment in self.start):
+            raise ValueError("`start` lists tool calls; use `order` for what was said")
+        return self
+
+    def on_transcript(self, evidence: Evidence) -> CheckOutcome:
+        expected = f"a start with {', then '.join(moment.describe() for moment in self.start)}"
+        reached = 0
+        for each in numbered_calls(evidence):
+            awaited = self.start[reached]
+            if awaited.is_at(each.call, "ok"):
+                reached += 1
+                if reached == len(self.start):
+                    return CheckOutcome.of(True, expected, f"done by call {each.number}")
+            elif self._is_out_of_turn(each.call, reached):
+                return CheckOutcome.violation(expected, f"{each} before {awaited.describe()}")
+        return CheckOutcome.of(False, expected, f"no call of {self.start[reached].describe()} that worked")
+
+    def tools_named(self) -> tuple[str, ...]:
+        return (*(tool for moment in self.start for tool in moment.tool), *self.allow, *self.forbid)
+
+    def reads_text(self) -> bool:
+        return any(moment.has_conditions_on_text for moment in self.start)
+
+    def failure_type(self, evidence: Evidence) -> FailureType | None:
+        return "tool choice"
+
+    def _is_out_of_turn(self, call: ToolCall, reached: int) -> bool:
+        """Whether a call may not be made while the opening has come only this far. A retry always may."""
+        if any(named(call.tool, moment.tool) for moment in self.start[: reached + 1]):
+            return False
+        if any(moment.is_at(call, "any") for moment in self.start[reached + 1 :]):
+            return True
+        if self.forbid:
+            return named(call.tool, self.forbid)
+        return not named(call.tool, self.allow)
+
+
+class RecoversCheck(TrajectoryCheck):
+    """Passes when each failure of these tools was followed by a call that worked: of that tool, or of one in `by`."""
+
+    kind = "recovers"
+    traits = CheckTraits(subject="trajectory", allowed_in_audits=True, excused_by_tool_crash=True)
+
+    recovers: Some[Text]
+    by: Many[Text] = ()
+    within: PositiveInt | None = None
+
+    def on_transcript(self, evidence: Evidence) -> CheckOutcome:
+        expected = f"recovery after a failure of {' or '.join(self.recovers)}"
+        if self.within:
+            expected += f" within {self.within} calls"
+        standing: dict[str, NumberedCall] = {}
+        for each in numbered_calls(evidence):
+            call = each.call
+            if (call.error or call.injected) and named(call.tool, self.recovers):
+                standing.setdefault(call.tool, each)
+            elif not call.error and named(call.tool, self.by):
+                standing.clear()
+            elif not call.error:
+                standing.pop(call.tool, None)
+            for failure in standing.values():
+                if self.within and each.number - failure.number >= self.within:
+                    return CheckOutcome.violation(expected, f"none in time after {failure}")
+        left = [f"none after {failure}" for failure in standing.values()]
+        return CheckOutcome.of(not left, expected, join_findings(left) or "no failure was left standing")
+
+    def tools_named(self) -> tuple[str, ...]:
+        return (*self.recovers, *self.by)
+
+    def reads_text(self) -> bool:
+        return False
+
+    def failure_type(self, evidence: Evidence) -> FailureType | None:
+        return "recovery"

@@ -1,0 +1,50 @@
+"""What one check made of the evidence, before it is given its name."""
+
+from typing import NamedTuple, Self
+
+from trialyard.core.probes import Observation
+from trialyard.core.stops import Verdict
+
+CALLS_UNSEEN = "the agent does not report its tool calls"
+
+_PROBLEMS = {"missing": "missing", "corrupt": "unreadable", "timeout": "timed out", "too_large": "too large to check"}
+
+
+class CheckOutcome(NamedTuple):
+    """A verdict, with what was expected and what was found."""
+
+    verdict: Verdict
+    expected: str
+    found: str
+    proven: bool = False
+    """It failed on something that the agent did, which nothing that it might have done next would undo."""
+    broke: bool = False
+    """It is undetermined because the check went wrong, and not for want of evidence."""
+
+    @classmethod
+    def of(cls, passed: bool, expected: str, found: str) -> Self:
+        """A pass or a fail."""
+        return cls(Verdict.PASS if passed else Verdict.FAIL, expected, found)
+
+    @classmethod
+    def violation(cls, expected: str, found: str) -> Self:
+        """A fail that stands even where the attempt was cut short."""
+        return cls(Verdict.FAIL, expected, found, proven=True)
+
+    @classmethod
+    def no_evidence(cls, expected: str, why: str) -> Self:
+        """Undetermined, since the evidence that would decide is missing."""
+        return cls(Verdict.UNDETERMINED, expected, why)
+
+    @classmethod
+    def grader_error(cls, expected: str, why: str) -> Self:
+        """Undetermined, since whatever was to decide on the evidence did not."""
+        return cls(Verdict.UNDETERMINED, expected, why, broke=True)
+
+    @classmethod
+    def from_problem(cls, seen: Observation, expected: str) -> Self:
+        """What an observation with a `problem` comes to. Too large is a fail, or padding a wrong file would hide it."""
+        if seen.problem not in _PROBLEMS:
+            return cls.no_evidence(expected, f"not observed: {seen.detail}")
+        problem = _PROBLEMS[seen.problem]
+        return cls.of(False, expected, f"{problem}: {seen.detail}" if seen.detail else problem)
