@@ -32,7 +32,7 @@ def task_facts(task: Task, folder: Path | None = None, solutions: str = "") -> T
         environment=task.environment,
         outside=task.outside,
         databases=frozenset(step.sqlite for step in task.setup if step.sqlite),
-        has_verifier=task.harbor is not None,
+        has_verifier=task.traits.hidden_files_run_in_attempt,
         hidden_folder=folder,
         asked="\n".join((task.instruction, *task.user.turns, task.user.persona, solutions)),
         deciding_checks=(*task.outcome, *task.constraints, *task.trajectory),
