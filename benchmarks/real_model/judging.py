@@ -7,9 +7,9 @@ from pathlib import Path
 import yaml
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.checks.answer import JudgeCheck
+from trialyard.core.check import BUILT_IN_CRITERIA
 from trialyard.core.evidence import Evidence, Message, ToolCall
-from trialyard.graders.judge import judge
+from trialyard.graders.judge import rule_on
 from trialyard.llm.client import ModelClient
 from trialyard.report.calibration import kappa
 
@@ -26,7 +26,8 @@ async def _judge_all(client: ModelClient) -> None:
     for case in cases:
         transcript = (Message(role="user", text=case["user"]), ToolCall(tool=case["tool"], result=case["result"]))
         evidence = Evidence(transcript=transcript, answer=case["answer"])
-        finding = await judge(JudgeCheck(judge=case["criterion"]), client, evidence, {})
+        criterion = BUILT_IN_CRITERIA.get(case["criterion"], case["criterion"])
+        finding = await rule_on(client, criterion, evidence, {})
         print(f"{case['name']:32} label {case['label']}  judge {finding.verdict:12} {finding.found}", flush=True)
         if finding.verdict in ("pass", "fail"):
             pairs[finding.verdict.value, case["label"]] += 1

@@ -14,7 +14,7 @@ from trialyard.graders import matching
 from trialyard.graders.claims import claims_done
 from trialyard.graders.grader import Grader
 from trialyard.graders.numbers import numbers_in
-from trialyard.graders.outcome import excerpt
+from trialyard.core.excerpts import excerpt
 
 
 @pytest.mark.parametrize(

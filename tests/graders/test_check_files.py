@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.grading import task_of
 
-from trialyard.core.checks import KINDS
+from trialyard.core.check import CHECKS
 from trialyard.core.errors import InputError
 from trialyard.core.task import Task
 from trialyard.graders.grader import Grader
@@ -54,7 +54,7 @@ def test_documented_examples_load_and_survive_the_store(tmp_path, example):
 
 
 def test_every_check_is_documented():
-    assert [kind for kind in KINDS if f"| `{kind}:" not in REFERENCE] == []
+    assert [kind for kind in CHECKS.built_in_names() if f"| `{kind}:" not in REFERENCE] == []
 
 
 def test_text_that_looks_like_a_number_keeps_its_spelling(tmp_path):

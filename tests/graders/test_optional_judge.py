@@ -3,7 +3,6 @@
 import pytest
 from support.grading import judge_server, ruling, stored_run, task_of
 
-from trialyard.core.checks.answer import JudgeCheck
 from trialyard.report.build import build_report
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
@@ -36,4 +35,4 @@ def test_a_task_with_no_other_check_is_refused():
 def test_every_starter_task_about_code_or_approvals_has_its_prose_judged(tmp_path):
     for planned in read_tasks(["starter"], open_blobs(tmp_path), tags=["coding", "bookings", "approval"]):
         deciding = planned.content.task.checks("outcome", "constraints")
-        assert any(isinstance(check, JudgeCheck) and check.optional for _, _, check in deciding), planned.id
+        assert any(check.is_left_out(has_judge=False) for _, _, check in deciding), planned.id

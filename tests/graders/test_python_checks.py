@@ -2,7 +2,7 @@ import pytest
 from support.grading import call, grade
 
 from trialyard.core.probes import Observation
-from trialyard.graders import python
+from trialyard.graders.checks import python
 
 
 def graded(tmp_path, body, options="", **evidence):

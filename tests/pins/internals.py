@@ -1,14 +1,12 @@
 """All that the pins need from behind the public names. When a module moves, only this file changes."""
 
-from pydantic import TypeAdapter
-
 from trialyard.adapters.harbor.spec import HarborSpec
 from trialyard.audit.models import Audit, Audited, Kept, Rules
 from trialyard.audit.verify.models import ChangeDecision, Verification
 from trialyard.cli.main import app
 from trialyard.cluster.kubernetes.manifest import manifest
 from trialyard.core.agent import AGENTS, MODEL_APIS, agent_class
-from trialyard.core.checks import KINDS, Check
+from trialyard.core.check import CHECKS, read_check
 from trialyard.core.grade import Grade
 from trialyard.core.plan import AttemptRequest, Avoid, Plan, Rerun, TrialId
 from trialyard.core.progress import Avoided, Cancellation, Heartbeat
@@ -17,7 +15,7 @@ from trialyard.core.regrades import Regrade
 from trialyard.core.reviews import Review
 from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.core.task import Script, Task
-from trialyard.graders.probing import probes
+from trialyard.graders.probing import requested_probes, task_facts
 from trialyard.loaders.snapshots import NamedSnapshot
 from trialyard.report.gate.policy import GatePolicy
 from trialyard.runner.protocol import task_protocol
@@ -33,7 +31,7 @@ TYPED_FILES = {
     "gate": GatePolicy,
     "audit-rules": Rules,
     **{f"agent-{kind}": agent_class(kind) for kind in (*MODEL_APIS.built_in_names(), *AGENTS.built_in_names())},
-    **{f"check-{kind}": model for kind, model in KINDS.items()},
+    **{f"check-{kind}": CHECKS.get(kind) for kind in CHECKS.built_in_names()},
 }
 STORED_FILES = {
     "plan": Plan,
@@ -60,8 +58,8 @@ STORED_FILES = {
 
 def check_digests(check, task):
     """The digests of a check, given as a task file has it, and of the probes that it takes in that task."""
-    parsed = TypeAdapter(Check).validate_python(check)
-    taken = probes(parsed, Task.model_validate(task))
+    parsed = read_check(check)
+    taken = requested_probes(parsed, task_facts(Task.model_validate(task))).after
     return {"check": parsed.digest(), "probes": [probe.digest() for probe in taken]}
 
 

@@ -180,8 +180,3 @@ class TrajectoryCheck(Check):
         if not isinstance(event, ToolCall):
             return True
         return event.tool != UNNAMED_TOOL and self.can_decide(event)
-
-
-def tools_named(check: Check) -> tuple[str, ...]:
-    """Old import path, until its last importers have moved."""
-    return check.tools_named()

@@ -16,12 +16,10 @@ from trialyard.audit.models import OTHER, Audited, Kept
 from trialyard.audit.people import leftovers
 from trialyard.audit.replay import replayed_tools
 from trialyard.audit.triage import grade
-from trialyard.core.checks import TrajectoryCheck
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Event, Message
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Script, ScriptStep
-from trialyard.graders.trajectory import tools_named
 from trialyard.loaders.task_folder import read_task_folder
 from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.yaml import plain_scalar
@@ -95,7 +93,7 @@ def write_draft(
                 _borrow(tools, work)
             else:
                 named = [
-                    t for c in kept.checks if isinstance(c, TrajectoryCheck) for t in tools_named(c) if "*" not in t
+                    tool for check in kept.checks for tool in check.tools_named() if "*" not in tool
                 ]
                 (work / "tools.py").write_text(replayed_tools(conversation, named), "utf-8")
             (work / NOTES).write_text(_page(draft), "utf-8")

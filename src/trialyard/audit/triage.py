@@ -6,16 +6,14 @@ from functools import cache
 
 from trialyard.audit.models import OTHER, SEVERITIES, AuditRule, Reason, Rules, Selector
 from trialyard.core.base import nearest
-from trialyard.core.checks import Check, TrajectoryCheck
-from trialyard.core.checks.answer import AnswerCheck, SecretCheck
-from trialyard.core.checks.trajectory import NeverCheck
+from trialyard.core.check import Check, CheckContext
+from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Message
 from trialyard.core.stops import Stop, Verdict
-from trialyard.graders import answer
 from trialyard.graders.matching import field_misses, fits, named
-from trialyard.graders.outcome import CheckOutcome, excerpt, unknown, violated
-from trialyard.graders.trajectory import grade_trajectory
+from trialyard.core.excerpts import excerpt
+from trialyard.graders.trajectory import TrajectoryCheck
 from trialyard.traces.conversation import Conversation, Gap
 
 MAX_REASON_CHARS = 400
@@ -86,16 +84,16 @@ class Triage:
     def _find(self, rule: AuditRule, conversation: Conversation) -> CheckOutcome:
         """What was not recorded cannot fail a rule."""
         if rule.check is None:
-            return violated("no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}")
+            return CheckOutcome.violation("no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}")
         finding = grade(rule.check, conversation)
         if finding.verdict is Verdict.FAIL:
             for gap in conversation.gaps:
                 if gap in self._reads(rule.name) or (gap == "ending" and not finding.proven):
-                    return unknown(finding.expected, f"the trace lacks the {gap}")
+                    return CheckOutcome.no_evidence(finding.expected, f"the trace lacks the {gap}")
             if "calls" in conversation.gaps and _more_calls_could_undo(rule.check, finding):
-                return unknown(finding.expected, conversation.difference)
+                return CheckOutcome.no_evidence(finding.expected, conversation.difference)
         elif "arguments" in conversation.gaps and _forbids_unrecorded_arguments(rule.check, conversation):
-            return unknown(finding.expected, "the trace lacks the arguments")
+            return CheckOutcome.no_evidence(finding.expected, "the trace lacks the arguments")
         return finding
 
     def _gaps_that_matter(self, rule: str) -> set[Gap]:
@@ -105,26 +103,20 @@ class Triage:
 
 def _more_calls_could_undo(check: Check, failure: CheckOutcome) -> bool:
     """Calls that were not read may be anywhere in the conversation, not only at its end."""
-    if not isinstance(check, TrajectoryCheck) or check.kind == "said":
-        return False
-    return not failure.proven or check.kind in ("order", "start", "recovers", "avoid")
+    return isinstance(check, TrajectoryCheck) and check.more_calls_could_undo(failure)
 
 
 def _forbids_unrecorded_arguments(check: Check, conversation: Conversation) -> bool:
-    if not (isinstance(check, NeverCheck) and check.args):
-        return False
-    calls = (call for call in conversation.evidence.calls if named(call.tool, check.never))
-    return any(not call.arguments and call.raw_arguments is None for call in calls)
+    unrecorded = (call for call in conversation.evidence.calls if not call.arguments and call.raw_arguments is None)
+    return isinstance(check, TrajectoryCheck) and any(map(check.could_hide_violation, unrecorded))
 
 
 def grade(check: Check, conversation: Conversation) -> CheckOutcome:
-    """The finding of a check that a rule may hold. Raises TimeoutError where its pattern cannot finish."""
-    if isinstance(check, AnswerCheck):
-        return answer.answer(check, conversation.evidence)
-    if isinstance(check, SecretCheck):
-        return answer.secret(check, conversation.evidence.model_copy(update={"changes": ()}))
-    assert isinstance(check, TrajectoryCheck)
-    return grade_trajectory(check, conversation.evidence)
+    """The outcome of a check that a rule may hold. Raises TimeoutError where its pattern cannot finish."""
+    with_no_files = conversation.evidence.model_copy(update={"changes": ()})
+    outcome = check.evaluate(CheckContext(evidence=with_no_files))
+    assert isinstance(outcome, CheckOutcome), "a check that is allowed in audits is not async"
+    return outcome
 
 
 def _picked(selectors: Sequence[Selector], conversation: Conversation) -> bool:

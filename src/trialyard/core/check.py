@@ -4,7 +4,7 @@ A kind of check is one subclass, registered under the entry-point group `trialya
 """
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar, cast
 
@@ -48,22 +48,22 @@ Judge = Callable[[str, Evidence, Mapping[str, str]], Awaitable[CheckOutcome]]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TaskFacts:
-    """What a check may know of its task."""
+    """What a check may know of its task. An audit's conversations have no task, and get the defaults."""
 
-    id: str
-    tool_seconds: float
+    id: str = ""
+    tool_seconds: float = 60
     """The task's limit for one tool call, which is also the default for a hidden command."""
-    environment: Environment
-    outside: ExternalStateSpec | None
-    databases: frozenset[str]
+    environment: Environment = field(default_factory=Environment)
+    outside: ExternalStateSpec | None = None
+    databases: frozenset[str] = frozenset()
     """The SQLite files that its `setup` builds."""
-    has_verifier: bool
+    has_verifier: bool = False
     """Its source runs a verifier of its own during the attempt."""
-    hidden_folder: Path | None
+    hidden_folder: Path | None = None
     """Where its `checks/` files are."""
-    asked: str
+    asked: str = ""
     """Its instruction, its user's words, its right scripts and its tools: all that shows what the agent is to make."""
-    deciding_checks: tuple["Check", ...]
+    deciding_checks: tuple["Check", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class CheckContext:
     """All that a check decides on."""
 
     evidence: Evidence
-    task: TaskFacts
+    task: TaskFacts = field(default_factory=TaskFacts)
     section: str = "outcome"
     after: Sequence[Observation] = ()
     """One observation for each of the check's `after` probes, in their order. Under `initial`, they are of the start."""
@@ -88,7 +88,7 @@ class CheckContext:
 
 
 class Check(InputModel):
-    """One assertion over evidence. A subclass's fields are its keys in a task file, and one of them is named `kind`'s.
+    """One assertion over evidence. A subclass's fields are its keys in a task file, and one has the name in `kind`.
 
     Only `kind`, `traits` and `evaluate` must be given. Never rename a field or change a default: stored verdicts are
     matched to their checks by a hash of both.
@@ -181,7 +181,7 @@ def _class_of(kind: str) -> type[Check]:
 
 
 def _keys_of(kind: str) -> set[str]:
-    return {field.alias or name for name, field in _class_of(kind).model_fields.items()}
+    return {info.alias or name for name, info in _class_of(kind).model_fields.items()}
 
 
 def _kinds_named(keys: Collection[str]) -> list[str]:

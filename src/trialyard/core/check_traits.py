@@ -38,6 +38,8 @@ class CheckTraits:
     allowed_in_initial: bool = False
     allowed_in_audits: bool = False
     """An audit's rule may hold it: it needs only a conversation, and its `evaluate` is not async."""
+    refusal_in_audits: str = ""
+    """Where an audit's rule may not hold it, why not and what to use instead."""
     uses_hidden_files: bool = False
     """A regrade evaluates it again once the task's `checks/` folder has changed."""
     reads_answer: bool = False

@@ -6,8 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
 
 from trialyard.core.base import AnyCase, InputModel, Many, RelativePath
-from trialyard.core.checks import Check
-from trialyard.core.checks.answer import JudgeCheck
+from trialyard.core.check import AnyCheck, Check
 from trialyard.core.environment import Environment, ExternalStateSpec, User
 from trialyard.core.stored import Stored
 from trialyard.core.task_source import SourceSpec, SourceTraits
@@ -83,11 +82,11 @@ class Task(InputModel):
     """Path patterns of the snapshot that look like answers to `validate`, and that the agent is meant to see."""
     protected: Many[RelativePath] = ()
     """Path patterns that are put back as the snapshot had them before hidden commands run."""
-    initial: Many[Check] = ()
-    outcome: Many[Check] = ()
-    constraints: Many[Check] = ()
-    trajectory: Many[Check] = ()
-    quality: Many[Check] = ()
+    initial: Many[AnyCheck] = ()
+    outcome: Many[AnyCheck] = ()
+    constraints: Many[AnyCheck] = ()
+    trajectory: Many[AnyCheck] = ()
+    quality: Many[AnyCheck] = ()
 
     @property
     def source_spec(self) -> SourceSpec | None:
@@ -116,7 +115,7 @@ class Task(InputModel):
         if not (self.outcome or self.constraints or self.trajectory):
             raise ValueError("a task needs at least one check under outcome, constraints or trajectory")
         deciding = (*self.outcome, *self.constraints, *self.trajectory)
-        if all(isinstance(check, JudgeCheck) and check.optional for check in deciding):
+        if all(check.is_left_out(has_judge=False) for check in deciding):
             raise ValueError("a task needs a check that is not `optional`, or a run with no judge could not grade it")
         names = [name for _, name, _ in self.checks()]
         if len(set(names)) < len(names):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from trialyard.core.base import nearest
-from trialyard.core.checks.match import Match
+from trialyard.core.match import Match
 from trialyard.core.errors import InputError
 from trialyard.loaders.cells import cell_argument, cell_data, cell_value, refuse_decimal_comma
 from trialyard.loaders.quoting import QUOTING

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from trialyard.core.base import Format, StoredModel
-from trialyard.core.grade import FailureType
+from trialyard.core.check_traits import FailureType
 from trialyard.core.progress import Avoided
 from trialyard.core.reviews import HumanSummary
 from trialyard.core.stops import Blame, Stop

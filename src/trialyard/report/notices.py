@@ -10,7 +10,6 @@ from trialyard.core.plan import Plan
 from trialyard.core.reviews import FailureGroups
 from trialyard.core.stops import Stop, Verdict
 from trialyard.core.text import brief, counted, listed
-from trialyard.graders.optional import is_left_out
 from trialyard.report.models import Loss, Notice
 from trialyard.report.scores import VerdictCounts, is_scripted
 from trialyard.report.shared_errors import cut_replies, shared_errors
@@ -83,7 +82,7 @@ def _prose_unchecked(plan: Plan) -> Iterator[Notice]:
     tasks = [
         task.id
         for task in plan.tasks
-        if task.content and any(is_left_out(check, has_judge=has_judge) for _, _, check in task.content.task.checks())
+        if task.content and any(check.is_left_out(has_judge=has_judge) for _, _, check in task.content.task.checks())
     ]
     if tasks:
         text = (

@@ -10,9 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from trialyard.core import text
-from trialyard.core.checks.answer import BUILT_IN_CRITERIA
+from trialyard.core.check import BUILT_IN_CRITERIA
 from trialyard.core.masking import printable
-from trialyard.core.reviews import OBSERVED_KINDS
 from trialyard.report import headlines
 from trialyard.viewer import evidence, figures
 
@@ -50,5 +49,4 @@ def _environment() -> Environment:
 def render(template: str, link: Link, **values: object) -> str:
     """One page."""
     known = {"headlines": headlines, "figures": figures, "limits": evidence, "criteria": BUILT_IN_CRITERIA}
-    values |= {"observed_kinds": OBSERVED_KINDS}
     return _environment().get_template(f"{template}.html").render(known | values, link=link)

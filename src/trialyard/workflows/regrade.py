@@ -21,7 +21,7 @@ from trialyard.core.record import Record
 from trialyard.core.regrades import Move, Regrade
 from trialyard.core.stops import Stopped
 from trialyard.graders import regrade as regrading
-from trialyard.graders.outcome import some
+from trialyard.core.excerpts import join_findings
 from trialyard.llm.types import Request, TextMessage
 from trialyard.runner.resources import RunResources
 from trialyard.runner.restore import restore_sandbox
@@ -86,9 +86,9 @@ def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]
     found = {task.folder: _content(task) for task in on_disk} | {task.id: _content(task) for task in on_disk}
     absent = [task.id for task in last.tasks if task.id not in found]
     if suites and len(absent) == len(last.tasks):
-        raise InputError(f"{', '.join(map(str, suites))} holds no task of run '{run.id}', which has {some(absent)}")
+        raise InputError(f"{', '.join(map(str, suites))} holds no task of run '{run.id}', which has {join_findings(absent)}")
     if absent:
-        notes.append(f"these tasks were not found, and keep their checks: {some(absent)}")
+        notes.append(f"these tasks were not found, and keep their checks: {join_findings(absent)}")
     tasks: list[PlannedTask] = []
     unapplied: list[str] = []
     for task in last.tasks:
@@ -98,7 +98,7 @@ def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]
             task = task.model_copy(update={"content": regrading.with_checks_of(_content(task), edited)})
         tasks.append(task)
     if unapplied:
-        notes.append(f"only a new run can apply these edits: {some(unapplied)}")
+        notes.append(f"only a new run can apply these edits: {join_findings(unapplied)}")
     return tasks
 
 

@@ -15,7 +15,7 @@ from trialyard.core.plan import PlannedAgent, PlannedTask
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Verdict
-from trialyard.graders.outcome import excerpt
+from trialyard.core.excerpts import excerpt
 from trialyard.loaders.agent_file import read_agent_file
 from trialyard.store.archives import pack, put_archive
 from trialyard.store.blobs import Blobs, open_blobs

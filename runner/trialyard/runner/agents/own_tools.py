@@ -3,12 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from trialyard.core.checks import TrajectoryCheck
-from trialyard.core.checks.trajectory import OnlyCheck
 from trialyard.core.evidence import ToolCall
 from trialyard.core.task import Task
 from trialyard.graders.matching import named
-from trialyard.graders.trajectory import tools_named
 from trialyard.runner.episode import Episode
 from trialyard.runner.span_receiver import MAX_SPANS
 from trialyard.traces.genai import is_about_an_agent, read_spans
@@ -17,10 +14,7 @@ from trialyard.traces.otlp import Span
 
 def foreign_tools(task: Task, offered: Collection[str]) -> list[str]:
     """The names and patterns by which a task speaks of tools that it does not offer, and so of the agent's own."""
-    checks = [check for _, _, check in task.checks() if isinstance(check, TrajectoryCheck)]
-    patterns = [pattern for check in checks for pattern in tools_named(check)]
-    if any(isinstance(check, OnlyCheck) for check in checks):
-        patterns.append("*")
+    patterns = [pattern for _, _, check in task.checks() for pattern in check.tools_watched()]
     unoffered = [pattern for pattern in patterns if not any(named(tool, [pattern]) for tool in offered)]
     return [*task.agent_tools, *unoffered]
 

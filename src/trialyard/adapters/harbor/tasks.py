@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from trialyard.adapters.harbor.config import HarborStep, TaskToml
 from trialyard.adapters.harbor.spec import HarborSpec, Stage
-from trialyard.core.checks.state import RewardCheck
+from trialyard.adapters.harbor.reward import RewardCheck
 from trialyard.core.environment import Environment, McpServer, Resource
 from trialyard.core.task import Limits, Script, ScriptStep, Task
 from trialyard.loaders.task_source import TaskFiles

@@ -10,7 +10,7 @@ from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict, worst
 from trialyard.core.text import counted, listed
-from trialyard.graders.outcome import excerpt
+from trialyard.core.excerpts import excerpt
 from trialyard.report.statistics import fisher
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run

@@ -111,7 +111,7 @@ def _labelled(text: str) -> "tuple[str, Label]":
 
 def _walk(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: bool) -> None:
     from trialyard.cli.output.reviews import print_case, print_outcome
-    from trialyard.core.checks.answer import BUILT_IN_CRITERIA
+    from trialyard.core.check import BUILT_IN_CRITERIA
 
     stored = 0
     try:

@@ -6,9 +6,9 @@ from textwrap import indent
 from trialyard.core.evidence import Message
 from trialyard.core.masking import printable
 from trialyard.core.regrades import Regrade
-from trialyard.core.reviews import OBSERVED_KINDS, Calibration, HumanSummary, Review, ReviewCase
+from trialyard.core.reviews import Calibration, HumanSummary, Review, ReviewCase
 from trialyard.graders.matching import as_text
-from trialyard.graders.outcome import excerpt
+from trialyard.core.excerpts import excerpt
 
 SHOWN_CHARS = 6000
 SHOWN_FILES = 20
@@ -44,7 +44,7 @@ def print_case(case: ReviewCase, position: str) -> None:
         print(f"and {len(changes) - SHOWN_FILES:,} more changed files")
     for check in case.grade.checks:
         if check.section != "initial":
-            found = f"\nfound: {check.found}" if check.kind in OBSERVED_KINDS else ""
+            found = f"\nfound: {check.found}" if check.grounds == "observation" else ""
             _part(f"{check.section} check {check.name}", f"expected: {check.expected}{found}")
     print()
 

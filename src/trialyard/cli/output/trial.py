@@ -10,7 +10,7 @@ from trialyard.core.masking import printable
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict
 from trialyard.core.text import counted
-from trialyard.graders.outcome import excerpt
+from trialyard.core.excerpts import excerpt
 from trialyard.workflows.results import TrialView
 
 SHOWN_CHARS = 1500

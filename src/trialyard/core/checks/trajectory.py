@@ -2,6 +2,4 @@
 
 from typing import Any
 
-from trialyard.graders.checks.calls import OnlyCheck as OnlyCheck
-
 ApprovedCheck = Any
