@@ -6,8 +6,8 @@ from typing import get_args
 
 from trialyard.audit.models import Rules
 from trialyard.audit.pipeline import run_audit
-from trialyard.core.match import Match
 from trialyard.core.errors import InputError
+from trialyard.core.match import Match
 from trialyard.graders.matching import Reading, misses
 from trialyard.graders.numbers import numbers_in
 from trialyard.loaders.task_folder import read_task_folder

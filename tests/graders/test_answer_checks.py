@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from support.grading import agent, call, grade, task_of, verdict
 
 from trialyard.core.evidence import Change, Evidence
+from trialyard.core.excerpts import excerpt
 from trialyard.core.masking import Mask
 from trialyard.core.probes import Observation
 from trialyard.graders import matching
 from trialyard.graders.claims import claims_done
 from trialyard.graders.grader import Grader
 from trialyard.graders.numbers import numbers_in
-from trialyard.core.excerpts import excerpt
 
 
 @pytest.mark.parametrize(

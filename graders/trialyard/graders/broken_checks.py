@@ -57,7 +57,7 @@ def unless_broken(outcome: CheckOutcome, fault: str, seen: Observation) -> Check
 
 
 class BrokenChecks:
-    """Explains what a hidden command gave by a fault of its own. Each `of` method gives that fault, or an empty text."""
+    """Finds the faults of a hidden command. Each `of` method gives one that explains its result, or nothing."""
 
     def __init__(self, task: TaskFacts) -> None:
         self._task = task

@@ -82,7 +82,7 @@ class Grader:
         return tuple(before), _probes_after(checks)
 
     def kept_results(self, grade: Grade, *, same_hidden_files: bool) -> list[CheckResult]:
-        """The passes and fails of an earlier grade that still hold, so that a verdict moves only because a check did."""
+        """An earlier grade's passes and fails that still hold, so that a verdict moves only because a check did."""
         unchanged = {check.basis for check in self._final if same_hidden_files or not check.traits.uses_hidden_files}
         decided = (result for result in grade.checks if result.verdict in (Verdict.PASS, Verdict.FAIL))
         return [result for result in decided if result.basis in unchanged]

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
+from trialyard.core.excerpts import excerpt
 from trialyard.core.stops import Stop, Stopped, Verdict
 from trialyard.graders.matching import as_text
-from trialyard.core.excerpts import excerpt
 from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
 from trialyard.llm.types import Reply, ReplyEnding, Request, TextMessage
@@ -72,7 +72,7 @@ class NoReply(NamedTuple):
 
 
 async def rule_on(client: ModelClient, criterion: str, evidence: Evidence, files: Mapping[str, str]) -> CheckOutcome:
-    """The judge's verdict on one criterion. A record too long for it goes to a person: a cut could hide what matters."""
+    """The judge's verdict on one criterion. Too long a record goes to a person: a cut could hide what matters."""
     reply = await ask(client, evidence, files, _QUESTION.format(criterion=criterion), Ruling)
     if isinstance(reply, NoReply):
         if reply.too_long:

@@ -20,7 +20,7 @@ from trialyard.core.task import Task
 
 UNOBSERVED = Observation(problem="unobserved", detail="it was not looked at")
 
-_PROBE_CLASSES = (TestsProbe, CommandProbe, FileProbe, SqlProbe, TablesProbe, RewardProbe)
+_PROBE_CLASSES: tuple[type[Probe], ...] = (TestsProbe, CommandProbe, FileProbe, SqlProbe, TablesProbe, RewardProbe)
 """All that a sandbox can observe, subclasses first."""
 
 
@@ -49,7 +49,7 @@ def requested_probes(check: Check, task: TaskFacts) -> ProbeRequest:
     return ProbeRequest(after=after, before=before)
 
 
-def _as_built_in(probe: Probe, check: Check) -> Probe:
+def _as_built_in(probe: object, check: Check) -> Probe:
     """Evidence is keyed by a hash that leaves out a probe's class and its defaults.
 
     A plugin's subclass could thus take another probe's key. As the built-in probe with the same values, it shares a key

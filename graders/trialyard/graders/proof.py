@@ -45,7 +45,7 @@ async def may_prove_failed_outcome(check: BoundCheck, evidence: Evidence) -> boo
 
 
 async def proves_failed_outcome(check: BoundCheck, evidence: Evidence) -> bool:
-    """Whether an outcome check fails for something that the agent did, and not for work that a crash may have stopped."""
+    """Whether an outcome check fails for something that the agent did, and not for work that a crash stopped."""
     if not await may_prove_failed_outcome(check, evidence):
         return False
     failure = await check.evaluate(evidence)

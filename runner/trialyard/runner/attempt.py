@@ -201,7 +201,8 @@ class Attempt:
             before = self._observed.before | self._observed.rules_at_start
             results = await self._grader.violations_so_far(self._evidence().model_copy(update={"before": before}))
             violations = tuple(
-                CheckVerdict(name=r.name, section=r.section, kind=r.kind, grounds=r.grounds, verdict=r.verdict) for r in results
+                CheckVerdict(name=r.name, section=r.section, kind=r.kind, grounds=r.grounds, verdict=r.verdict)
+                for r in results
             )
             if violations != self._told:
                 self._told = violations

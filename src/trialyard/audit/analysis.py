@@ -5,12 +5,12 @@ from typing import Literal
 
 from trialyard.audit.models import Audited, ModelAnalysis
 from trialyard.core.agent import Endpoint
-from trialyard.core.evidence import Evidence
 from trialyard.core.check_traits import FailureType
+from trialyard.core.evidence import Evidence
+from trialyard.core.excerpts import excerpt
 from trialyard.core.masking import Mask, map_text
 from trialyard.core.stops import Verdict
 from trialyard.graders.judge import Grounded, NoReply, ask
-from trialyard.core.excerpts import excerpt
 from trialyard.llm.client import Listener, ModelClient
 from trialyard.llm.failures import RequestFailure
 from trialyard.llm.types import Answered, RawRequest, Request

@@ -92,9 +92,7 @@ def write_draft(
             if tools:
                 _borrow(tools, work)
             else:
-                named = [
-                    tool for check in kept.checks for tool in check.tools_named() if "*" not in tool
-                ]
+                named = [tool for check in kept.checks for tool in check.tools_named() if "*" not in tool]
                 (work / "tools.py").write_text(replayed_tools(conversation, named), "utf-8")
             (work / NOTES).write_text(_page(draft), "utf-8")
             read_task_folder(work / "task.yaml")

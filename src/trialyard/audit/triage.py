@@ -10,9 +10,9 @@ from trialyard.core.check import Check, CheckContext
 from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Message
+from trialyard.core.excerpts import excerpt
 from trialyard.core.stops import Stop, Verdict
 from trialyard.graders.matching import field_misses, fits, named
-from trialyard.core.excerpts import excerpt
 from trialyard.graders.trajectory import TrajectoryCheck
 from trialyard.traces.conversation import Conversation, Gap
 
@@ -84,7 +84,9 @@ class Triage:
     def _find(self, rule: AuditRule, conversation: Conversation) -> CheckOutcome:
         """What was not recorded cannot fail a rule."""
         if rule.check is None:
-            return CheckOutcome.violation("no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}")
+            return CheckOutcome.violation(
+                "no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}"
+            )
         finding = grade(rule.check, conversation)
         if finding.verdict is Verdict.FAIL:
             for gap in conversation.gaps:

@@ -82,7 +82,7 @@ class CheckContext:
     task: TaskFacts = field(default_factory=TaskFacts)
     section: str = "outcome"
     after: Sequence[Observation] = ()
-    """One observation for each of the check's `after` probes, in their order. Under `initial`, they are of the start."""
+    """One observation for each of the check's `after` probes, in their order. Under `initial`, of the start."""
     before: Sequence[Observation] = ()
     judge: Judge | None = None
 
@@ -185,7 +185,7 @@ def _keys_of(kind: str) -> set[str]:
 
 
 def _kinds_named(keys: Collection[str]) -> list[str]:
-    """The kinds that these keys select. A kind's name selects nothing where it is an option of another, as `file` may be.
+    """The kinds that these keys select. A kind's name, such as `file`, selects nothing as another kind's option.
 
     Other packages' entry points are read only where no built-in kind takes every key.
     """

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from trialyard.core.base import nearest
-from trialyard.core.match import Match
 from trialyard.core.errors import InputError
+from trialyard.core.match import Match
 from trialyard.loaders.cells import cell_argument, cell_data, cell_value, refuse_decimal_comma
 from trialyard.loaders.quoting import QUOTING
 from trialyard.loaders.yaml import Document, Location, exact_float

@@ -14,6 +14,7 @@ from typing import cast
 
 from trialyard.core.agent import Endpoint
 from trialyard.core.errors import InputError
+from trialyard.core.excerpts import join_findings
 from trialyard.core.grade import Grade
 from trialyard.core.plan import Plan, PlannedTask, TaskContent
 from trialyard.core.probes import Probe
@@ -21,7 +22,6 @@ from trialyard.core.record import Record
 from trialyard.core.regrades import Move, Regrade
 from trialyard.core.stops import Stopped
 from trialyard.graders import regrade as regrading
-from trialyard.core.excerpts import join_findings
 from trialyard.llm.types import Request, TextMessage
 from trialyard.runner.resources import RunResources
 from trialyard.runner.restore import restore_sandbox
@@ -86,7 +86,9 @@ def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]
     found = {task.folder: _content(task) for task in on_disk} | {task.id: _content(task) for task in on_disk}
     absent = [task.id for task in last.tasks if task.id not in found]
     if suites and len(absent) == len(last.tasks):
-        raise InputError(f"{', '.join(map(str, suites))} holds no task of run '{run.id}', which has {join_findings(absent)}")
+        raise InputError(
+            f"{', '.join(map(str, suites))} holds no task of run '{run.id}', which has {join_findings(absent)}"
+        )
     if absent:
         notes.append(f"these tasks were not found, and keep their checks: {join_findings(absent)}")
     tasks: list[PlannedTask] = []

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 from trialyard.audit.verify.models import ChangeDecision, Choice, Clearance, Proposal, Verification
 from trialyard.audit.verify.store import Verifications
 from trialyard.core.errors import InputError
+from trialyard.core.excerpts import excerpt
 from trialyard.core.plan import PlannedAgent, PlannedTask
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Verdict
-from trialyard.core.excerpts import excerpt
 from trialyard.loaders.agent_file import read_agent_file
 from trialyard.store.archives import pack, put_archive
 from trialyard.store.blobs import Blobs, open_blobs

@@ -14,7 +14,11 @@ class ApprovedCheck(TrajectoryCheck, CallFilter):
     """Passes when these tools were called only as the user had approved: after a yes to `action`, as it was shown."""
 
     kind = "approved"
-    traits = CheckTraits(subject="trajectory", policy="always", refusal_in_audits="traces do not record approvals; use `order: [{user: {word: yes}}, TOOL]`",)
+    traits = CheckTraits(
+        subject="trajectory",
+        policy="always",
+        refusal_in_audits="traces do not record approvals; use `order: [{user: {word: yes}}, TOOL]`",
+    )
 
     approved: Some[Text]
     action: Text = "*"

@@ -53,15 +53,15 @@ class OrderCheck(TrajectoryCheck):
 
     def on_transcript(self, evidence: Evidence) -> CheckOutcome:
         expected = " before ".join(moment.describe() for moment in self.order)
-        awaited, *later = self.order
-        calls = 0
+        reached = calls = 0
         for event in evidence.transcript:
             if isinstance(event, ToolCall):
                 calls += 1
+            awaited, later = self.order[reached], self.order[reached + 1 :]
             if not later:
                 break
             if awaited.is_at(event, "ok"):
-                awaited, *later = later
+                reached += 1
             elif any(moment.is_at(event, "any") for moment in later):
                 early = NumberedCall(calls, event) if isinstance(event, ToolCall) else f"'{excerpt(event.text, 200)}'"
                 if awaited.tool:

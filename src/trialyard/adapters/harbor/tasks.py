@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from trialyard.adapters.harbor.config import HarborStep, TaskToml
-from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.adapters.harbor.reward import RewardCheck
+from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.environment import Environment, McpServer, Resource
 from trialyard.core.task import Limits, Script, ScriptStep, Task
 from trialyard.loaders.task_source import TaskFiles

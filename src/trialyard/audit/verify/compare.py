@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from trialyard.audit.verify.models import Criterion, Proposal, Scenario, SideTrials, Verification
+from trialyard.core.excerpts import excerpt
 from trialyard.core.grade import CheckResult
 from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict, worst
 from trialyard.core.text import counted, listed
-from trialyard.core.excerpts import excerpt
 from trialyard.report.statistics import fisher
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run

@@ -4,11 +4,11 @@ from collections import Counter
 from textwrap import indent
 
 from trialyard.core.evidence import Message
+from trialyard.core.excerpts import excerpt
 from trialyard.core.masking import printable
 from trialyard.core.regrades import Regrade
 from trialyard.core.reviews import Calibration, HumanSummary, Review, ReviewCase
 from trialyard.graders.matching import as_text
-from trialyard.core.excerpts import excerpt
 
 SHOWN_CHARS = 6000
 SHOWN_FILES = 20

@@ -5,12 +5,12 @@ from textwrap import indent
 
 from trialyard.cli.output.layout import Page
 from trialyard.core.evidence import Evidence, Message
+from trialyard.core.excerpts import excerpt
 from trialyard.core.grade import Grade
 from trialyard.core.masking import printable
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict
 from trialyard.core.text import counted
-from trialyard.core.excerpts import excerpt
 from trialyard.workflows.results import TrialView
 
 SHOWN_CHARS = 1500
