@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 import weakref
 from contextlib import suppress
@@ -43,7 +44,13 @@ def make_scratch() -> Path:
 
 def remove_scratch(folder: Path) -> None:
     """Deletes a folder, and the root if that leaves it empty."""
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.path.isdir(folder) and not os.path.islink(folder):
+        # An agent has locked folders in it, or nested them deeper than Python goes. These programs go to any depth.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            with suppress(OSError):
+                subprocess.run([*command, folder], stderr=subprocess.DEVNULL, check=False)
     if folder.parent.name == _ROOT_NAME:
         with suppress(OSError):
             folder.parent.rmdir()

@@ -12,6 +12,9 @@ from contextlib import suppress
 
 from .wire import FRAME_BYTES, GuestError
 
+_LONGEST_PATH_BYTES = 512
+"""Well short of the longest path that a system call takes, which folders can be nested past."""
+
 
 def walk(root: str, *, unlock: bool = False) -> Iterator[tuple[str, os.stat_result]]:
     """Each path below `root`, relative to it, parents first. With `unlock`, folders are made readable on the way."""
@@ -30,16 +33,40 @@ def walk(root: str, *, unlock: bool = False) -> Iterator[tuple[str, os.stat_resu
 
 
 def remove(path: str) -> None:
-    """Deletes whatever is there, and follows no link."""
+    """Deletes whatever is there, however deep, and follows no link."""
     with suppress(OSError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
-            return os.unlink(path)
+            os.unlink(path)
+            return
         os.chmod(path, 0o700)
-        for name, status in reversed(list(walk(path, unlock=True))):
+        pending = [path]
+        emptied: list[str] = []
+        while pending:
+            folder = pending.pop()
+            emptied.append(folder)
             with suppress(OSError):
-                (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(os.path.join(path, name))
-        os.rmdir(path)
-    return None
+                pending.extend(_remove_files(folder, path))
+        for folder in reversed(emptied):
+            with suppress(OSError):
+                os.rmdir(folder)
+
+
+def _remove_files(folder: str, root: str) -> list[str]:
+    """Deletes all in a folder but its folders, and returns those. One whose path grows long moves up into `root`."""
+    folders: list[str] = []
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        with suppress(OSError):
+            if not stat.S_ISDIR(os.lstat(path).st_mode):
+                os.unlink(path)
+                continue
+            os.chmod(path, 0o700)
+            if len(os.fsencode(path)) - len(os.fsencode(root)) > _LONGEST_PATH_BYTES:
+                nearer = os.path.join(root, os.urandom(12).hex())
+                os.rename(path, nearer)
+                path = nearer
+            folders.append(path)
+    return folders
 
 
 def ensure_folder(path: str) -> None:
@@ -57,7 +84,7 @@ def is_inside(root: str, path: str) -> bool:
 
 
 def digest(path: str) -> str:
-    """SHA-256, in hex."""
+    """A file's SHA-256, in hex."""
     total = hashlib.sha256()
     with open(path, "rb") as file:
         while chunk := file.read(FRAME_BYTES):

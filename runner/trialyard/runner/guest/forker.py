@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from contextlib import suppress
 
 from . import hiding
@@ -21,7 +22,7 @@ _HASH_BYTES = 64
 
 
 def main() -> None:
-    """Each request on standard input is a token's hash, with a listening socket and a lifeline attached.
+    """Forks a sandbox for each request on standard input: a token's hash, with a listener and a lifeline attached.
 
     The arguments are this process's own folder, which has a `view.json` for `hiding`, and the folder that holds all
     such folders. A sandbox sees nothing of the second but itself.
@@ -33,10 +34,14 @@ def main() -> None:
     roots: dict[int, str] = {}
     serving = True
     while serving or roots:
-        if select.select([requests] if serving else [], [], [], 0.5 if serving else 0.01)[0]:
+        if not serving:
+            time.sleep(0.01)
+        elif requests in select.select([requests], [], [], 0.5)[0]:
             token_hash, attached, _, _ = requests.recvmsg(_HASH_BYTES, socket.CMSG_SPACE(8))
-            if serving := bool(token_hash):
-                listener, lifeline = (socket.socket(fileno=file) for file in array.array("i", attached[0][2]))
+            serving = bool(token_hash)
+            if serving:
+                ((_, _, descriptors),) = attached
+                listener, lifeline = (socket.socket(fileno=file) for file in array.array("i", descriptors))
                 root = tempfile.mkdtemp(prefix="", dir=scratch)
                 with listener, lifeline:
                     pid = os.fork()
@@ -63,7 +68,7 @@ def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.sock
         listener.set_inheritable(False)
         lifeline.set_inheritable(False)
         listener.setblocking(True)
-        GuestServer(GuestVerbs(root, dict(os.environ), in_pod=False), token_hash).start(listener)
+        GuestServer(GuestVerbs(root, dict(os.environ), in_container=False), token_hash).start(listener)
         with suppress(OSError):
             lifeline.recv(1)
         kill_descendants()
@@ -75,8 +80,10 @@ def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.sock
 
 def _clear_up(roots: dict[int, str]) -> None:
     with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-            pid, status = ended
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+            if not pid:
+                return
             if os.WIFSTOPPED(status):
                 os.kill(pid, signal.SIGKILL)
             elif root := roots.pop(pid, None):

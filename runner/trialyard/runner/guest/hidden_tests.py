@@ -17,10 +17,10 @@ WHOLE_RUN = "(the test run)"
 
 
 class Verbs:
-    """Loaded for tasks that have a `tests` check."""
+    """The verb of a `tests` check."""
 
-    def __init__(self, box: GuestVerbs) -> None:
-        self._box = box
+    def __init__(self, base: GuestVerbs) -> None:
+        self._base = base
 
     def hidden_tests(self, runner: str, command: str, tests: list[str], seconds: float) -> dict[str, Any]:
         """The fields of an Observation whose table has each test's name, result and detail.
@@ -30,14 +30,14 @@ class Verbs:
         import tempfile
 
         key = os.urandom(32)
-        folder = tempfile.mkdtemp(dir=self._box.hidden_folder)
+        folder = tempfile.mkdtemp(dir=self._base.hidden_folder)
         script, order, report = (os.path.join(folder, name) for name in ("runner.py", "order.json", "report"))
         with open(script, "x", encoding="utf-8") as file:
             file.write(runner)
         with open(order, "x") as file:
             json.dump({"key": key.hex(), "report": report, "tests": tests}, file)
         try:
-            seen = self._box.hidden_command(f"{command} -I -B {shlex.quote(script)} {shlex.quote(order)}", seconds)
+            seen = self._base.hidden_command(f"{command} -I -B {shlex.quote(script)} {shlex.quote(order)}", seconds)
             events = _signed_events(report, key)
         finally:
             files.remove(folder)

@@ -48,7 +48,7 @@ def enter_namespace() -> None:
 
 
 def hide(hidden: list[str], kept: list[str]) -> None:
-    """Makes each of `hidden` an empty folder, but for any of `kept` inside it. Paths are absolute and have no links."""
+    """Makes each of `hidden` an empty folder or file, but for `kept` folders in it. Paths are absolute, with no links."""
     covered = set(hidden)
     inside = [path for path in kept if path not in covered and _is_below(path, covered) and os.path.isdir(path)]
     handles = {path: os.open(path, os.O_PATH) for path in inside}
@@ -59,6 +59,8 @@ def hide(hidden: list[str], kept: list[str]) -> None:
             os.close(handles[path])
         elif os.path.isdir(path):
             _cover(path)
+        elif os.path.isfile(path):
+            _mount(os.devnull, path, "", _BIND)
 
 
 def give_up_powers() -> None:
@@ -70,7 +72,7 @@ def give_up_powers() -> None:
 
 
 def take_view(file: str) -> bool:
-    """Hides the folders that a JSON file lists as `hidden`, but for those `kept`. False where that is not allowed."""
+    """Hides the paths that a JSON file lists as `hidden`, but for those `kept`. False where that is not allowed."""
     if not is_allowed():
         return False
     with open(file) as content:
@@ -103,7 +105,7 @@ def _require(result: int, subject: str) -> None:
 
 
 def main() -> None:
-    """See the module's docstring."""
+    """Runs a command with a view or, with no arguments, says by its status whether hiding is allowed."""
     if len(sys.argv) == 1:
         sys.exit(0 if is_allowed() else 1)
     folder = os.getcwd()

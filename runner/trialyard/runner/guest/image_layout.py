@@ -20,19 +20,19 @@ MAX_ARTIFACTS_BYTES = 16 << 20
 class Verbs:
     """Only ever loaded in a pod."""
 
-    def __init__(self, box: GuestVerbs) -> None:
-        self._box = box
+    def __init__(self, base: GuestVerbs) -> None:
+        self._base = base
         self._image_has_tests = os.path.exists("/tests")
 
     def layout_enter(self, workdir: str | None) -> dict[str, Any]:
         """Changes are tracked in the working folder, unless that is the whole file system."""
-        box = self._box
-        box.folder = os.path.realpath(workdir or box.image_folder)
-        box.workspace = box.workspace if box.folder == "/" else box.folder
-        box.env["HOME"] = box.image_env.get("HOME", "/root")
-        for folder in (box.folder, "/logs/agent", "/logs/verifier", "/logs/artifacts"):
+        base = self._base
+        base.folder = os.path.realpath(workdir or base.image_folder)
+        base.workspace = base.workspace if base.folder == "/" else base.folder
+        base.env["HOME"] = base.image_env.get("HOME", "/root")
+        for folder in (base.folder, "/logs/agent", "/logs/verifier", "/logs/artifacts"):
             os.makedirs(folder, exist_ok=True)
-        return {"folder": box.folder}
+        return {"folder": base.folder}
 
     def layout_clear(self) -> None:
         """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
@@ -40,7 +40,7 @@ class Verbs:
             files.remove(path)
         files.ensure_folder("/logs")
         files.ensure_folder("/logs/verifier")
-        self._box.over = False
+        self._base.is_over = False
 
     def layout_exists(self, path: str) -> dict[str, Any]:
         """Whether there is anything at a path."""
@@ -55,18 +55,18 @@ class Verbs:
 
     def layout_resume(self) -> None:
         """Lets the agent work again."""
-        self._box.over = False
+        self._base.is_over = False
 
     def layout_run(self, command: str, env: dict[str, str], seconds: float) -> dict[str, Any]:
         """Runs one of the task's own commands."""
-        return self._box.run(command, {**self._box.env, **env}, seconds)
+        return self._base.run(command, {**self._base.env, **env}, seconds)
 
     def layout_artifacts(self, wanted: list[dict[str, Any]]) -> dict[str, Any]:
         """The files at or below each source, as changes."""
         found: list[dict[str, Any]] = []
         room = MAX_ARTIFACTS_BYTES
         for artifact in wanted:
-            source = os.path.join(self._box.folder, artifact["source"])
+            source = os.path.join(self._base.folder, artifact["source"])
             for name in [name for name, _ in files.walk(source)] if os.path.isdir(source) else [""]:
                 path = os.path.join(source, name).rstrip("/")
                 excluded = any(fnmatchcase(part, p) for p in artifact["exclude"] for part in (name, *name.split("/")))

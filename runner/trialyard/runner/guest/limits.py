@@ -6,7 +6,8 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -22,17 +23,19 @@ _TICK_SECONDS = 0.2
 _FILES_PER_CALL = 1000
 _FULL_BYTES = 64 << 10
 _NEARLY_FULL_BYTES = 256 << 20
-_NO_ROOM = ("No space left on device", "database or disk is full")
+_ROOM_TICK_SECONDS = 0.001
+_NO_ROOM = ("no space left on device", "database or disk is full")
 
 
 class LimitWatch:
-    """The first breach, as the name of a stop and its cause. Only disk is watched in a local sandbox."""
+    """The watch on one sandbox's limits. Only disk is watched in a local sandbox."""
 
-    def __init__(self, folders: list[str], *, in_pod: bool) -> None:
+    def __init__(self, folders: list[str], *, in_container: bool) -> None:
         self._folders = folders
-        self._in_pod = in_pod
+        self._in_container = in_container
         self._disk_bytes = self._processes = float("inf")
         self._breach: tuple[str, str] | None = None
+        self._was_full = False
 
     def enforce(self, disk_bytes: float, processes: int) -> None:
         """Starts watching."""
@@ -40,23 +43,38 @@ class LimitWatch:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def breach(self) -> tuple[str, str] | None:
-        """What was broken, if anything."""
-        if self._in_pod and not self._breach:
+        """The first limit that was broken, if any, as the name of a stop and its cause."""
+        if self._in_container and not self._breach:
             self._breach = _memory_kill()
         return self._breach
 
-    def check_call(self) -> None:
-        """Looks at what a call left, so that its verdict does not hang on when the watcher next wakes."""
-        self.check_processes()
-        self.check_disk(_FILES_PER_CALL)
+    @contextmanager
+    def agents_call(self) -> Generator[None, None, None]:
+        """Watches one call, and looks at what it left, so that its verdict does not hang on when the watcher wakes."""
+        ended = threading.Event()
+        if _free_bytes(self._folders[0]) < min(_NEARLY_FULL_BYTES, self._disk_bytes):
+            with suppress(RuntimeError):  # the agent has used up the threads
+                threading.Thread(target=self._watch_room, args=(ended,), daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            self.check_processes()
+            self.check_disk(_FILES_PER_CALL)
+
+    def _watch_room(self, ended: threading.Event) -> None:
+        while not ended.wait(_ROOM_TICK_SECONDS):
+            if _free_bytes(self._folders[0]) < _FULL_BYTES:
+                self._was_full = True
+                return
 
     def check_processes(self) -> None:
-        """Kubernetes can set this limit only for all of a node's pods at once."""
-        if self._in_pod and sum(map(str.isdigit, os.listdir("/proc"))) > self._processes:
+        """Counts the processes. Kubernetes can set this limit only for all of a node's pods at once."""
+        if self._in_container and sum(map(str.isdigit, os.listdir("/proc"))) > self._processes:
             self._stop("process_limit", f"the sandbox passed its limit of {self._processes} processes")
 
     def check_disk(self, most_files: int | None = None) -> None:
-        """The kubelet looks only every minute or so, which a short attempt would slip through."""
+        """Measures the files. The kubelet looks only every minute or so, which a short attempt would slip through."""
         if self._breach:  # what is left is being observed, and the commands that do so must not be killed
             return
         if self._used_bytes(most_files) > self._disk_bytes:
@@ -65,15 +83,14 @@ class LimitWatch:
     def check_host_disk(self, result: dict[str, Any]) -> None:
         """Notices, after a verb with this result, that the host has less room than the sandbox was promised.
 
-        A program that runs out of room may delete what it wrote, so its own word counts where little room is left.
+        A program that runs out of room may delete what it wrote, and even succeed. So where little room is left, it
+        also counts that the disk was seen full during the call, or that the program said so.
         """
+        was_full, self._was_full = self._was_full, False
         free_bytes = _free_bytes(self._folders[0])
         if self._breach or free_bytes >= _NEARLY_FULL_BYTES:
             return
-        failed = any(result.get(key) for key in ("exit_code", "error", "bug", "refusal"))
-        words = " ".join(str(result.get(key, "")) for key in ("text", "bug", "refusal"))
-        said_so = failed and any(phrase in words for phrase in _NO_ROOM)
-        if free_bytes >= _FULL_BYTES and not said_so:
+        if not (was_full or free_bytes < _FULL_BYTES or _says_no_room(result)):
             return
         self.check_disk()  # a sandbox that is over its own limit answers for that
         if self._used_bytes() + free_bytes < self._disk_bytes:
@@ -86,7 +103,7 @@ class LimitWatch:
     def _watch(self) -> None:
         disk_due = time.monotonic() + 1
         while True:
-            time.sleep(_TICK_SECONDS if self._in_pod else 1)
+            time.sleep(_TICK_SECONDS if self._in_container else 1)
             self.check_processes()
             if (start := time.monotonic()) > disk_due:
                 self.check_disk()
@@ -99,6 +116,14 @@ class LimitWatch:
                 os.kill(-1, signal.SIGKILL)  # all of the pod at once, which nothing that forks can outrun
         else:
             kill_descendants()
+
+
+def _says_no_room(result: dict[str, Any]) -> bool:
+    """Whether a program's output or a verb's failure says so. The text of a file that was read says nothing."""
+    if not any(key in result for key in ("exit_code", "seconds", "bug", "refusal")):
+        return False
+    words = " ".join(str(result.get(key, "")) for key in ("text", "bug", "refusal")).lower()
+    return any(phrase in words for phrase in _NO_ROOM)
 
 
 def _free_bytes(folder: str) -> float:

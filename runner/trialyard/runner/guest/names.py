@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import unicodedata
 
-# The guest has only the standard library, so this repeats contracts/text.py. A test holds the two together.
+# The guest has only the standard library, so this repeats core/normalise.py. A test holds the two together.
 _SPELLINGS = {
     "-": [*range(0x2010, 0x2016), 0x2043, 0x2212, 0xFE58, 0xFE63],
     " ": [0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000],

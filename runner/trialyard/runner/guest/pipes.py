@@ -4,39 +4,46 @@ from __future__ import annotations
 
 import socket
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from .processes import Child
 from .verbs import GuestVerbs
 from .wire import MAX_REQUEST_BYTES
 
 
-class Verbs:
-    """Each program has a name."""
+class _Pipe(NamedTuple):
+    child: Child
+    channel: socket.socket
+    lines: IO[bytes]
 
-    def __init__(self, box: GuestVerbs) -> None:
-        self._box = box
-        self._open: dict[str, tuple[Child, socket.socket, IO[bytes]]] = {}
+
+class Verbs:
+    """The verbs that start such programs and talk to them. Each program has a name."""
+
+    def __init__(self, base: GuestVerbs) -> None:
+        self._base = base
+        self._pipes: dict[str, _Pipe] = {}
 
     def pipe_open(self, name: str, command: str, env: dict[str, str]) -> None:
-        """Starts one."""
-        box, (ours, theirs) = self._box, socket.socketpair()
+        """Starts a program."""
+        base = self._base
+        ours, theirs = socket.socketpair()
         with theirs:
-            argv = [box.shell_path, "-c", f"exec <&3 >&3 3>&-\n{command}"]
-            child = box.processes.spawn(argv, {**box.env, **env}, box.folder, theirs.fileno())
+            argv = [base.shell_path, "-c", f"exec <&3 >&3 3>&-\n{command}"]
+            child = base.processes.spawn(argv, {**base.env, **env}, base.folder, theirs.fileno())
         child.release()
-        self._open[name] = child, ours, ours.makefile("rb")
+        self._pipes[name] = _Pipe(child, ours, ours.makefile("rb"))
 
     def pipe_write(self, name: str, payload: bytes) -> None:
         """Sends a line. If the program has ended, the next read says so."""
         with suppress(OSError):
-            self._open[name][1].sendall(payload + b"\n")
+            self._pipes[name].channel.sendall(payload + b"\n")
 
     def pipe_read(self, name: str) -> dict[str, Any]:
         """The next line, or how the program ended."""
-        child, _, lines = self._open[name]
+        pipe = self._pipes[name]
         with suppress(OSError):
-            if line := lines.readline(MAX_REQUEST_BYTES):
+            if line := pipe.lines.readline(MAX_REQUEST_BYTES):
                 return {"payload": line}
-        child.ended.wait(1)
-        return {"exit_code": child.exit_code, "text": str(child.output.fields()["text"]).strip()[-500:]}
+        pipe.child.ended.wait(1)
+        return {"exit_code": pipe.child.exit_code, "text": pipe.child.last_words()}

@@ -12,6 +12,9 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from urllib.parse import parse_qs, unquote, urlsplit
 
+_TLS_REQUEST = 80877103
+_LOGGED_IN, _PLAIN, _MD5, _SASL, _SASL_CONTINUE, _SASL_FINAL = 0, 3, 5, 10, 11, 12
+
 
 def _numeric(text: str) -> object:
     """A whole number, a float where one holds the value, and otherwise its digits as text."""
@@ -40,7 +43,7 @@ class ServerError(Exception):
 
 
 class PostgresConnection:
-    """To `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Any `sslmode` but `disable` means TLS, verified."""
+    """A connection to `postgresql://USER:PASSWORD@HOST:PORT/DATABASE`. Any `sslmode` but `disable` is verified TLS."""
 
     def __init__(self, address: str, seconds: float) -> None:
         url = urlsplit(address)
@@ -49,7 +52,7 @@ class PostgresConnection:
         if parse_qs(url.query).get("sslmode", ["disable"]) != ["disable"]:
             import ssl
 
-            self._send(b"", struct.pack("!i", 80877103))
+            self._send(b"", struct.pack("!i", _TLS_REQUEST))
             if self._socket.recv(1) != b"S":
                 raise ServerError("", "the server does not offer TLS")
             self._socket = ssl.create_default_context().wrap_socket(self._socket, server_hostname=url.hostname)
@@ -92,16 +95,16 @@ class PostgresConnection:
     def _log_in(self, user: bytes, password: bytes) -> None:
         first = b"n=,r=" + base64.b64encode(os.urandom(18))
         for method, data in ((body[3], body[4:]) for kind, body in self._replies() if kind == b"R"):
-            if method == 3:
+            if method == _PLAIN:
                 self._send(b"p", password + b"\0")
-            elif method == 5:
+            elif method == _MD5:
                 inner = hashlib.md5(password + user).hexdigest().encode()
                 self._send(b"p", b"md5" + hashlib.md5(inner + data).hexdigest().encode() + b"\0")
-            elif method == 10:
+            elif method == _SASL:
                 self._send(b"p", b"SCRAM-SHA-256\0" + struct.pack("!i", len(first) + 3) + b"n,," + first)
-            elif method == 11:
+            elif method == _SASL_CONTINUE:
                 self._send(b"p", _scram_proof(password, first, data))
-            elif method not in (0, 12):
+            elif method not in (_LOGGED_IN, _SASL_FINAL):
                 raise ServerError("", "the server asks for a way of logging in other than a password")
 
     def _send(self, kind: bytes, body: bytes) -> None:

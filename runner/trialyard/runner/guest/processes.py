@@ -65,7 +65,7 @@ class Child:
         self._wake, self._waker = os.pipe()
 
     def end(self, status: int) -> None:
-        """Told by the reaper."""
+        """Notes the status with which the reaper found it ended."""
         self.exit_code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
         self.ended.set()
         os.close(self._waker)
@@ -74,7 +74,8 @@ class Child:
         """Collects output until the process itself ends, whoever else holds its pipe. False means that it has not."""
         deadline = time.monotonic() + seconds
         while not self.ended.is_set() and (left := deadline - time.monotonic()) > 0:
-            if self._pipe in _readable([self._wake, *([self._pipe] if self._open else [])], min(left, 3600)):
+            watched = [self._wake, self._pipe] if self._open else [self._wake]
+            if self._pipe in _readable(watched, min(left, 3600)):
                 self._read()
         ended = self.ended.is_set()
         for _ in range(17):  # a pipe holds at most 1 MiB, and a background writer could go on for ever
@@ -92,6 +93,15 @@ class Child:
         """Signals its whole process group."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, number)
+
+    def last_words(self) -> str:
+        """The end of its output."""
+        return str(self.output.fields()["text"]).strip()[-500:]
+
+    def with_last_words(self, message: str) -> str:
+        """A message about it, followed by the end of its output if it had any."""
+        words = self.last_words()
+        return f"{message}: {words}" if words else message
 
     def _read(self) -> None:
         if data := os.read(self._pipe, 1 << 16):
@@ -129,7 +139,8 @@ class Processes:
             (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
             *((os.POSIX_SPAWN_DUP2, theirs, n) for n in (1, 2)),
         ]
-        files += [] if channel is None else [(os.POSIX_SPAWN_DUP2, channel, 3)]
+        if channel is not None:
+            files.append((os.POSIX_SPAWN_DUP2, channel, 3))
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         try:
             with self._lock:
@@ -186,8 +197,9 @@ def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
-            if fields[0] != b"Z" or int(fields[17]) > 1:  # a zombie's other threads may be running
-                children.setdefault(int(fields[1]), []).append(int(name))
+            state, parent, threads = fields[0], int(fields[1]), int(fields[17])
+            if state != b"Z" or threads > 1:  # a zombie's other threads may be running
+                children.setdefault(parent, []).append(int(name))
     found: set[int] = set()
     level = [root]
     while level := [pid for parent in level for pid in children.get(parent, ()) if pid not in spared]:

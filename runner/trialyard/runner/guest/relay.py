@@ -21,10 +21,10 @@ _LOOK_SECONDS = 0.1
 
 
 class Verbs:
-    """The address has a secret in its path, since local sandboxes share one loopback."""
+    """The verbs of a harness. The relay's address has a secret in its path, since local sandboxes share one loopback."""
 
-    def __init__(self, box: GuestVerbs) -> None:
-        self._box = box
+    def __init__(self, base: GuestVerbs) -> None:
+        self._base = base
         self._secret = f"/{os.urandom(12).hex()}"
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._events: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
@@ -35,11 +35,11 @@ class Verbs:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def harness_start(self, command: str, env: dict[str, str], urls: dict[str, str]) -> None:
-        """`urls` are variables that get the relay's address and a path."""
-        base = f"http://127.0.0.1:{self._listener.getsockname()[1]}{self._secret}"
-        env = {**self._box.env, **{name: base + path for name, path in urls.items()}, **env}
+        """Starts the harness. `urls` are variables that get the relay's address and a path."""
+        address = f"http://127.0.0.1:{self._listener.getsockname()[1]}{self._secret}"
+        env = {**self._base.env, **{name: address + path for name, path in urls.items()}, **env}
         self._events = queue.SimpleQueue()
-        self._child = self._box.processes.spawn([self._box.shell_path, "-c", command], env, self._box.folder)
+        self._child = self._base.processes.spawn([self._base.shell_path, "-c", command], env, self._base.folder)
         threading.Thread(target=self._wait, args=(self._child, self._events), daemon=True).start()
 
     def harness_next(self) -> dict[str, Any]:
@@ -79,16 +79,17 @@ class Verbs:
             if path.startswith(self._secret):
                 if "expect" in headers:
                     connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+                request = next(self._ids)
                 event = {
-                    "request": next(self._ids),
+                    "request": request,
                     "route": f"{method} {path[len(self._secret) :].partition('?')[0]}",
                     "headers": {name: headers[name] for name in _HEADERS if name in headers},
                     "payload": _body(stream, headers),
                 }
-                answer = self._answers[event["request"]] = queue.SimpleQueue()  # pyright: ignore[reportArgumentType]
+                answer = self._answers[request] = queue.SimpleQueue()
                 self._events.put(event)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                connection.sendall(self._first_part(event["request"], answer, connection) or b"")  # pyright: ignore[reportArgumentType]
+                connection.sendall(self._first_part(request, answer, connection) or b"")
                 for data in iter(answer.get, None):
                     connection.sendall(data)
         self._room.release()

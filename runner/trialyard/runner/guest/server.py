@@ -27,11 +27,11 @@ class _Call:
 
 
 class GuestServer:
-    """Runs each call once, however often it is sent."""
+    """The server of one sandbox. It runs each call once, however often that is sent."""
 
-    def __init__(self, box: GuestVerbs, token_hash: str) -> None:
+    def __init__(self, verbs: GuestVerbs, token_hash: str) -> None:
         self.heard = time.monotonic()
-        self._box = box
+        self._verbs = verbs
         self._token_hash = token_hash
         self._calls: dict[str, _Call] = {}
         self._finished: list[_Call] = []
@@ -67,8 +67,10 @@ class GuestServer:
                 if len(body) < size:
                     return None
                 call = self._call(headers.get(wire.CALL_HEADER, ""), path.rpartition("/")[2], body)
-                done = call.done.wait(wire.POLL_SECONDS)
-                _send(connection, 200 if done else 202, call.reply if done else b"")
+                if call.done.wait(wire.POLL_SECONDS):
+                    _send(connection, 200, call.reply)
+                else:
+                    _send(connection, 202, b"")
 
     def _call(self, call_id: str, verb: str, body: bytes) -> _Call:
         with self._lock:
@@ -82,13 +84,13 @@ class GuestServer:
         try:
             arguments, payload = wire.decode(body)
             given = {**arguments, "payload": payload} if payload else arguments
-            result: dict[str, Any] = getattr(self._box, verb)(**given) or {}
+            result: dict[str, Any] = getattr(self._verbs, verb)(**given) or {}
             payload = result.pop("payload", b"")
         except Exception as error:
             cause = str(error) if isinstance(error, wire.GuestError) else f"{type(error).__name__}: {error}"
             result, payload = {"refusal": cause}, b""
-        self._box.limits.check_host_disk(result)
-        call.reply = wire.encode({**result, "breach": self._box.limits.breach()}, payload)
+        self._verbs.limits.check_host_disk(result)
+        call.reply = wire.encode({**result, "breach": self._verbs.limits.breach()}, payload)
         call.done.set()
         if len(call.reply) > _SMALL_REPLY_BYTES:  # they count against the agent's memory
             with self._lock:
@@ -99,7 +101,9 @@ class GuestServer:
 
 def _send(connection: socket.socket, status: int, body: bytes) -> None:
     head = f"HTTP/1.1 {status} -\r\n{wire.REPLY_HEADER}: {wire.VERSION}\r\nContent-Length: {len(body)}\r\n"
-    head += "Content-Type: application/octet-stream\r\n" + ("Connection: close\r\n" if status >= 400 else "")
+    head += "Content-Type: application/octet-stream\r\n"
+    if status >= 400:
+        head += "Connection: close\r\n"
     connection.sendall(head.encode() + b"\r\n" + body)
 
 
@@ -108,7 +112,7 @@ def serve_pod(root: str, listener: socket.socket, token_hash: str, lease_seconds
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     harden()
     env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
-    server = GuestServer(GuestVerbs(root, env, in_pod=True), token_hash)
+    server = GuestServer(GuestVerbs(root, env, in_container=True), token_hash)
     server.start(listener)
     while (left := server.heard + lease_seconds - time.monotonic()) > 0:
         time.sleep(left)

@@ -40,8 +40,8 @@ def await_ready(name: str, is_ready: Callable[[], bool], seconds: float, child: 
         waited = time.monotonic() - start
         if (child and child.exit_code) or waited > seconds:
             time.sleep(0.05)  # for its last words
-            words = str(child.output.fields()["text"]).strip()[-500:] if child else ""
-            late = f"was not ready in {seconds:g} s (one with `port` must listen on $PORT)"
-            why = f"exited with status {child.exit_code}" if child and child.exit_code else late
-            raise GuestError(f"service '{name}' {why}{': ' if words else ''}{words}")
+            message = f"service '{name}' was not ready in {seconds:g} s (one with `port` must listen on $PORT)"
+            if child and child.exit_code:
+                message = f"service '{name}' exited with status {child.exit_code}"
+            raise GuestError(child.with_last_words(message) if child else message)
         time.sleep(min(0.02 + waited / 10, 0.5))

@@ -8,11 +8,20 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from .files import digest, ensure_folder, remove, walk
 from .wire import FRAME_BYTES
 
 MAX_ARCHIVE_BYTES = 256 << 20
+
+
+class PathChange(NamedTuple):
+    """A path that differs, and how. Its status is the old one where it was deleted."""
+
+    name: str
+    change: str
+    status: os.stat_result
 
 
 class Baseline:
@@ -29,29 +38,29 @@ class Baseline:
                 with open(self._path(name), "rb") as file:
                     self._copies[name] = file.read()
 
-    def changes(self, *, unlock: bool = True) -> list[tuple[str, str, os.stat_result]]:
-        """Each path that differs, how, and its status: the old one where it was deleted."""
+    def changes(self, *, unlock: bool = True) -> list[PathChange]:
+        """Each path that differs, in the order of their names."""
         now = dict(walk(self._root, unlock=unlock))
-        found = [(name, "deleted", old) for name, old in self._status.items() if name not in now]
+        found = [PathChange(name, "deleted", old) for name, old in self._status.items() if name not in now]
         for name, status in now.items():
             old = self._status.get(name)
             if old is None:
-                found.append((name, "added", status))
+                found.append(PathChange(name, "added", status))
             elif stat.S_ISDIR(old.st_mode) != stat.S_ISDIR(status.st_mode):
-                found += [(name, "deleted", old), (name, "added", status)]
+                found += [PathChange(name, "deleted", old), PathChange(name, "added", status)]
             elif _stamp(old) != _stamp(status) and self._identify(name, status) != self._content[name]:
-                found.append((name, "modified", status))
+                found.append(PathChange(name, "modified", status))
             elif old.st_mode != status.st_mode:
-                found.append((name, "mode", status))
-        return sorted(found, key=lambda change: change[0])
+                found.append(PathChange(name, "mode", status))
+        return sorted(found, key=lambda change: change.name)
 
-    def archive(self, changes: list[tuple[str, str, os.stat_result]], most_bytes: int | None) -> Iterator[bytes]:
+    def archive(self, changes: list[PathChange], most_bytes: int | None) -> Iterator[bytes]:
         """What was added or changed, as a tar stream, so that it costs the sandbox neither disk nor memory.
 
         The smallest files go first, and those past the limit are left out.
         """
         room = most_bytes or MAX_ARCHIVE_BYTES
-        for name, change, status in sorted(changes, key=lambda change: file_size(change[2])):
+        for name, change, status in sorted(changes, key=lambda change: file_size(change.status)):
             member = tarfile.TarInfo(shown(name))
             member.mode, member.mtime = stat.S_IMODE(status.st_mode), max(0, int(status.st_mtime))
             if change == "deleted" or file_size(status) > room:
@@ -80,9 +89,11 @@ class Baseline:
         for name, status in self._status.items():
             if self._is_protected(name):
                 parts = name.split("/")
-                for depth in range(1, len(parts) + stat.S_ISDIR(status.st_mode)):
+                for depth in range(1, len(parts)):
                     ensure_folder(self._path("/".join(parts[:depth])))
-                if stat.S_ISLNK(status.st_mode):
+                if stat.S_ISDIR(status.st_mode):
+                    ensure_folder(self._path(name))
+                elif stat.S_ISLNK(status.st_mode):
                     os.symlink(self._content[name], self._path(name))
                 elif name in self._copies:
                     with open(self._path(name), "xb") as file:
@@ -116,11 +127,15 @@ class Baseline:
     def _is_protected(self, name: str) -> bool:
         parts = name.split("/")
         paths = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
-        return any(fnmatchcase(p, pattern) for pattern in self._protected for p in (paths if "/" in pattern else parts))
+        for pattern in self._protected:
+            candidates = paths if "/" in pattern else parts
+            if any(fnmatchcase(candidate, pattern) for candidate in candidates):
+                return True
+        return False
 
 
 def file_size(status: os.stat_result) -> int:
-    """0 for all but a plain file."""
+    """The size of a plain file, and 0 for all else."""
     return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 

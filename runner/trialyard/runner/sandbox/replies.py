@@ -40,6 +40,8 @@ class ToolReply(NamedTuple):
     """Where the tool crashed or its process ended: how."""
     killed: bool = False
     """The tools' process was ended by a signal that no crash sends."""
+    ended: bool = False
+    """The tools' process is gone, until `Sandbox.load_tools` starts another."""
 
 
 class HarnessRequest(NamedTuple):

@@ -117,7 +117,7 @@ class Sandbox:
             raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the files for {into}/ arrived damaged")
 
     async def load_tools(self, source: str) -> list[ToolDescription]:
-        """Starts the task's own tools, and describes each."""
+        """Starts the task's own tools, and describes each. It may be called again once their process has ended."""
         host = guest_source("toolhost")
         reply = await self._client.call("load_tools", host=host, source=source, seconds=LOAD_TOOLS_SECONDS)
         if "bug" in reply:
@@ -150,6 +150,7 @@ class Sandbox:
             decisions=tuple(Decision(**decision) for decision in reply.get("decisions", ())),
             bug=reply.get("bug"),
             killed=reply.get("killed", False),
+            ended=reply.get("ended", False),
         )
 
     async def end(self) -> None:
