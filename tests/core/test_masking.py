@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trialyard.core.evidence import ToolCall
 from trialyard.core.masking import Mask, printable, without_keys
+from trialyard.store.redaction import redacted
 
 SECRETS = ["a.b@example.co.kr", "+82 10-1234-5678", "5500-0000-0000-0004", "9001011234567", "ghp_" + "a" * 30]
 
@@ -141,3 +143,86 @@ def test_a_credential_that_was_cut_and_a_databases_password_are_taken_out():
 def test_an_error_message_loses_its_keys_and_nothing_else():
     message = "task 'rotate-token': checks/a.py of kim@example.com: 'ftp://a?token={}' is not {}"
     assert without_keys(message.format("FAKE0123", f"sk-{LONG}")) == message.format("[secret]", "[key]")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{"name":"DB_PASSWORD","value":"@"}',
+        '{\\"name\\": \\"STRIPE_KEY\\", \\"value\\": \\"@\\"}',
+        "- name: API_TOKEN\n  value: @\n- name: A",
+        "{name: DB_PASSWORD, value: @}",
+        "| password | @ |",
+        "| **API key** | `@` | prod |",
+        "CREATE USER a WITH PASSWORD '@';",
+        "ALTER USER 'a' IDENTIFIED BY '@';",
+        "mysql -uroot -p@ shop",
+        "mysqldump -p'@' shop",
+        "sshpass -p @ ssh a",
+        "docker login -u kim -p @ registry.internal",
+        "redis-cli -h cache -a @ ping",
+        "machine x login y password @",
+        "machine x\n  login y\n  password @\n",
+        '{"auths": {"a": {"auth": "@=="}}}',
+        "client-key-data: @",
+        "aws configure set aws_secret_access_key @@",
+        "AWS Secret Access Key [None]: @@",
+        "Use the token @ there.",
+        "password：“@”",
+    ],
+)
+def test_a_secret_is_masked_in_the_forms_that_programs_give_it(template):
+    expected = template.replace("@@", "@").replace("@==", "@").replace("@", "[secret]")
+    assert Mask()(template.replace("@", "Zq8vK2mXw9Lp")) == expected
+    assert Mask()(expected) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "git clone git@github.com:a/b.git",
+        "| password | required |\n| token | 4,096 |\n| user | password | created_at |",
+        "cat token | base64 -d",
+        "mysql -u root -p shop; mysql -P3306 --protocol=tcp; mkdir -p build",
+        "docker run -p 8080:80 shop",
+        '{"auth": "authenticated", "name": "token", "value": null}',
+        "- name: DB_PASSWORD\n  valueFrom: {secretKeyRef: {name: db}}",
+        "kubectl get secret shop-database-v2",
+        "Your login and password are wrong. See token Refresher2026.py",
+        'input("password ") + "!"',
+        "123-45-67890, 2026-03-0912",
+        "“Well‑known” — １２３ and\u200b 10\u202f000",
+    ],
+)
+def test_what_only_looks_like_one_of_those_forms_is_left_alone(text):
+    assert Mask()(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [("?to=kim%40a.test", "?to=[email]"), ("SSN 123-45-6789.", "SSN [resident]."), ("ssn: 123456789", "ssn: [secret]")],
+)
+def test_an_escaped_address_and_a_social_security_number_are_masked(text, masked):
+    assert Mask()(text) == masked
+
+
+@given(
+    st.sampled_from(["010-1234-5678", "4111-1111-1111-1111", "900101-1234568", "kim@a.test", "CUST-12", f"x-{LONG}"]),
+    st.sampled_from(["-", "\u2011", "\u2013", "\u2212", "-\u200b"]),
+    st.booleans(),
+    st.sampled_from(["", "Call\u2014", "\u200b“\u00ad", "전화\u202f"]),
+)
+def test_typography_hides_nothing_and_is_itself_kept(secret, hyphen, is_wide, before):
+    mask = Mask(["CUST-\\d+"], [f"x-{LONG}"])
+    written = secret.replace("-", hyphen)
+    if is_wide:
+        written = written.translate({code: code + 0xFEE0 for code in range(0x21, 0x7F)})
+    assert mask(f"{before}{written}\u200b”") == f"{before}{mask(secret)}\u200b”"
+    assert mask(secret).startswith("[")
+
+
+def test_arguments_are_masked_by_the_name_beside_them():
+    arguments = {"env": [{"name": "DB_PASSWORD", "value": "hunter-blue"}, {"name": "CITY", "value": "Seoul"}]}
+    call = redacted(ToolCall(tool="deploy", arguments=arguments | {"auth": "a2ltOmh1bnRlcjI="}), Mask())
+    assert [entry["value"] for entry in call.arguments["env"]] == ["[secret]", "Seoul"]
+    assert call.arguments["auth"] == "[secret]"

@@ -4,11 +4,21 @@ import base64
 import json
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from typing import cast
+from typing import NamedTuple, cast
 from urllib.parse import quote, quote_plus, unquote
 
-from trialyard.core.secret_shapes import KEY, NAMED_VALUE, NAMES_A_SECRET, SENSITIVE, is_sensitive
+from trialyard.core.normalise import PLAIN_FORMS, is_typographic
+from trialyard.core.secret_shapes import (
+    KEY,
+    NAMED_VALUE,
+    NAMES_A_SECRET,
+    NAMES_A_TOOL_VALUE,
+    SENSITIVE,
+    TOOL_VALUE,
+    is_sensitive,
+)
 
 MIN_CREDENTIAL_CHARS = 6
 CREDENTIAL_LABEL = "[credential]"
@@ -20,6 +30,21 @@ _PIECE_CHARS = 16
 """So much of a long key's start or end is known for it, where an error's text or a tool's output was cut."""
 _LONG_KEY = re.compile(r"[\w.+/=-]{24,}", re.ASCII)
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]*:([^\s/]+)@|password=([^\s&;]+)", re.IGNORECASE)
+_READ_AS = PLAIN_FORMS | {ord("\u2014"): " ", ord("\u2015"): " "}
+"""A long dash parts words. As a hyphen it would join a number or a key to the word before it, and so hide it."""
+_INVISIBLE = re.compile(f"[{''.join(chr(code) for code, plain in _READ_AS.items() if not plain)}]")
+
+
+class _Hidden(NamedTuple):
+    """A stretch of a text, and the label that takes its place."""
+
+    start: int
+    end: int
+    label: str
+
+
+_Hide = Callable[[re.Match[str]], _Hidden | None]
+"""Says what to hide of one match, if anything."""
 
 
 class Mask:
@@ -37,11 +62,16 @@ class Mask:
         """The text with everything sensitive masked."""
         text = self.without_credentials(text)
         for pattern in self._patterns:
-            text = pattern.sub(lambda match: "[masked]" if match[0] else "", text)
-        return SENSITIVE.sub(_label, NAMED_VALUE.sub(_without_value, text))
+            text = _mask(text, pattern, _hide_match)
+        text = _mask(text, NAMED_VALUE, _hide_value)
+        text = _mask(text, TOOL_VALUE, _hide_value)
+        return _mask(text, SENSITIVE, _hide_sensitive)
 
     def without_credentials(self, text: str) -> str:
         """The text as exact evidence may hold it."""
+        if self.credential_spellings and _has_typography(text):  # as when a model repeats a key with its own hyphens
+            spellings = re.compile("|".join(map(re.escape, self.credential_spellings)))
+            text = _mask_plain_form(text, spellings, lambda match: _Hidden(*match.span(), CREDENTIAL_LABEL))
         for spelling in self.credential_spellings:
             text = text.replace(spelling, CREDENTIAL_LABEL)
         for key in self._long_keys:
@@ -55,17 +85,17 @@ class Mask:
 def without_keys(text: str) -> str:
     """The text with keys and passwords masked and all else as it was, for a message that quotes the user's input."""
 
-    def hide(match: re.Match[str]) -> str:
-        masked = _without_value(match)
-        is_our_own_colon = masked.endswith(f": {_SECRET_LABEL}")  # as in "task 'rotate-token': checks/ is missing"
-        return match[0] if is_our_own_colon else masked
+    def hide(match: re.Match[str]) -> _Hidden | None:
+        is_our_own_colon = _before_value(match).endswith(": ")  # as in "task 'rotate-token': checks/ is missing"
+        return None if is_our_own_colon else _hide_value(match)
 
-    return KEY.sub("[key]", NAMED_VALUE.sub(hide, text))
+    return KEY.sub("[key]", _mask(text, NAMED_VALUE, hide))
 
 
 def mask_field(name: str, text: str, mask: Callable[[str], str]) -> str:
     """Masks the value of an argument, a column or an attribute, which may be known for a secret by its name alone."""
-    if NAMES_A_SECRET.search(name[-40:]) and _SECRET_LABEL not in text:
+    may_be_secret = NAMES_A_SECRET.search(name[-40:]) or NAMES_A_TOOL_VALUE.search(name[-40:])
+    if may_be_secret and _SECRET_LABEL not in text:
         pair = f"{name}: {json.dumps(text, ensure_ascii=False)}"
         if _SECRET_LABEL in mask(pair):
             return _SECRET_LABEL
@@ -103,12 +133,52 @@ def _without_starts(text: str, key: str, label: str) -> str:
     return label.join([first, *(part[length:] for part, length in zip(others, shared, strict=True))])
 
 
-def _without_value(match: re.Match[str]) -> str:
-    return next(filter(None, match.groups())) + _SECRET_LABEL
+def _mask(text: str, pattern: re.Pattern[str], hide: _Hide) -> str:
+    """The text with a pattern's matches hidden, whatever hyphens, spaces, quotes and widths they are written in."""
+    if _has_typography(text):
+        text = _mask_plain_form(text, pattern, hide)
+    return _with_labels(text, filter(None, map(hide, pattern.finditer(text))))
 
 
-def _label(match: re.Match[str]) -> str:
-    return f"[{match.lastgroup}]" if is_sensitive(match) else match[0]
+def _has_typography(text: str) -> bool:
+    return not text.isascii() and is_typographic(text)
+
+
+def _mask_plain_form(text: str, pattern: re.Pattern[str], hide: _Hide) -> str:
+    """Matches in the text's plain form, and hides in the text itself, so that the rest of it stays as it was."""
+    # Where each invisible character was, as a position in the plain form. All others are one character in both.
+    dropped = [found.start() - earlier for earlier, found in enumerate(_INVISIBLE.finditer(text))]
+
+    def in_text(position: int) -> int:
+        return position + bisect_right(dropped, position)
+
+    hidden = filter(None, map(hide, pattern.finditer(text.translate(_READ_AS))))
+    return _with_labels(text, (_Hidden(in_text(start), in_text(end - 1) + 1, label) for start, end, label in hidden))
+
+
+def _with_labels(text: str, hidden: Iterable[_Hidden]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end, label in hidden:
+        pieces += [text[position:start], label]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _hide_match(match: re.Match[str]) -> _Hidden | None:
+    return _Hidden(*match.span(), "[masked]") if match[0] else None
+
+
+def _before_value(match: re.Match[str]) -> str:
+    return next(filter(None, match.groups()))
+
+
+def _hide_value(match: re.Match[str]) -> _Hidden:
+    return _Hidden(match.start() + len(_before_value(match)), match.end(), _SECRET_LABEL)
+
+
+def _hide_sensitive(match: re.Match[str]) -> _Hidden | None:
+    return _Hidden(*match.span(), f"[{match.lastgroup}]") if is_sensitive(match) else None
 
 
 def map_text(value: object, change: Callable[[str], str]) -> object:

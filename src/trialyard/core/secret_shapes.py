@@ -29,8 +29,9 @@ _KEY = rf"-----BEGIN {_PEM_LABEL}(?:{_PEM_WHOLE}|{_PEM_CUT_SHORT})|(?<![\w-])(?:
 _KINDS = {
     "key": _KEY,
     "token": r"(?<=[Bb]earer )[\w.~+/=-]{12,}",
-    "email": r"(?<![\w.+%-])[\w.+%-]{1,64}@(?!\dx\.)(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}",
-    "resident": r"(?<![\d.])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?: ?[-‐‑–] ?| )?[1-8]\d{6}(?!\d)",
+    "email": r"(?<![\w.+%-])(?!git@)[\w.+%-]{1,64}(?:@|%40)(?!\dx\.)(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}",
+    "resident": r"(?<![\d.])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?: ?[-‐‑–] ?| )?[1-8]\d{6}(?!\d)"
+    r"|(?<![\w.-])(?!000|666|9)\d{3}-(?!00)\d\d-\d{4}(?![\w-])",  # a US social security number
     "card": r"(?<![\d.])(?:(?:2[2-7]|[3-6]\d)\d\d(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})(?!\d)",
     "phone": r"(?<![\w.+-])(?:\+\d{1,3}[ .-]?\(?\d{1,4}\)?(?:[ .-]?\d{3,4}){2}|01[016789][ .-]?\d{3,4}[ .-]?\d{4}"
     r"|0\d{1,2}-\d{3,4}-\d{4}|\(\d{3}\) ?\d{3}-\d{4}|\d{3}-\d{3}-\d{4})(?!\d)",
@@ -74,6 +75,40 @@ _NAMED_VALUES = (
 _FIRST_LETTERS = r"(?=[acemps_?&.:<t비-])"  # spares most places from trying every pattern
 NAMED_VALUE = re.compile(f"{_FIRST_LETTERS}(?:{'|'.join(_NAMED_VALUES)})", re.IGNORECASE | re.ASCII)
 """A value that is known for a secret by what stands before it. That is the match's first group that is set."""
+
+_ANY_CASE_AND_DIGIT = rf"(?-i:(?={_BARE}{{0,80}}[A-Z])(?={_BARE}{{0,80}}[a-z]))(?={_BARE}{{0,80}}\d)(?![/~.])"
+_THEN_VALUE = rf"(?:{_QUOTE})?,?(?:\s|\\n){{0,40}}(?:{_QUOTE})?value{_IS}(?:{_QUOTE})?"
+_PASSWORD_OPTIONS = (
+    r"(?:mysql[a-z]{0,5}|mariadb(?:-[a-z]{1,5})?) (?:[^\n|;&]{0,200}? )?(?-i:-p)",
+    r"sshpass -p ?",
+    r"(?:mongo[a-z]{0,7}|(?:docker|podman|registry|az|oc) login) (?:[^\n|;&]{0,200}? )?(?-i:-p) ",
+    r"redis-cli (?:[^\n|;&]{0,200}? )?(?-i:-a) ",
+)
+_TOOL_VALUES = (
+    # A name beside its value, as in a Kubernetes `env`.
+    rf"""((?:{_SECRET_NAME}){_THEN_VALUE}){_NOT_A_VALUE}(?!\d{{1,5}}\b|null\b|true\b|false\b)(?={_BARE})"""
+    r"""[^\n"'`\\]{4,500}(?<![\s,}\]])""",
+    rf"((?:{_DOUBTFUL_NAME}){_THEN_VALUE}){_NOT_A_VALUE}{_MIXED}{_BARE}{{8,}}",
+    # A row of a Markdown table.
+    rf"(\|[ *`]{{0,4}}(?:[\w-]{{0,30}}|[a-z]{{1,12}} )(?:{_SECRET_NAME})[ *`]{{0,40}}\|[ `]{{0,40}}){_NOT_A_VALUE}"
+    r"(?=[^\s|]{0,80}[\d!@#%])(?![\d,.]{1,7}[ |])[^\s|`]{6,500}+(?=[ `]{0,40}\|)",
+    # SQL.
+    rf"((?:password|identified (?:with \w{{1,40}} )?by) (?P<quote>{_QUOTE})){_NOT_A_VALUE}(?![\s,)])"
+    r"(?:(?!(?P=quote))[^\n]){4,500}+(?=(?P=quote))",
+    rf"((?:{'|'.join(_PASSWORD_OPTIONS)})(?:{_QUOTE})?)(?!-){_NOT_A_VALUE}{_BARE}+",
+    # A .netrc file.
+    rf"(machine \S{{1,200}}\s{{1,20}}login \S{{1,100}}\s{{1,20}}password ){_NOT_A_VALUE}{_BARE}+",
+    # Base64 in Docker's and Kubernetes' files.
+    rf"(\bauth{_IS}{_QUOTE})(?-i:(?=[a-z]{{1,80}}[A-Z\d]|[A-Z\d]\w{{0,80}}[A-Z\d]))[a-z\d+/=]{{12,}}+(?={_QUOTE})",
+    rf"((?:key-data|tls\.key|\.dockerconfigjson){_IS}(?:{_QUOTE})?)[a-z\d+/=]{{8,}}",
+    # With no more than a space between name and value, the value must look made up by a machine.
+    rf"((?:secret[_ ]access[_ ]key|session[_ ]token)(?: \[[^\]\n]{{1,30}}\]:)? (?:{_QUOTE})?)[a-z\d+/=]{{20,}}",
+    rf"((?:{_SECRET_NAME})[ \t]{{1,40}}){_NOT_A_VALUE}{_ANY_CASE_AND_DIGIT}[\w+/=!@#%*-]{{10,}}+(?![.:(]\w)",
+    rf"((?:\bssn|social security number)(?:{_IS}| )(?:{_QUOTE})?)\d{{3}} ?\d\d ?\d{{4}}(?!\d)",
+)
+TOOL_VALUE = re.compile(f"(?=[acdeikmoprst_?&.|비-])(?:{'|'.join(_TOOL_VALUES)})", re.IGNORECASE | re.ASCII)
+"""As `NAMED_VALUE`, where one program's commands or files hold a secret in a way of their own."""
+NAMES_A_TOOL_VALUE = re.compile(r"(?:\bauth|key-data|tls\.key|\.dockerconfigjson|\bssn)$", re.IGNORECASE)
 
 _LABEL_CHARS = 40
 _RESIDENT_LABEL = re.compile(r"주민|외국인|resident|rrn|ssn|jumin", re.IGNORECASE)

@@ -22,7 +22,7 @@ _OURS: dict[type[StoredModel], tuple[str, ...]] = {CheckResult: ("name", "kind",
 
 
 def redacted(model: M, change: Rewrite, *, tool_names: Rewrite | None = None) -> M:
-    """A dossier, or a part of one, with `change` applied: a mask, or `hashed`.
+    """Graded evidence, or a part of it, with `change` applied: a mask, or `hashed`.
 
     Names are text too: of files, arguments, tables and columns. So are the names of the tools that were called, unless
     `tool_names` is given for those.
@@ -76,8 +76,17 @@ class _Redactor:
             new_key = self._change(key)
             while new_key in changed:  # two keys may be masked alike
                 new_key = f"{new_key} ({position})"
-            changed[new_key] = self._value(value, key)
+            changed[new_key] = self._value(value, _name_of(key, mapping))
         return changed
+
+
+def _name_of(key: str, mapping: dict[str, object]) -> str:
+    """What a key's value is called: in `{"name": "DB_PASSWORD", "value": ...}` it is the name beside it."""
+    if key.lower() == "value":
+        for other, name in mapping.items():
+            if other.lower() in ("name", "key") and isinstance(name, str):
+                return name
+    return key
 
 
 @cache
@@ -87,11 +96,8 @@ def _fields_to_visit(model: type[StoredModel]) -> tuple[str, ...]:
 
 
 def _holds_text(annotation: object) -> bool:
-    """Numbers, enums and literals do not."""
-    if (
-        annotation is str
-        or annotation is JsonValue
-        or (isinstance(annotation, type) and issubclass(annotation, StoredModel))
-    ):
+    """Whether a field of this type can hold free text. Numbers, enums and literals cannot."""
+    is_model = isinstance(annotation, type) and issubclass(annotation, StoredModel)
+    if is_model or annotation is str or annotation is JsonValue:
         return True
     return any(map(_holds_text, get_args(annotation)))
