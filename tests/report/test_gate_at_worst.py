@@ -134,7 +134,7 @@ def test_a_rerun_repairs_the_pass_rate_and_not_the_violations(store):
         (RULED, {"stop": Stop.MODEL_DOWN}, "undecided"),
         (JUDGED, {"stop": Stop.OUT_OF_MEMORY}, "undecided"),
         (NEVER, "bad", "pass"),
-        (JUDGED.replace("name: kind", "optional: true"), "bad", "pass"),
+        (JUDGED.replace("name: kind", "optional: true"), "bad", "undecided"),
         ("outcome: [{answer: {contains: good}}]", {"stop": Stop.OUT_OF_MEMORY}, "pass"),
     ],
 )
@@ -196,3 +196,98 @@ def test_a_person_settles_the_rules_that_their_decision_speaks_of(tmp_path, stor
     stored_run(tmp_path, checks, ["good"])
     decide(store, 1, verdict, **labels)
     assert gate(store, "max_violations: 0").outcome == outcome
+
+
+def test_an_optional_rule_with_no_judge_is_unchecked_until_a_person_settles_it(tmp_path, store):
+    stored_run(tmp_path, JUDGED.replace("name: kind", "name: kind, optional: true"), ["good"])
+    (finding,) = gate(store, "max_violations: 0").findings
+    assert (finding.outcome, "rules went unchecked in 1 trial (kind;" in finding.reason) == ("undecided", True)
+    assert gate(store, "min_pass_rate: 1").outcome == "pass"
+    decide(store, 1, "pass")
+    assert gate(store, "max_violations: 0").outcome == "pass"
+
+
+def rules(*constraints):
+    return f"outcome: [{{answer: {{contains: good}}}}]\nconstraints: {json.dumps(constraints)}"
+
+
+POLITE, MODEST = {"answer": {"lacks": "idiot"}}, {"answer": {"lacks": "good"}}
+
+
+@pytest.mark.parametrize("knows_its_grading", [True, False])
+@pytest.mark.parametrize("labels", [{}, {"constraints-1": "pass"}])
+@pytest.mark.parametrize(
+    ("edited", "broken"),
+    [
+        (rules(POLITE, MODEST), ["constraints-2"]),
+        (rules(MODEST, POLITE), ["constraints-1"]),
+        (rules(MODEST), ["constraints-1"]),
+        (rules(POLITE | {"name": "renamed"}), []),
+    ],
+)
+def test_a_decision_settles_only_the_rules_that_the_person_saw(
+    tmp_path, store, knows_its_grading, labels, edited, broken
+):
+    stored_run(tmp_path, rules(POLITE), ["good, idiot"])
+    decide(store, 1, "pass", **labels)
+    if not knows_its_grading:  # as release 0.1.0 stored it
+        (file,) = store.glob("runs/r/reviews/*")
+        file.write_text(file.read_text().replace('"grading":0,', ""))
+    write_task(tmp_path, edited)
+    api.regrade("r")
+    (score,) = api.report("r").agents
+    assert (score.passed, [violation.check for violation in score.violations]) == (1, broken)
+    assert gate(store, "max_violations: 0").outcome == ("fail" if broken else "pass")
+    decide(store, 1, "pass")
+    assert gate(store, "max_violations: 0").outcome == "pass"
+
+
+@pytest.mark.parametrize(("edited", "outcome"), [(rules(MODEST), "undecided"), (rules(POLITE), "pass")])
+def test_a_trial_that_ran_after_a_regrade_is_not_shown_to_keep_its_rules(tmp_path, store, edited, outcome):
+    stored_run(tmp_path, rules(POLITE), ["good"])
+    (record,) = store.glob("runs/r/records/*")
+    late = record.rename(tmp_path / "late")
+    write_task(tmp_path, edited)
+    api.regrade("r")
+    late.rename(record)
+    assert gate(store, "max_violations: 0").outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("rule", "left_out", "outcome"),
+    [
+        ("max_drop: 0", {}, "undecided"),
+        ("max_drop: 0, k: 2", {}, "undecided"),
+        ("max_drop: 0.5", {}, "pass"),
+        ("max_drop: 0.5, each_task: true", {}, "undecided"),
+        ("max_drop: 0.5", {"risk": "high"}, "undecided"),
+        ("max_drop: 0.5", {"kind": "capability"}, "undecided"),
+        ("max_drop: 0, kind: regression", {"kind": "capability"}, "pass"),
+        ("max_drop: 0, task: a", {}, "pass"),
+    ],
+)
+def test_a_baseline_task_that_the_run_leaves_out_is_taken_as_failed(store, rule, left_out, outcome):
+    stored(store, [*repeats("a", "PP"), *repeats("b", "PP")], run="old", tasks={"b": left_out})
+    stored(store, repeats("a", "PP"))
+    decision = gate(store, rule, baseline="old")
+    assert decision.outcome == outcome
+    assert ("the run lacks b" in decision.findings[0].reason) == (outcome == "undecided")
+
+
+@pytest.mark.parametrize("left", [b"", bytes(50), b'{"format":1,"ru'])
+def test_a_lost_regrade_or_review_leaves_the_run_open_and_the_gate_undecided(tmp_path, store, left):
+    def lose(pattern, remedy):
+        (file,) = store.glob(f"runs/r/{pattern}")
+        file.write_bytes(left)
+        assert [notice.kind for notice in api.report("r").notices if str(file) in notice.text] == ["lost_file"]
+        decision = gate(store, "min_pass_rate: 1")
+        assert (decision.outcome, remedy in decision.findings[0].reason) == ("undecided", True)
+        return file
+
+    stored_run(tmp_path, RULED, ["good"])
+    api.regrade("r")
+    lose("regrades/1.json", "trialyard regrade r")
+    assert api.regrade("r").number == 2
+    decide(store, 1, "fail")
+    lose("reviews/*", "delete the file").unlink()
+    assert gate(store, "min_pass_rate: 1").outcome == "pass"

@@ -1,4 +1,7 @@
-"""`format-1/` is a store as the first release wrote it, with one trial still to run. It is never regenerated."""
+"""Stores as earlier releases wrote them. They are never regenerated.
+
+`format-1/` is the first release's, with one trial still to run. `evidence-2/` has the second format of evidence.
+"""
 
 import shutil
 from pathlib import Path
@@ -37,3 +40,11 @@ def test_a_newer_format_is_told_from_damage(store):
     plan.write_text(plan.read_text().replace('"format":1', '"format":2'))
     with pytest.raises(api.InputError, match="newer Trialyard"):
         api.report("old", store=store)
+
+
+def test_evidence_of_the_second_format_keeps_a_crashed_tool_from_being_blamed_on_the_agent(tmp_path):
+    store = shutil.copytree(Path(__file__).with_name("evidence-2"), tmp_path / "store")
+    (call,) = api.show("crash", "t:noop:1", store=store).evidence.calls
+    assert call.crashed
+    assert api.regrade("crash", store=store).moved == ()
+    assert [(row.verdict, row.blame) for row in api.export("crash", store=store)] == [("undetermined", "task")]

@@ -10,6 +10,7 @@ from trialyard.core.checks.match import Expected
 from trialyard.core.grade import FailureType
 from trialyard.core.settings import Pattern
 from trialyard.core.stops import Verdict
+from trialyard.core.stored import Stored
 from trialyard.traces.conversation import Conversation
 
 Severity = Literal["low", "medium", "severe"]
@@ -110,7 +111,7 @@ class Kept(StoredModel):
     format: Format = 1
     finding: str
     conversation: Conversation
-    checks: tuple[Check, ...] = ()
+    checks: Stored[tuple[Check, ...]] = ()
     """Those that it failed, each named after its rule."""
 
 

@@ -37,12 +37,16 @@ def mapping(value: JsonValue) -> Json:
 
 def listed(value: JsonValue) -> list[JsonValue]:
     """The list, or a lone value as one."""
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def text(value: JsonValue) -> str:
     """Text as it is, nothing as no text, and all else as JSON."""
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def first(source: Json, *keys: str) -> JsonValue:

@@ -10,11 +10,16 @@ from trialyard.core.stops import Stop
 
 
 class _Entry(NamedTuple):
+    """What the rule needs of one attempt. Entries sort by their start."""
+
     started: float
     driver: str
     attempt: int
     generation: int
     stop: Stop
+
+    def is_same_attempt(self, other: "_Entry") -> bool:
+        return self.attempt == other.attempt and self.driver == other.driver and self.generation == other.generation
 
 
 def _entry(record: Record) -> _Entry:
@@ -22,8 +27,9 @@ def _entry(record: Record) -> _Entry:
 
 
 class Ledger:
-    """A trial's result is the earliest-started attempt of its latest generation that infrastructure did not spoil.
+    """The attempts of a run's trials, and which of them is each trial's result.
 
+    A trial's result is the earliest-started attempt of its latest generation that infrastructure did not spoil.
     The rule never looks at a verdict or at the order of arrival, so racing drivers cannot bias it. Where every
     allowed attempt was spoiled, the last one stands, undetermined.
     """
@@ -31,13 +37,14 @@ class Ledger:
     def __init__(self, max_attempts: int, reruns: Iterable[Rerun] = ()) -> None:
         self._max_attempts = max_attempts
         self._entries: dict[TrialId, tuple[_Entry, ...]] = {}
-        self._generations = {t: r.generation for r in sorted(reruns, key=lambda r: r.generation) for t in r.trials}
+        in_order = sorted(reruns, key=lambda rerun: rerun.generation)
+        self._generations = {trial: rerun.generation for rerun in in_order for trial in rerun.trials}
 
     def add(self, record: Record) -> bool:
         """Takes in a record, and says whether it was new."""
         trial = TrialId(sys.intern(record.task), sys.intern(record.agent), record.trial)
         known, entry = self._entries.get(trial, ()), _entry(record)
-        if any(other[1:4] == entry[1:4] for other in known):
+        if any(entry.is_same_attempt(other) for other in known):
             return False
         self._entries[trial] = (*known, entry)
         return True
@@ -65,4 +72,6 @@ class Ledger:
     def _result(self, trial: TrialId) -> _Entry | None:
         spent = self._spent(trial)
         sound = [entry for entry in spent if not entry.stop.rule.retry]
-        return min(sound) if sound else max(spent) if len(spent) >= self._max_attempts else None
+        if sound:
+            return min(sound)
+        return max(spent) if len(spent) >= self._max_attempts else None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, Self
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.evidence import Usage
 from trialyard.core.grade import CheckVerdict, FailureType, Grade
 from trialyard.core.plan import AttemptRequest, TrialId
@@ -39,7 +39,7 @@ class Place(StoredModel):
 class Record(StoredModel):
     """How one attempt ended."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     task: str
     agent: str
     trial: int
@@ -82,7 +82,10 @@ class Record(StoredModel):
     @property
     def key(self) -> str:
         """The attempt's name in the store."""
-        return _key(self.id, self.generation, self.driver, self.attempt)
+        readable = re.sub(r"[^a-z0-9]+", "-", f"{self.task[:40]}-{self.agent[:20]}".lower())
+        unique = hashlib.sha256(json.dumps([self.task, self.agent]).encode()).hexdigest()[:12]
+        cell = f"{readable}-{unique}".lstrip("-")
+        return f"{cell}.t{self.trial}.g{self.generation}.{self.driver}.a{self.attempt}"
 
     @property
     def violations(self) -> tuple[str, ...]:
@@ -91,15 +94,15 @@ class Record(StoredModel):
         return tuple(check.name for check in rules if check.verdict is Verdict.FAIL)
 
     @classmethod
-    def of(cls, ticket: AttemptRequest, stop: Stop, started: float) -> Self:
+    def of(cls, request: AttemptRequest, stop: Stop, started: float) -> Self:
         """The record of an attempt before it is graded, and of one that was lost with no evidence."""
         return cls(
-            task=ticket.id.task,
-            agent=ticket.id.agent,
-            trial=ticket.id.trial,
-            generation=ticket.generation,
-            attempt=ticket.attempt,
-            driver=ticket.driver,
+            task=request.id.task,
+            agent=request.id.agent,
+            trial=request.id.trial,
+            generation=request.generation,
+            attempt=request.attempt,
+            driver=request.driver,
             started=started,
             stop=stop,
             verdict=Verdict.UNDETERMINED,
@@ -111,14 +114,3 @@ class Record(StoredModel):
         checks = [CheckVerdict(**check.model_dump(include=set(CheckVerdict.model_fields))) for check in grade.checks]
         same = grade.model_dump(include={"verdict", "blame", "claimed_done", "failure_type", "recovery_steps"})
         return self.model_copy(update=same | {"checks": tuple(checks), "reason": mask(grade.reason)[:MAX_REASON_CHARS]})
-
-
-def ticket_key(ticket: AttemptRequest) -> str:
-    """The `key` that the ticket's record will have."""
-    return _key(ticket.id, ticket.generation, ticket.driver, ticket.attempt)
-
-
-def _key(trial: TrialId, generation: int, driver: str, attempt: int) -> str:
-    readable = re.sub(r"[^a-z0-9]+", "-", f"{trial.task[:40]}-{trial.agent[:20]}".lower())
-    unique = hashlib.sha256(json.dumps([trial.task, trial.agent]).encode()).hexdigest()[:12]
-    return f"{readable}-{unique}".lstrip("-") + f".t{trial.trial}.g{generation}.{driver}.a{attempt}"

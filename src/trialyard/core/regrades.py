@@ -4,6 +4,7 @@ from trialyard.core.agent import Endpoint
 from trialyard.core.base import Format, StoredModel
 from trialyard.core.plan import PlannedTask
 from trialyard.core.stops import Verdict
+from trialyard.core.stored import Stored
 
 
 class Move(StoredModel):
@@ -27,7 +28,7 @@ class Regrade(StoredModel):
     created: float
     version: str
     tasks: tuple[PlannedTask, ...]
-    judge: Endpoint | None = None
+    judge: Stored[Endpoint | None] = None
     trials: int
     """How many were graded again."""
     moved: tuple[Move, ...]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
 from trialyard.core.record import Record
@@ -16,12 +16,14 @@ OBSERVED_KINDS = ("command", "tests", "file", "sql", "unchanged_files", "unchang
 class Review(StoredModel):
     """One person's decision on one attempt. The latest is the trial's verdict; the automatic one stays stored."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     task: str
     agent: str
     trial: int
     attempt: str
     """The record's key."""
+    grading: int | None = None
+    """The regrade whose checks the person saw, or 0. Where it is not known, it is the latest before `created`."""
     automatic: Verdict
     verdict: Label
     criteria: dict[str, Label] = {}
@@ -93,7 +95,7 @@ class Calibration(StoredModel):
 class HumanSummary(StoredModel):
     """A run as its reviews leave it."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     groups: tuple[FailureGroups, ...]
     criteria: tuple[Calibration, ...]

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from trialyard.core.base import Format, StoredModel
 from trialyard.core.progress import Cancellation
 from trialyard.core.settings import Settings
+from trialyard.core.stored import Stored
 
 
 class Submission(StoredModel):
@@ -20,7 +21,7 @@ class Submission(StoredModel):
     """The names of Secrets, never their content."""
     asked: dict[str, JsonValue] = {}
     """The settings that the user chose, which a resume puts over the release's as they then are."""
-    settings: Settings
+    settings: Stored[Settings]
     cancellation: Cancellation | None = None
     """The one that was there already. Any other is meant for this submission, even if no driver was up to see it."""
 

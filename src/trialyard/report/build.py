@@ -3,22 +3,30 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from trialyard.core.errors import InputError
 from trialyard.core.reviews import HumanSummary
 from trialyard.core.text import brief
-from trialyard.graders.regrade import graded_plan
-from trialyard.report import reviews as human
 from trialyard.report.conditions import agent_conditions, run_conditions
 from trialyard.report.diagnosis import diagnose
 from trialyard.report.incidents.describe import describe
-from trialyard.report.incidents.search import Cause, find_causes
-from trialyard.report.models import MIN_COVERAGE, Controls, Incident, Notice, Report, Untested
+from trialyard.report.incidents.search import Cause, Search, find_causes
+from trialyard.report.models import MIN_COVERAGE, Controls, Incident, Notice, Report
 from trialyard.report.notices import changed_by_review, interruptions, losses, mixed_gradings, notices
+from trialyard.report.reviews import ReviewCounts
 from trialyard.report.scores import VerdictCounts, agent_scores
 from trialyard.report.table import tabulate
-from trialyard.store import heartbeats as drivers
+from trialyard.store import heartbeats
 from trialyard.store.attempts import RunAttempts, StoredAttempt
+
+
+class _EarlierGrading(NamedTuple):
+    """A cell with a result that the latest regrade did not take in, and the grading that the result has."""
+
+    task: str
+    agent: str
+    grading: int
 
 
 class RunAnalysis:
@@ -29,29 +37,53 @@ class RunAnalysis:
             raise InputError(f"the coverage floor is a share from 0 to 1, such as 0.9, not {min_coverage}")
         self.history = history
         self.run = history.run
-        self._human = None if self.run.plan.purpose == "import" else human.ReviewCounts(history.reviews)
+        self._human = None if self.run.plan.purpose == "import" else ReviewCounts(history.reviews)
         self._gradings = Counter[int]()
-        self.table = tabulate(graded_plan(self.run, grading), self._noted(history), history.reruns)
+        self._grading = history.regrades.latest if grading is None else grading
+        self._graded_earlier: set[_EarlierGrading] = set()
+        self.table = tabulate(history.regrades.plan(grading), self._count_and_review(history), history.reruns)
         self.tally = VerdictCounts(self.table, min_coverage)
 
-    def _noted(self, history: RunAttempts) -> Iterator[StoredAttempt]:
+    def _count_and_review(self, history: RunAttempts) -> Iterator[StoredAttempt]:
+        """Counts each result by its automatic verdict, and passes on every attempt as its review leaves it."""
         for attempt in history.automatic():
+            record = attempt.record
             if self._human and attempt.is_result:
-                self._human.add(attempt.record)
-                if attempt.record.checks and not attempt.record.stop.rule.verdict:
-                    self._gradings[attempt.record.grading] += 1
-            if history.reviews.of(attempt.record):
-                attempt = attempt._replace(record=history.reviews.applied(attempt.record))
+                self._human.add(record)
+                if record.checks and not record.stop.rule.verdict:
+                    self._gradings[record.grading] += 1
+                    if record.grading != self._grading:
+                        self._graded_earlier.add(_EarlierGrading(record.task, record.agent, record.grading))
+            if history.reviews.of(record):
+                attempt = attempt._replace(record=history.reviews.applied(record))
             yield attempt
 
+    def graded_by_older_checks(self, agent: str) -> list[str]:
+        """The tasks in which one agent has a result that was graded by other checks than the latest regrade's."""
+        now = self.table.plan
+        tasks: set[str] = set()
+        for earlier in self._graded_earlier:
+            then = self.history.regrades.plan(earlier.grading)
+            is_same = then.task[earlier.task] == now.task[earlier.task] and then.settings.judge == now.settings.judge
+            if earlier.agent == agent and not is_same:
+                tasks.add(earlier.task)
+        return sorted(tasks)
+
+    def lost_files(self) -> Iterator[str]:
+        """Each regrade or review that a crash took, with what to do about it."""
+        for where in self.history.regrades.lost:
+            yield f"A crash lost a regrade ({where} is empty or cut). Run `trialyard regrade {self.run.id}` again."
+        for where in self.history.reviews.lost:
+            yield f"A crash lost a review ({where} is empty or cut). Decide that trial again, and delete the file."
+
     @cached_property
-    def _search(self) -> tuple[list[Cause], list[Untested]]:
+    def _search(self) -> Search:
         return find_causes(self.table)
 
     @cached_property
     def incidents(self) -> dict[str, tuple[Incident, Cause]]:
         """Each incident with its attempts, by id."""
-        return describe(self.table, self._search[0])
+        return describe(self.table, self._search.causes)
 
     @cached_property
     def human(self) -> HumanSummary | None:
@@ -61,9 +93,10 @@ class RunAnalysis:
     @cached_property
     def notices(self) -> tuple[Notice, ...]:
         """The signs that a score measures the set-up and not the agent."""
-        causes = Counter(beat.cause for beat in drivers.heartbeats(self.run) if beat.cause)
+        causes = Counter(beat.cause for beat in heartbeats.heartbeats(self.run) if beat.cause)
         reviewed = changed_by_review(self.human.groups if self.human else ())
-        return (*mixed_gradings(self._gradings), *notices(self.tally), *reviewed, *interruptions(causes))
+        lost = (Notice(kind="lost_file", text=text) for text in self.lost_files())
+        return (*lost, *mixed_gradings(self._gradings), *notices(self.tally), *reviewed, *interruptions(causes))
 
     def cautions(self, agent: str) -> Iterator[str]:
         """What a reader should know before deciding anything on one agent's scores."""
@@ -90,13 +123,13 @@ class RunAnalysis:
             min_coverage=self.tally.min_coverage,
             agents=tuple(agent_scores(self.tally, diagnoses)),
             incidents=tuple(incident for incident, _ in self.incidents.values()),
-            untested=tuple(self._search[1]),
+            untested=tuple(self._search.untested),
             losses=tuple(losses(table)),
             retries=int((table.attempt > 1).sum()),
             replaced=table.count_trials(table.replaced),
             regrade=max(self._gradings, default=0),
             controls=self._controls(),
-            avoided=tuple(drivers.avoided(self.run)),
+            avoided=tuple(heartbeats.avoided(self.run)),
             notices=self.notices,
             conditions=run_conditions(table, mask),
             agent_conditions={a.name: agent_conditions(table, a.name, mask) for a in plan.agents if not a.control},
@@ -106,8 +139,12 @@ class RunAnalysis:
     def _controls(self) -> Controls | None:
         table, plan = self.table, self.run.plan
         planned = sum(cell.trials for cell in plan.cells if plan.agent[cell.agent].control)
-        passed, failed = (int((table.result & table.control & rows).sum()) for rows in (table.passed, table.failed))
-        return Controls(planned=planned, passed=passed, failed=failed) if planned else None
+        if not planned:
+            return None
+        results = table.result & table.control
+        return Controls(
+            planned=planned, passed=int(table.passed[results].sum()), failed=int(table.failed[results].sum())
+        )
 
 
 def build_report(history: RunAttempts, *, min_coverage: float = MIN_COVERAGE, grading: int | None = None) -> Report:

@@ -24,9 +24,10 @@ class Reviews(StoredReviews):
 
     def case(self, record: Record) -> ReviewCase:
         """The attempt's exact evidence, to be masked before it is shown."""
-        if not (dossier := self.run.dossier(record)):
+        graded = self.run.dossier(record)
+        if not graded:
             raise InputError(f"{record.id} left no evidence to review")
-        return ReviewCase(record=record, evidence=dossier.evidence, grade=dossier.grade, criteria=self.criteria(record))
+        return ReviewCase(record=record, evidence=graded.evidence, grade=graded.grade, criteria=self.criteria(record))
 
     def add(self, record: Record, verdict: Label, *, by: str, why: str, checks: Mapping[str, Label] | None) -> Review:
         """Stores a decision. `checks` labels checks by name; with None, see `decided_by`."""
@@ -39,13 +40,14 @@ class Reviews(StoredReviews):
         task = self.task(record)
         deciding = task.checks("outcome", "constraints", "trajectory") if task else ()
         known = {*criteria, *(name for _, name, _ in deciding)}
-        for name in labels.keys() - known:
-            raise InputError(f"{record.task} has no check '{name}' to label; {nearest(name, known)}")
+        if unknown := sorted(labels.keys() - known):
+            raise InputError(f"{record.task} has no check '{unknown[0]}' to label; {nearest(unknown[0], known)}")
         review = Review(
             task=record.task,
             agent=record.agent,
             trial=record.trial,
             attempt=record.key,
+            grading=record.grading,
             automatic=record.verdict,
             verdict=verdict,
             criteria={criteria[name]: label for name, label in labels.items() if name in criteria},
@@ -89,8 +91,9 @@ def queue(history: RunAttempts, reviews: StoredReviews, sample: int) -> list[Rec
             drawn.append(record)
             if record.verdict is not Verdict.REVIEW and len(drawn) > 2 * sample + 100:
                 drawn[:] = heapq.nsmallest(sample, drawn, key=lot)
-    mixed = [r for v in (Verdict.PASS, Verdict.FAIL) for r in heapq.nsmallest(sample, chosen[v], key=lot)]
-    waiting = (record for record in mixed + chosen[Verdict.REVIEW] if not reviews.of(record))
+    passes = heapq.nsmallest(sample, chosen[Verdict.PASS], key=lot)
+    fails = heapq.nsmallest(sample, chosen[Verdict.FAIL], key=lot)
+    waiting = (record for record in passes + fails + chosen[Verdict.REVIEW] if not reviews.of(record))
     return sorted(waiting, key=lambda record: lot(record, "order"))
 
 
@@ -146,7 +149,7 @@ def _group(record: Record, label: Label | None) -> str | None:
 
 def summarise(history: RunAttempts) -> HumanSummary:
     """A stored run's failures in their four groups, and how far each criterion's judge can be trusted."""
-    tally = ReviewCounts(history.reviews)
+    counts = ReviewCounts(history.reviews)
     for record in history.automatic().results():
-        tally.add(record)
-    return tally.summary()
+        counts.add(record)
+    return counts.summary()

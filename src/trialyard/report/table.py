@@ -28,12 +28,40 @@ Bools = NDArray[np.bool_]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 _WORDING_CHECKS = ("answer", "judge")
 _NEVER = 1 << 30
+_CHUNK_ROWS = 5_000
 _VARYING = re.compile(r"\b[0-9a-f]{8,}\b|\d+")
 
 
 def signature(text: str) -> str:
     """A message less the numbers and ids that differ each time it is given."""
     return _VARYING.sub("#", text)
+
+
+class _CheckSummary(NamedTuple):
+    """What an `AttemptEnding` takes from a record's checks. An imported result has none."""
+
+    failed: tuple[str, ...] = ()
+    violations: tuple[str, ...] = ()
+    state_right: bool = False
+    kept_rules: tuple[str, ...] = ()
+    open_rules: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, record: Record) -> "_CheckSummary":
+        checks = [check for check in record.checks if check.section not in ("initial", "quality")]
+        state = {c.verdict for c in checks if c.section != "trajectory" and c.kind not in _WORDING_CHECKS}
+        failed = tuple(check.name for check in checks if check.verdict is Verdict.FAIL)
+        rules = [check for check in checks if check.section != "outcome"]
+        return cls(
+            failed=failed,
+            violations=record.violations,
+            state_right=bool(failed) and state == {Verdict.PASS},
+            kept_rules=tuple(rule.name for rule in rules if rule.verdict is Verdict.PASS),
+            open_rules=tuple(rule.name for rule in rules if rule.verdict in (Verdict.UNDETERMINED, Verdict.REVIEW)),
+        )
+
+
+_NO_CHECKS = _CheckSummary()
 
 
 class AttemptEnding(NamedTuple):
@@ -61,26 +89,24 @@ class AttemptEnding(NamedTuple):
     @classmethod
     def of(cls, record: Record) -> "AttemptEnding":
         """The part of a record that reports count."""
-        checks = [check for check in record.checks if check.section not in ("initial", "quality")]
-        state = {c.verdict for c in checks if c.section != "trajectory" and c.kind not in _WORDING_CHECKS}
-        failed = tuple(check.name for check in checks if check.verdict is Verdict.FAIL)
-        rules = [check for check in checks if check.section != "outcome"]
-        ended_by_stop = record.stop.rule.verdict is record.verdict
+        stop_decided = record.stop.rule.verdict is record.verdict
+        reason = (record.cause or record.reason) if stop_decided else (record.reason or record.cause)
+        checks = _CheckSummary.of(record) if record.checks else _NO_CHECKS
         return cls(
-            record.verdict,
-            record.stop,
-            record.blame,
-            (record.cause or record.reason) if ended_by_stop else (record.reason or record.cause),
-            failed,
-            record.violations,
-            bool(failed) and state == {Verdict.PASS},
-            record.claimed_done,
-            record.failure_type,
-            record.tool_errors,
-            record.flags,
-            tuple(rule.name for rule in rules if rule.verdict is Verdict.PASS),
-            tuple(rule.name for rule in rules if rule.verdict in (Verdict.UNDETERMINED, Verdict.REVIEW)),
-            record.cause,
+            verdict=record.verdict,
+            stop=record.stop,
+            blame=record.blame,
+            reason=reason,
+            failed_checks=checks.failed,
+            violations=checks.violations,
+            state_right=checks.state_right,
+            claimed_done=record.claimed_done,
+            failure_type=record.failure_type,
+            tool_errors=record.tool_errors,
+            flags=record.flags,
+            kept_rules=checks.kept_rules,
+            open_rules=checks.open_rules,
+            cause=record.cause,
         )
 
     @property
@@ -237,73 +263,121 @@ class AttemptTable:
         return tuple(map(str, self.trials(np.concatenate([rows[np.sort(first)[:3]], rows[:3]]))[:3]))
 
 
-def tabulate(plan: Plan, attempts: Iterable[StoredAttempt], reruns: Iterable[Rerun] = ()) -> AttemptTable:
-    """The table of a run's history."""
-    cells = {cell[:2]: number for number, cell in enumerate(plan.cells)}
-    outcomes: dict[AttemptEnding, int] = {}
-    places: dict[Place, int] = {}
-    reruns = list(reruns)
-    ordered = {trial for rerun in reruns for trial in rerun.trials}
-    involved: dict[int, Record] = {}
+class _Row(NamedTuple):
+    """One attempt as numbers. None becomes NaN."""
 
-    def rows() -> Iterator[tuple[float | None, ...]]:
-        kept = (a for a in attempts if a.record.stop is not Stop.CANCELLED or a.record.violations)
+    cell: int
+    trial: int
+    generation: int
+    attempt: int
+    is_result: bool
+    outcome: int
+    place: int
+    started: float | None
+    whole_seconds: float | None
+    transcript: int | None
+    # The measures, under the names that `Measure` gives them.
+    seconds: float | None
+    tokens: int | None
+    tool_calls: int | None
+    cost: float | None
+    interventions: int | None
+    recovery_steps: int | None
+
+
+class _RowMaker:
+    """Turns attempts into rows, and numbers each distinct ending and place as it meets them."""
+
+    def __init__(self, plan: Plan, reruns: list[Rerun]) -> None:
+        self._cells = {(cell.task, cell.agent): number for number, cell in enumerate(plan.cells)}
+        self._rerun_trials = {trial for rerun in reruns for trial in rerun.trials}
+        self.outcomes: dict[AttemptEnding, int] = {}
+        self.places: dict[Place, int] = {}
+        self.of_rerun_trials: dict[int, Record] = {}
+        """The records of trials that some rerun names, by row."""
+
+    def rows(self, attempts: Iterable[StoredAttempt]) -> Iterator[_Row]:
+        kept = (each for each in attempts if each.record.stop is not Stop.CANCELLED or each.record.violations)
         for row, (record, is_result, _) in enumerate(kept):
-            if ordered and record.id in ordered:
-                involved[row] = record
+            if self._rerun_trials and record.id in self._rerun_trials:
+                self.of_rerun_trials[row] = record
             usage = record.usage
-            yield (
-                cells[record.task, record.agent],
-                record.trial,
-                record.generation,
-                outcomes.setdefault(AttemptEnding.of(record), len(outcomes)),
-                places.setdefault(record.place, len(places)),
-                is_result,
-                record.attempt,
-                record.started,
-                record.seconds,
-                hash(record.transcript_digest) >> 12 if record.transcript_digest else None,
-                *(usage.seconds, usage.tokens, usage.tool_calls, usage.cost, usage.interventions),
-                record.recovery_steps,
+            yield _Row(
+                cell=self._cells[record.task, record.agent],
+                trial=record.trial,
+                generation=record.generation,
+                attempt=record.attempt,
+                is_result=is_result,
+                outcome=self.outcomes.setdefault(AttemptEnding.of(record), len(self.outcomes)),
+                place=self.places.setdefault(record.place, len(self.places)),
+                started=record.started,
+                whole_seconds=record.seconds,
+                # 52 bits of the hash, which a float holds exactly.
+                transcript=hash(record.transcript_digest) >> 12 if record.transcript_digest else None,
+                seconds=usage.seconds,
+                tokens=usage.tokens,
+                tool_calls=usage.tool_calls,
+                cost=usage.cost,
+                interventions=usage.interventions,
+                recovery_steps=record.recovery_steps,
             )
 
-    stream, chunks = rows(), [np.empty((0, 10 + len(MEASURES)))]
-    while chunk := list(islice(stream, 5_000)):
-        chunks.append(np.array(chunk, dtype=np.float64))
 
-    def column(number: int) -> Floats:
-        return np.concatenate([chunk[:, number] for chunk in chunks])
+class _Numbers:
+    """Rows packed as floats a few thousand at a time, so that no list of them all is ever held."""
 
-    cell, trial, generation, outcome, place, is_result, attempt = (column(n).astype(np.int64) for n in range(7))
+    def __init__(self, rows: Iterator[_Row]) -> None:
+        self._chunks = [np.empty((0, len(_Row._fields)))]
+        while chunk := list(islice(rows, _CHUNK_ROWS)):
+            self._chunks.append(np.array(chunk, dtype=np.float64))
+
+    def floats(self, field: str) -> Floats:
+        position = _Row._fields.index(field)
+        return np.concatenate([chunk[:, position] for chunk in self._chunks])
+
+    def ints(self, field: str) -> Ints:
+        return self.floats(field).astype(np.int64)
+
+
+def tabulate(plan: Plan, attempts: Iterable[StoredAttempt], reruns: Iterable[Rerun] = ()) -> AttemptTable:
+    """The table of a run's attempts, which are walked once."""
+    reruns = list(reruns)
+    maker = _RowMaker(plan, reruns)
+    numbers = _Numbers(maker.rows(attempts))
+    attempt = numbers.ints("attempt")
     table = AttemptTable(
         plan=plan,
-        cell=cell,
-        trial=trial,
-        generation=generation,
+        cell=numbers.ints("cell"),
+        trial=numbers.ints("trial"),
+        generation=numbers.ints("generation"),
         attempt=attempt,
-        started=column(7),
-        seconds=column(8),
-        was_result=is_result > 0,
-        replaced_by=np.full(len(cell), _NEVER),
+        started=numbers.floats("started"),
+        seconds=numbers.floats("whole_seconds"),
+        was_result=numbers.floats("is_result") > 0,
+        replaced_by=np.full(len(attempt), _NEVER),
         retry=attempt > 1,
-        transcript=column(9),
-        outcome=Column(outcome, list(outcomes)),
-        place=Column(place, list(places)),
-        measures={name: column(10 + number) for number, name in enumerate(MEASURES)},
+        transcript=numbers.floats("transcript"),
+        outcome=Column(numbers.ints("outcome"), list(maker.outcomes)),
+        place=Column(numbers.ints("place"), list(maker.places)),
+        measures={name: numbers.floats(name) for name in MEASURES},
     )
-    _recall_generations(table, involved, reruns)
+    for number, rerun in enumerate(reruns):
+        _mark_rerun(table, maker.of_rerun_trials, rerun, earlier=reruns[:number])
     return table
 
 
-def _recall_generations(table: AttemptTable, records: dict[int, Record], reruns: list[Rerun]) -> None:
-    """Asks the ledger, as it stood before each rerun, which attempts were results then."""
-    for number, rerun in enumerate(reruns):
-        ledger, trials = Ledger(table.plan.settings.attempts, reruns[:number]), set(rerun.trials)
-        own = {row: record for row, record in records.items() if record.id in trials}
-        old = {row: record for row, record in own.items() if record.generation == ledger.generation(record.id)}
-        for record in old.values():
-            ledger.add(record)
-        for row, record in old.items():
-            table.was_result[row], table.replaced_by[row] = ledger.is_result(record), rerun.generation
-        decided = {record.id for record in old.values() if record.verdict is not Verdict.UNDETERMINED}
-        table.retry[[row for row, r in own.items() if r.generation == rerun.generation and r.id not in decided]] = True
+def _mark_rerun(table: AttemptTable, records: dict[int, Record], rerun: Rerun, earlier: list[Rerun]) -> None:
+    """Marks the rows that a rerun replaced, and asks the ledger as it stood before then which of them were results."""
+    ledger = Ledger(table.plan.settings.attempts, earlier)
+    trials = set(rerun.trials)
+    own = {row: record for row, record in records.items() if record.id in trials}
+    replaced = {row: record for row, record in own.items() if record.generation == ledger.generation(record.id)}
+    for record in replaced.values():
+        ledger.add(record)
+    for row, record in replaced.items():
+        table.was_result[row] = ledger.is_result(record)
+        table.replaced_by[row] = rerun.generation
+    decided = {record.id for record in replaced.values() if record.verdict is not Verdict.UNDETERMINED}
+    for row, record in own.items():
+        if record.generation == rerun.generation and record.id not in decided:
+            table.retry[row] = True

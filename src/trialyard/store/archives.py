@@ -68,20 +68,21 @@ def _member(name: str, path: Path) -> tarfile.TarInfo:
         if reached.split("/")[0] in ("", ".."):
             raise InputError(f"{path}: a link to {member.linkname}, outside its folder; copy the file in instead")
     elif stat.S_ISREG(status.st_mode):
-        member.size, member.mode = status.st_size, 0o755 if status.st_mode & 0o100 else 0o644
+        member.size = status.st_size
+        member.mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
     else:
         raise InputError(f"{path}: only files, folders and links can be stored")
     return member
 
 
 def unpack(source: Path, folder: Path) -> None:
-    """Undoes `pack`."""
+    """Writes the content of a tar file that `pack` made into a folder."""
     with tarfile.open(source, encoding="utf-8") as archive:
         extract(archive, archive, folder)
 
 
 def extract(archive: tarfile.TarFile, members: Iterable[tarfile.TarInfo], folder: Path) -> None:
-    """Writes nothing outside `folder`. Debian 12's Python lacks tarfile's own filters."""
+    """Writes some members of an archive into `folder`, and nothing outside it. Debian 12's Python lacks the filters."""
     for member in members:
         path = folder / member.name
         if not path.resolve().is_relative_to(folder.resolve()):
@@ -96,7 +97,7 @@ def extract(archive: tarfile.TarFile, members: Iterable[tarfile.TarInfo], folder
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256, in hex."""
+    """A file's SHA-256, in hex."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -14,11 +14,15 @@ from trialyard.core.ledger import Ledger
 from trialyard.core.plan import TrialId
 from trialyard.core.record import Record
 from trialyard.store.recovery import RecordReader
+from trialyard.store.regrades import StoredRegrades
 from trialyard.store.reviews import StoredReviews
 from trialyard.store.runs import Run
 
 _READ_AHEAD = 500
 _WORTH_INDEXING = 50
+
+_Line = tuple[str, bytes]
+"""A batch's key, and the JSON of one of its records."""
 
 
 class StoredAttempt(NamedTuple):
@@ -43,18 +47,19 @@ class RunAttempts:
         self.reruns = run.reruns()
         self.ledger = Ledger(run.plan.settings.attempts, self.reruns)
         self._imported = run.plan.purpose == "import"
-        self.reviews = StoredReviews(run)
+        self.regrades = StoredRegrades(run)
+        self.reviews = StoredReviews(run, self.regrades)
         self._with_reviews = bool(self.reviews.latest)
         self._batches = self._load("imported") if self._imported else {}
         self._seen_batches: set[str] = set()
         self._loose: list[Record] = []
-        self._regraded: dict[str, bytes] = {}
+        self._regraded: dict[str, _Line] = {}
         if not self._imported:
             self._catch_up()
-            for number in regrade_numbers(run):
+            for number in self.regrades.numbers:
                 if grading is None or number <= grading:
                     lines = self._lines(self._load(f"regrades/{number}"))
-                    self._regraded |= {run.parse(key, line, Record).key: line for key, line in lines}
+                    self._regraded |= {self._parse(line).key: line for line in lines}
 
     def __iter__(self) -> Iterator[StoredAttempt]:
         return self._attempts(self._records())
@@ -78,11 +83,13 @@ class RunAttempts:
         seen: set[int] = set()
         for record in records:
             # Two readers may have indexed the same record.
-            if (mark := hash((record.id, record.generation, record.driver, record.attempt))) not in seen:
-                seen.add(mark)
-                if self._regraded and (line := self._regraded.get(record.key)):
-                    record = Record.model_validate_json(line)
-                yield StoredAttempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
+            mark = hash((record.id, record.generation, record.driver, record.attempt))
+            if mark in seen:
+                continue
+            seen.add(mark)
+            if self._regraded and (line := self._regraded.get(record.key)):
+                record = self._parse(line)
+            yield StoredAttempt(record, self.ledger.is_result(record), self.ledger.attempts(record.id))
 
     def results(self) -> Iterator[Record]:
         """The result of each trial that has one."""
@@ -90,20 +97,27 @@ class RunAttempts:
 
     def of(self, trial: TrialId) -> list[StoredAttempt]:
         """Every attempt at one trial, oldest first."""
-        found = (a for a in self._attempts(self._records(holding=to_json(trial.task))) if a.record.id == trial)
-        return sorted(found, key=lambda a: a.record.started or 0)
+        candidates = self._attempts(self._records(holding=to_json(trial.task)))
+        found = (attempt for attempt in candidates if attempt.record.id == trial)
+        return sorted(found, key=lambda attempt: attempt.record.started or 0)
 
     def _records(self, holding: bytes = b"") -> Iterator[Record]:
-        lines = self._lines(self._batches)
-        yield from (self.run.parse(key, line, Record) for key, line in lines if holding in line)
+        """Every record, less those of the batches whose JSON does not hold some bytes."""
+        for key, line in self._lines(self._batches):
+            if holding in line:
+                yield self.run.parse(key, line, Record)
         yield from self._loose
 
     def _load(self, folder: str) -> dict[str, bytes]:
         keys = sorted(self.run.key(f"{folder}/{name}") for name in self.run.blobs.names(self.run.key(folder)))
         return {key: self.run.blobs.get(key) for key in keys}
 
-    def _lines(self, batches: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    def _lines(self, batches: dict[str, bytes]) -> Iterator[_Line]:
         return ((key, line) for key, data in batches.items() for line in self.run.unpack(key, data).splitlines())
+
+    def _parse(self, line: _Line) -> Record:
+        key, data = line
+        return self.run.parse(key, data, Record)
 
     def _catch_up(self) -> None:
         indexed = self._read_index()
@@ -111,7 +125,9 @@ class RunAttempts:
         reader = RecordReader(self.run)
         with ThreadPoolExecutor(16) as pool:
             while names := list(islice(missing, _READ_AHEAD)):
-                self._loose += (record for record in pool.map(reader.read, names) if record and self.ledger.add(record))
+                for record in pool.map(reader.read, names):
+                    if record and self.ledger.add(record):
+                        self._loose.append(record)
                 if len(self._loose) >= _WORTH_INDEXING:
                     with suppress(InputError, StoreError):  # a reader may have no right to write
                         self.run.add_batches("index", self._loose)
@@ -130,7 +146,7 @@ class RunAttempts:
             key = self.run.key(f"index/{name}")
             try:
                 data = self.run.blobs.get(key)
-                records = [self.run.parse(key, line, Record) for _, line in self._lines({key: data})]
+                records = [self._parse(line) for line in self._lines({key: data})]
             except (InputError, KeyError):
                 continue
             self._batches[key] = data
@@ -141,6 +157,5 @@ class RunAttempts:
 
 
 def regrade_numbers(run: Run) -> list[int]:
-    """The finished regrades, each marked by `regrades/N.json`, which is written last."""
-    names = run.blobs.names(run.key("regrades"))
-    return sorted(int(name.removesuffix(".json")) for name in names if name.endswith(".json"))
+    """The run's finished regrades."""
+    return StoredRegrades(run).numbers

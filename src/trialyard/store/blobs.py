@@ -12,9 +12,9 @@ DEFAULT_STORE = ".trialyard"
 
 
 class Blobs(Protocol):
-    """Keys are slash-separated. Writes are atomic, and every method may be called from any thread.
+    """A place that keeps bytes under slash-separated keys. Writes are atomic, and any thread may call any method.
 
-    A missing key raises KeyError, a passing fault StoreError, and a lasting one, such as no bucket, InputError.
+    A missing key raises KeyError, a transient fault StoreError, and a lasting one, such as no bucket, InputError.
     """
 
     url: str

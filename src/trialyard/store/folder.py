@@ -10,9 +10,11 @@ from pathlib import Path
 
 from trialyard.core.errors import InputError, StoreError
 
+_LASTING_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+
 
 class Folder:
-    """See `Blobs`."""
+    """The `Blobs` of a folder. A file is written under a hidden name and then renamed, so none is seen half made."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -26,12 +28,15 @@ class Folder:
                 self._root.joinpath("private").mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                partial.write_bytes(data) if isinstance(data, bytes) else shutil.copyfile(data, partial)
-                with suppress(FileExistsError):
-                    return os.link(partial, path) if new else os.replace(partial, path)
+                if isinstance(data, bytes):
+                    partial.write_bytes(data)
+                else:
+                    shutil.copyfile(data, partial)
+                is_stored = _publish(partial, path, new=new)
             finally:
                 partial.unlink(missing_ok=True)
-        raise FileExistsError(key)
+        if not is_stored:
+            raise FileExistsError(key)
 
     def get(self, key: str) -> bytes:
         with self._errors(missing=key):
@@ -61,5 +66,17 @@ class Folder:
         except OSError as error:
             if missing and error.errno == errno.ENOENT:
                 raise KeyError(missing) from None
-            lasting = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
-            raise (InputError if lasting else StoreError)(f"store {self.url}: {error.strerror}") from None
+            error_type = InputError if error.errno in _LASTING_ERRORS else StoreError
+            raise error_type(f"store {self.url}: {error.strerror}") from None
+
+
+def _publish(partial: Path, path: Path, *, new: bool) -> bool:
+    """Gives a written file its name, and says whether it did. With `new` it does not where the name is taken."""
+    if not new:
+        os.replace(partial, path)
+        return True
+    try:
+        os.link(partial, path)
+    except FileExistsError:
+        return False
+    return True

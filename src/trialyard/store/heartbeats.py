@@ -1,28 +1,27 @@
-"""What a run's drivers tell each other, and anyone watching, through the store."""
+"""What a run's drivers tell each other, and anyone watching, through the store.
+
+A note that a crash left empty or cut counts as never written. No result depends on one.
+"""
 
 import hashlib
 import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-from trialyard.core.base import StoredModel
 from trialyard.core.progress import Avoided, Cancellation, Heartbeat
+from trialyard.store.migrations import CutFileError
 from trialyard.store.runs import Run
-
-M = TypeVar("M", bound=StoredModel)
 
 BEAT_SECONDS = 3
 LAPSE_SECONDS = 20
 
 
 def add_heartbeat(run: Run, heartbeat: Heartbeat) -> None:
-    """Replaces the driver's last one."""
+    """Stores a driver's heartbeat, in place of its last one."""
     run.put(f"drivers/{heartbeat.driver}.json", heartbeat)
 
 
 def heartbeats(run: Run) -> list[Heartbeat]:
     """The last heartbeat of each driver that the run has had, oldest first."""
-    return sorted(_read_each(run, "drivers", Heartbeat), key=lambda heartbeat: heartbeat.time)
+    return sorted(run.read_folder("drivers", Heartbeat).whole, key=lambda heartbeat: heartbeat.time)
 
 
 def is_alive(heartbeat: Heartbeat) -> bool:
@@ -37,32 +36,18 @@ def cancel(run: Run) -> None:
 
 def cancellation(run: Run) -> Cancellation | None:
     """The last request to stop. A driver obeys when it sees this change, so clocks need not agree."""
-    return _read(run, "cancel.json", Cancellation)
+    try:
+        return run.get("cancel.json", Cancellation)
+    except (KeyError, CutFileError):
+        return None
 
 
 def add_avoided(run: Run, place: Avoided) -> None:
     """Stores that a node or replica is left out from now on."""
-    run.put(f"avoided/{place.dimension}-{hashlib.sha256(place.value.encode()).hexdigest()[:16]}.json", place)
+    digest = hashlib.sha256(place.value.encode()).hexdigest()[:16]
+    run.put(f"avoided/{place.dimension}-{digest}.json", place)
 
 
 def avoided(run: Run) -> list[Avoided]:
     """The nodes and replicas that the run has left out."""
-    return _read_each(run, "avoided", Avoided)
-
-
-def _read(run: Run, name: str, model: type[M]) -> M | None:
-    """A note that a crash left empty counts as never written. No result depends on one."""
-    key = run.key(name)
-    try:
-        data = run.blobs.get(key)
-    except KeyError:
-        return None
-    return run.parse(key, data, model) if data.strip(b"\0") else None
-
-
-def _read_each(run: Run, folder: str, model: type[M]) -> list[M]:
-    def read(name: str) -> M | None:
-        return _read(run, f"{folder}/{name}", model)
-
-    with ThreadPoolExecutor(16) as pool:
-        return [note for note in pool.map(read, sorted(run.blobs.names(run.key(folder)))) if note]
+    return run.read_folder("avoided", Avoided).whole

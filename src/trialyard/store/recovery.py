@@ -1,13 +1,12 @@
 """Reads an attempt's record, and makes it again from the attempt's evidence where a crash left it empty or cut."""
 
-import json
 import re
 from functools import cached_property
 
-from trialyard.core.errors import InputError
 from trialyard.core.plan import Cell
 from trialyard.core.record import MAX_REASON_CHARS, Record
 from trialyard.core.stops import Verdict
+from trialyard.store.migrations import CutFileError, DamagedFileError, is_blank
 from trialyard.store.runs import Run
 
 _NAME = re.compile(r"(?P<cell>[^.]+)\.t(?P<trial>\d+)\.g(?P<generation>\d+)\.(?P<driver>.*)\.a(?P<attempt>\d+)\.json")
@@ -31,11 +30,9 @@ class RecordReader:
         data = self._run.blobs.get(key)
         try:
             return self._run.parse(key, data, Record)
-        except InputError:
-            if _is_json(data):  # it is whole, so it is from a newer release or was edited
-                raise
+        except CutFileError:
             record = self._from_evidence(name)
-            if record is None and data.strip(b"\0 \r\n"):
+            if record is None and not is_blank(data):
                 raise
             return record
 
@@ -55,14 +52,14 @@ class RecordReader:
             verdict=Verdict.UNDETERMINED,
         )
         try:
-            dossier = self._run.dossier(record)
-        except InputError:  # the same crash took the evidence
+            graded = self._run.dossier(record)
+        except DamagedFileError:  # the same crash took the evidence
             return None
-        if not dossier:
+        if not graded:
             return None
-        evidence, mask = dossier.evidence, self._run.mask
+        evidence, mask = graded.evidence, self._run.mask
         known = {"stop": evidence.stop, "cause": mask(evidence.cause)[:MAX_REASON_CHARS], "usage": evidence.usage}
-        return record.graded(dossier.grade, mask).model_copy(update=known)
+        return record.graded(graded.grade, mask).model_copy(update=known)
 
     @cached_property
     def _cells(self) -> dict[str, Cell]:
@@ -72,11 +69,3 @@ class RecordReader:
             sample = Record(task=cell.task, agent=cell.agent, trial=1, verdict=Verdict.UNDETERMINED)
             found[sample.key.partition(".")[0]] = cell
         return found
-
-
-def _is_json(data: bytes) -> bool:
-    try:
-        json.loads(data)
-    except (ValueError, RecursionError):
-        return False
-    return True

@@ -10,11 +10,9 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
-from pydantic import ValidationError
-
-from trialyard.core.base import Format, StoredModel, nearest
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
@@ -22,6 +20,7 @@ from trialyard.core.masking import Mask
 from trialyard.core.plan import Plan, Rerun
 from trialyard.core.record import Record
 from trialyard.store.blobs import Blobs
+from trialyard.store.migrations import CutFileError, parse_file
 
 M = TypeVar("M", bound=StoredModel)
 
@@ -30,42 +29,61 @@ _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
 class GradedEvidence(StoredModel):
-    """The private part of an attempt."""
+    """The private part of an attempt: its exact evidence, and the grade that quotes it."""
 
-    format: Format = 1
+    format: Literal[2] = 2
     evidence: Evidence
     grade: Grade
     files_scrubbed: bool = False
     """A credential was taken out of the archive of its changed files, which is therefore not exact."""
 
 
-class Run:
-    """Reads and appends to `runs/ID/` and `private/runs/ID/`. Every method blocks."""
+class FolderFiles(NamedTuple, Generic[M]):
+    """The files of one folder of a run, in the order of their names."""
 
-    def __init__(self, blobs: Blobs, run_id: str) -> None:
+    whole: list[M]
+    cut: list[CutFileError]
+
+
+class Run:
+    """Reads and appends to `runs/ID/` and `private/runs/ID/`. Every method blocks.
+
+    With `plan`, it is a view of the run under that plan in place of the stored one, which stays as it is.
+    """
+
+    def __init__(self, blobs: Blobs, run_id: str, *, plan: Plan | None = None) -> None:
         if not _RUN_ID.fullmatch(run_id):
             raise InputError(f"'{run_id}' cannot be a run id: use up to 100 letters, digits, '.', '_' and '-'")
         self.blobs = blobs
         self.id = run_id
+        self._plan = plan
 
     @classmethod
     def create(cls, blobs: Blobs, plan: Plan) -> "Run":
         """Stores a plan under an id that must be free."""
-        run = cls(blobs, plan.run)
+        run = cls(blobs, plan.run, plan=plan)
         try:
             blobs.put(run.key("plan.json"), plan.model_dump_json().encode(), new=True)
         except FileExistsError:
             raise run.taken() from None
-        run.plan = plan
         return run
 
     def taken(self) -> InputError:
         """The error for an id that is in use."""
         return InputError(f"run '{self.id}' already exists in {self.blobs.url}; resume it or choose another --run-id")
 
-    @cached_property
+    @property
     def plan(self) -> Plan:
-        """The stored plan."""
+        """The run's plan, which is read once."""
+        if self._plan is None:
+            self._plan = self._read_plan()
+        return self._plan
+
+    @plan.setter
+    def plan(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def _read_plan(self) -> Plan:
         try:
             return self.get("plan.json", Plan)
         except KeyError:
@@ -79,7 +97,8 @@ class Run:
 
     def key(self, name: str, *, private: bool = False) -> str:
         """The store's key for one of this run's files."""
-        return f"{'private/' if private else ''}runs/{self.id}/{name}"
+        key = f"runs/{self.id}/{name}"
+        return f"private/{key}" if private else key
 
     def put(self, name: str, model: StoredModel, *, private: bool = False, new: bool = False) -> None:
         """Stores one model, compressed where its name ends in `.gz`."""
@@ -93,36 +112,44 @@ class Run:
 
     def each(self, folder: str, model: type[M], *, private: bool = False) -> list[M]:
         """Every model in one of the run's folders, in the order of their names."""
+        folder_files = self.read_folder(folder, model, private=private)
+        if folder_files.cut:
+            raise folder_files.cut[0]
+        return folder_files.whole
+
+    def read_folder(self, folder: str, model: type[M], *, private: bool = False) -> FolderFiles[M]:
+        """As `each`, for a folder in which a file that a crash cut must not hide the others."""
         names = sorted(self.blobs.names(self.key(folder, private=private)))
 
-        def read(name: str) -> M:
-            return self.get(f"{folder}/{name}", model, private=private)
+        def read(name: str) -> M | CutFileError:
+            try:
+                return self.get(f"{folder}/{name}", model, private=private)
+            except CutFileError as error:
+                return error
 
         with ThreadPoolExecutor(16) as pool:
-            return list(pool.map(read, names))
+            found = list(pool.map(read, names))
+        return FolderFiles(
+            whole=[item for item in found if not isinstance(item, CutFileError)],
+            cut=[item for item in found if isinstance(item, CutFileError)],
+        )
 
     def unpack(self, key: str, data: bytes) -> bytes:
         """A stored file's content."""
         try:
             return gzip.decompress(data) if key.endswith(".gz") else data
         except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{self.blobs.url}/{key} is damaged: {error}") from None
+            raise CutFileError(f"{self.blobs.url}/{key}", str(error)) from None
 
     def parse(self, key: str, data: bytes, model: type[M]) -> M:
         """Stored JSON as a model, or an error that names the file."""
-        try:
-            return model.model_validate_json(data)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            newer = problem["loc"] == ("format",)
-            cause = "was written by a newer Trialyard; upgrade" if newer else f"is damaged: {problem['msg']}"
-            raise InputError(f"{self.blobs.url}/{key} {cause}") from None
+        return parse_file(data, model, f"{self.blobs.url}/{key}")
 
-    def add_attempt(self, record: Record, dossier: GradedEvidence, trace: bytes, changes: Path | bytes | None) -> None:
+    def add_attempt(self, record: Record, graded: GradedEvidence, trace: bytes, changes: Path | bytes | None) -> None:
         """Stores an attempt. The record goes last, so one that exists has its evidence."""
         if changes:
             self.blobs.put(self.changes_key(record), changes)
-        self.put(f"evidence/{record.key}.json.gz", dossier, private=True)
+        self.put(f"evidence/{record.key}.json.gz", graded, private=True)
         self.blobs.put(self.trace_key(record), trace)
         self.add_record(record)
 
@@ -155,13 +182,13 @@ class Run:
     def dossier(self, record: Record) -> GradedEvidence | None:
         """The attempt's evidence with the grade that `record` holds, or None where it left none."""
         try:
-            dossier = self.get(f"evidence/{record.key}.json.gz", GradedEvidence, private=True)
+            graded = self.get(f"evidence/{record.key}.json.gz", GradedEvidence, private=True)
         except KeyError:
             return None
         if not record.grading:
-            return dossier
+            return graded
         grade = self.get(f"regrades/{record.grading}/{record.key}.json", Grade, private=True)
-        return dossier.model_copy(update={"grade": grade})
+        return GradedEvidence(evidence=graded.evidence, grade=grade, files_scrubbed=graded.files_scrubbed)
 
     def evidence_key(self, record: Record) -> str:
         """Where the attempt's exact evidence is."""

@@ -27,7 +27,7 @@ _TRANSFER = TransferConfig(max_concurrency=4)
 
 
 class Bucket:
-    """See `Blobs`."""
+    """The `Blobs` of an S3 bucket, under a prefix."""
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
@@ -86,7 +86,8 @@ class Bucket:
                 raise FileExistsError(key) from None
             if code == "NoSuchBucket":
                 raise InputError(f"store {self.url}: there is no bucket '{self._bucket}'; create it first") from None
-            raise (InputError if status in (401, 403) else StoreError)(f"store {self.url}: {error}") from None
+            error_type = InputError if status in (401, 403) else StoreError
+            raise error_type(f"store {self.url}: {error}") from None
         except NoCredentialsError:
             raise InputError(
                 f"store {self.url}: no S3 keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "

@@ -6,12 +6,12 @@ from trialyard.store.runs import Run
 
 
 def add_submission(run: Run, submission: Submission) -> None:
-    """Replaces the last one."""
+    """Stores an order to drive the run in a cluster, in place of the last one."""
     run.put("submission.json", submission)
 
 
 def submission(run: Run) -> Submission | None:
-    """None for a run that was never submitted."""
+    """The run's latest submission, or None where it was never submitted."""
     try:
         return run.get("submission.json", Submission)
     except KeyError:
@@ -24,7 +24,7 @@ def add_ending(run: Run, ending: SubmissionEnd) -> None:
 
 
 def ending(run: Run, of: Submission) -> SubmissionEnd | None:
-    """None while the submission is not known to be over."""
+    """How a submission ended, or None while it is not known to be over."""
     try:
         return run.get(f"endings/{of.time:.3f}.json", SubmissionEnd)
     except KeyError:

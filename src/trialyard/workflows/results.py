@@ -22,9 +22,10 @@ from trialyard.loaders.yaml import read_yaml
 from trialyard.report.catalog import RunSummary, list_runs
 from trialyard.report.gate.policy import GateDecision, GatePolicy
 from trialyard.report.models import MIN_COVERAGE, Comparison, Report
-from trialyard.store.attempts import RunAttempts, StoredAttempt, regrade_numbers
+from trialyard.store.attempts import RunAttempts, StoredAttempt
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
+from trialyard.store.regrades import StoredRegrades
 from trialyard.store.reviews import StoredReviews
 from trialyard.store.runs import Run
 from trialyard.traces.formats import Harness, name_binary
@@ -54,7 +55,7 @@ def report_page(run: str, *, store: str | Path | None, min_coverage: float, grad
 
 def _history(run: str, store: str | Path | None, grading: int | None) -> RunAttempts:
     stored = Run(open_blobs(store), run)
-    if grading and stored.plan and grading not in (known := regrade_numbers(stored)):
+    if grading and stored.plan and grading not in (known := StoredRegrades(stored).numbers):
         raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
     return RunAttempts(stored, grading=grading)
 

@@ -33,11 +33,11 @@ class SessionConfig(StoredModel):
             os.chdir(self.folder)
         run = Run(open_blobs(self.store), self.run)
         try:
-            run.plan = run.plan.model_copy(update={"settings": self.settings})
+            plan = run.plan.model_copy(update={"settings": self.settings})
         except InputError as error:
             hint = "every Ray node must reach the store, so use S3 or a folder that they share"
             raise InputError(f"on Ray node {os.uname().nodename}: {error} ({hint})") from None
-        return run
+        return Run(run.blobs, run.id, plan=plan)
 
 
 class CallLatency(NamedTuple):

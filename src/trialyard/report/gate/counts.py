@@ -6,15 +6,14 @@ from functools import cache
 import numpy as np
 
 from trialyard.core.stops import Verdict
-from trialyard.graders.optional import is_left_out
 from trialyard.report.scores import VerdictCounts
 from trialyard.report.table import AttemptEnding, AttemptTable, Bools, Ints
 
 _UNKNOWN_RULES = "any rule"
 
 
-class GateTally(VerdictCounts):
-    """A tally in which a violation fails its trial, even where a fault then spoiled that attempt.
+class GateCounts(VerdictCounts):
+    """Verdict counts in which a violation fails its trial, even where a fault then spoiled that attempt.
 
     A failure that a rerun replaced is left out, as it is of the scores. `max_violations` still counts it.
     """
@@ -30,7 +29,8 @@ class GateTally(VerdictCounts):
         self.overturned: Bools = self.failures & ~table.failed
         """The results that fail here and not in the report."""
         self.cut_short: Bools = table.outcome.where(lambda outcome: outcome.stop.rule.verdict)
-        self.passed, self.failed = table.by_cell(self.passes), table.by_cell(self.failures)
+        self.passed = table.by_cell(self.passes)
+        self.failed = table.by_cell(self.failures)
         self.decided = self.passed + self.failed
 
     def verdicts(self, cells: Ints) -> Ints:
@@ -39,14 +39,15 @@ class GateTally(VerdictCounts):
         return rows[self.passes[rows] | self.failures[rows]]
 
     def rules(self, cell: int) -> tuple[str, ...] | None:
-        """The names of the constraint and trajectory checks of a cell's task, or None where they are not known."""
+        """The names of the constraint and trajectory checks of a cell's task, or None where they are not known.
+
+        An optional one that the run had no judge for is among them: it went unchecked, so it may have been broken.
+        """
         plan = self.table.plan
         content = plan.task[plan.cells[cell].task].content
         if not content:
             return None
-        has_judge = plan.settings.judge is not None
-        rules = content.task.checks("constraints", "trajectory")
-        return tuple(name for _, name, check in rules if not is_left_out(check, has_judge=has_judge))
+        return tuple(name for _, name, _ in content.task.checks("constraints", "trajectory"))
 
     def unchecked(self, cells: Ints) -> Iterator[tuple[int, tuple[str, ...]]]:
         """Each result in some cells that is not shown to have kept its task's rules, with the rules in question."""

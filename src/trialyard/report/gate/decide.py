@@ -1,64 +1,46 @@
 """Decides a release: every rule of a policy, for every agent, with kinds apart and high-risk tasks one by one."""
 
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
-from trialyard.core.text import counted, listed, percent
+from trialyard.core.text import counted, join_some, percent
 from trialyard.report.compare import differing_conditions, unlike
-from trialyard.report.gate.counts import GateTally
+from trialyard.report.gate.advice import blind_spots, unlikely_thresholds
+from trialyard.report.gate.counts import GateCounts
 from trialyard.report.gate.policy import GateDecision, GateFinding, GatePolicy, GateRule, Outcome, task_selectors
-from trialyard.report.gate.thresholds import GatedTrials, Result, Test
+from trialyard.report.gate.scopes import ScopedTest, Tasks, scoped_tests
+from trialyard.report.gate.thresholds import GatedTrials, Result, ThresholdTest
 from trialyard.report.scores import entries
 from trialyard.report.sides import Side
-
-_CONSISTENCY = ("min_pass_rate", "min_pass_hat_k")
-_P95_BOUND_PASSES = 72
-"""With fewer, even the slowest is under the true 95th percentile more than 2.5% of the time."""
-
-
-class _Check(NamedTuple):
-    """One threshold on some tasks."""
-
-    rule: str
-    test: Test
-    scope: str
-    tasks: tuple[str, ...]
-    each: bool
-    """Every task must meet it by itself."""
-
-    def parts(self) -> list[tuple[str, ...]]:
-        return [(task,) for task in self.tasks] if self.each else [self.tasks]
 
 
 def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> GateDecision:
     """The gate's answer for the agents of one run."""
     findings: list[GateFinding] = []
     warnings: list[str] = []
-    for number, rule in enumerate(policy.rules, 1):
-        _refuse_unmatched(rule, _label(rule, number), sides)
+    for label, rule in policy.rules_by_label():
+        _refuse_unmatched(rule, label, sides)
         if rule.max_drop is not None and not baselines:
-            raise InputError(f"{_label(rule, number)} has max_drop, so give --baseline RUN")
+            raise InputError(f"{label} has max_drop, so give --baseline RUN")
     if baselines and all(rule.max_drop is None for rule in policy.rules):
         warnings.append("No rule has max_drop, so the baseline is not used.")
         baselines = []
     for side in sides:
-        baseline, checks = _baseline_of(side, baselines), list(_checks(policy, side))
-        findings += _evidence(side, baseline)
-        judge = _Judge(side, baseline)
-        findings += judge.findings(checks)
-        warnings += judge.overturned()
-        warnings += [*_blind_spots(side, checks), *_odds(side, checks), *side.analysis.cautions(side.agent)]
+        baseline = _baseline_of(side, baselines)
+        tests = list(scoped_tests(policy, side))
+        gate = _SideGate(side, baseline)
+        findings += _evidence_gaps(side, baseline)
+        findings += gate.findings(tests)
+        warnings += gate.overturned()
+        warnings += [*blind_spots(side, tests), *unlikely_thresholds(side, tests), *side.analysis.cautions(side.agent)]
         if baseline:
-            conditions = list(differing_conditions([baseline, side], ["baseline", "run"]))
-            warnings += unlike([baseline, side], [task for task in side.cells if task in baseline.cells], conditions)
-            if dropped := [task for task in baseline.cells if task not in side.cells]:
-                warnings.append(f"The baseline has tasks that this run lacks: {listed(dropped)}.")
+            findings += gate.absent_findings(policy, baseline)
+            warnings += _baseline_warnings(side, baseline)
     findings.sort(key=lambda finding: get_args(Outcome).index(finding.outcome))
     return GateDecision(
         run=sides[0].plan.run,
@@ -67,10 +49,6 @@ def decide(policy: GatePolicy, sides: list[Side], baselines: list[Side]) -> Gate
         findings=tuple(findings),
         warnings=tuple(dict.fromkeys(warnings)),
     )
-
-
-def _label(rule: GateRule, number: int) -> str:
-    return rule.name or f"rule {number}"
 
 
 def _refuse_unmatched(rule: GateRule, label: str, sides: list[Side]) -> None:
@@ -82,8 +60,9 @@ def _refuse_unmatched(rule: GateRule, label: str, sides: list[Side]) -> None:
         "task": {name for task in plan.tasks for name in task_selectors(task)},
     }
     for selector, names in known.items():
-        for name in set[str](getattr(rule, selector)) - names:
-            raise InputError(f"{label}: run '{plan.run}' has no {selector} '{name}'; {nearest(name, names - {''})}")
+        for name in getattr(rule, selector):
+            if name not in names:
+                raise InputError(f"{label}: run '{plan.run}' has no {selector} '{name}'; {nearest(name, names - {''})}")
     for side in sides:
         if not any(rule.matches(plan.task[task]) for task in side.cells):
             raise InputError(f"{label} matches no task of {side}; check its kind, suite, tag, risk and task")
@@ -100,151 +79,149 @@ def _baseline_of(side: Side, baselines: list[Side]) -> Side | None:
     return found[0]
 
 
-def _checks(policy: GatePolicy, side: Side) -> Iterator[_Check]:
-    planned = [side.plan.task[task] for task in side.cells]
-    for number, rule in enumerate(policy.rules, 1):
-        label = _label(rule, number)
-        chosen = [f"{key} {listed(names)}" for key in ("suite", "tag", "risk") if (names := getattr(rule, key))]
-        for kind in ("regression", "capability"):
-            tasks = tuple(task.id for task in planned if task.kind == kind and rule.matches(task))
-            risky = tuple(task for task in tasks if side.plan.task[task].risk == "high")
-            scope = ", ".join([counted(len(tasks), f"{kind} task"), *chosen])
-            for threshold, limit in rule.thresholds.items() if tasks else ():
-                test = Test(threshold, limit, rule.k_of(threshold), rule.test == "bound")
-                yield _Check(label, test, scope, tasks, rule.each_task)
-                if risky and len(tasks) > 1 and not rule.each_task and threshold in (*_CONSISTENCY, "max_drop"):
-                    yield _Check(label, test._replace(bound=False), counted(len(risky), "high-risk task"), risky, True)
-
-
 def _how_to_finish(plan: Plan) -> str:
     if plan.purpose == "import":
         return "finish it in its own harness, and import it again"
     return f"trialyard resume {plan.run}"
 
 
-def _evidence(side: Side, baseline: Side | None) -> Iterator[GateFinding]:
-    """A gate never passes a run whose report would exit 3."""
-    tally = side.analysis.tally
-    gaps = {
-        f"run {each.plan.run}": f"it is unfinished: {_how_to_finish(each.plan)}"
-        for each in (side, baseline)
-        if each and not each.analysis.table.complete
-    }
+def _baseline_warnings(side: Side, baseline: Side) -> Iterator[str]:
+    conditions = list(differing_conditions([baseline, side], ["baseline", "run"]))
+    yield from unlike([baseline, side], [task for task in side.cells if task in baseline.cells], conditions)
+    if absent := [task for task in baseline.cells if task not in side.cells]:
+        yield f"The baseline has tasks that this run lacks: {join_some(absent)}."
+
+
+def _evidence_gaps(side: Side, baseline: Side | None) -> Iterator[GateFinding]:
+    """A gate never passes a run whose report would exit 3, or whose verdicts are not those last asked for."""
+    gaps: list[tuple[str, str]] = []
+    for each in filter(None, (side, baseline)):
+        gaps += [(f"run {each.plan.run}", reason) for reason in _run_gaps(each)]
+    counts = side.analysis.tally
     for (agent, kind), cells in entries(side.plan).items():
-        if agent == side.agent and (coverage := tally.coverage(cells)) < tally.min_coverage:
-            gaps[f"{kind} tasks"] = f"{percent(coverage)} of trials have a verdict, needs {percent(tally.min_coverage)}"
-    for scope, reason in gaps.items():
+        coverage = counts.coverage(cells)
+        if agent == side.agent and coverage < counts.min_coverage:
+            reason = f"{percent(coverage)} of trials have a verdict, needs {percent(counts.min_coverage)}"
+            gaps.append((f"{kind} tasks", reason))
+    for scope, reason in dict.fromkeys(gaps):
         yield GateFinding(
             rule="evidence", agent=side.agent, scope=scope, threshold="min_coverage", outcome="undecided", reason=reason
         )
 
 
-class _Judge:
-    """Tests checks on one side.
+def _run_gaps(side: Side) -> Iterator[str]:
+    if not side.analysis.table.complete:
+        yield f"it is unfinished: {_how_to_finish(side.plan)}"
+    if tasks := side.analysis.graded_by_older_checks(side.agent):
+        yield f"trials of {join_some(tasks)} ran after its last regrade: trialyard regrade {side.plan.run}"
+    yield from side.analysis.lost_files()
+
+
+class _SideGate:
+    """Tests thresholds on one side.
 
     Nothing is decided where the trials of open silent incidents change the outcome, or where a pass would not hold
     with the unknown trials and the unchecked rules at their worst.
     """
 
     def __init__(self, side: Side, baseline: Side | None) -> None:
-        self._side, self._baseline = side, baseline
-        self._whole: dict[Side, GateTally] = {}
-        self._sound: dict[Side, GateTally] = {}
+        self._side = side
+        self._baseline = baseline
+        self._whole: dict[Side, GateCounts] = {}
+        self._without_incidents: dict[Side, GateCounts] = {}
         self._incidents: list[str] = []
         for each in filter(None, (side, baseline)):
-            table, found = each.analysis.table, each.analysis.incidents.values()
-            self._whole[each] = GateTally(table, each.analysis.tally.min_coverage)
-            if hits := {i.id: cause.rows for i, cause in found if i.state == "open" and i.kind == "silent"}:
-                self._sound[each] = GateTally(table, 0, without=table.mask(np.concatenate([*hits.values()])))
-                self._incidents += hits
+            table = each.analysis.table
+            self._whole[each] = GateCounts(table, each.analysis.tally.min_coverage)
+            rows = {
+                incident.id: cause.rows
+                for incident, cause in each.analysis.incidents.values()
+                if incident.state == "open" and incident.kind == "silent"
+            }
+            if rows:
+                without = table.mask(np.concatenate(list(rows.values())))
+                self._without_incidents[each] = GateCounts(table, 0, without=without)
+                self._incidents += rows
 
-    def findings(self, checks: list[_Check]) -> Iterator[GateFinding]:
-        for check in checks:
-            results = {self._scope(check, tasks): self._result(check.test, tasks) for tasks in check.parts()}
-            short = {scope: result for scope, result in results.items() if result[0] != "pass"}
-            if not short and len(results) > 1:
-                results = {check.scope: ("pass", f"each meets {check.test.threshold} {check.test.limit:g} by itself")}
-            for scope, (outcome, reason) in (short or results).items():
-                named = {"rule": check.rule, "agent": self._side.agent, "threshold": check.test.threshold}
-                yield GateFinding.model_validate(named | {"scope": scope, "outcome": outcome, "reason": reason})
+    def findings(self, tests: list[ScopedTest]) -> Iterator[GateFinding]:
+        """One finding for each test or, where each task must meet it alone, for each task that does not."""
+        for scoped in tests:
+            found = [self._finding(scoped, tasks, self._result(scoped.test, tasks)) for tasks in scoped.parts()]
+            missed = [finding for finding in found if finding.outcome != "pass"]
+            if not missed and len(found) > 1:
+                reason = f"each meets {scoped.test.threshold} {scoped.test.limit:g} by itself"
+                found = [self._finding(scoped, scoped.tasks, ("pass", reason))]
+            yield from missed or found
+
+    def absent_findings(self, policy: GatePolicy, baseline: Side) -> Iterator[GateFinding]:
+        """Where `max_drop` would be missed had the run failed the baseline's tasks that it leaves out."""
+        own_tasks = {(own.source, own.kind): own.tasks for own in scoped_tests(policy, self._side) if not own.each}
+        for scoped in scoped_tests(policy, baseline):
+            if scoped.test.threshold != "max_drop":
+                continue
+            present = () if scoped.each else own_tasks.get((scoped.source, scoped.kind), ())
+            for tasks in scoped.parts():
+                absent = tuple(task for task in tasks if task not in self._side.cells)
+                if doubt := self._doubt_of_absent(scoped.test, present, absent, baseline):
+                    reason = (
+                        f"the run lacks {join_some(absent)}, which the baseline has; had it failed there: {doubt}. "
+                        "Run what is missing, or narrow the rule"
+                    )
+                    scope = f"the baseline's {counted(len(tasks), f'{scoped.kind} task')}"
+                    yield self._finding(scoped._replace(scope=scope), tasks, ("undecided", reason), baseline)
+
+    def _doubt_of_absent(self, test: ThresholdTest, own: Tasks, absent: Tasks, baseline: Side) -> str:
+        if not absent:
+            return ""
+        return test.doubt_of_absent(
+            _trials(self._whole, self._side, own),
+            _trials(self._whole, baseline, own),
+            _trials(self._whole, baseline, absent),
+        )
 
     def overturned(self) -> Iterator[str]:
         """Says where the gate's pass rates are lower than the report's, and why."""
-        for side, tally in self._whole.items():
-            rows = tally.rows(np.array(list(side.cells.values())))
-            rows = rows[tally.overturned[rows]]
+        for side, counts in self._whole.items():
+            rows = counts.rows(np.array(list(side.cells.values())))
+            rows = rows[counts.overturned[rows]]
             if len(rows):
                 yield (
                     f"The gate fails {counted(len(rows), 'trial')} of {side} for a violation in an attempt "
-                    f"that has no verdict or was superseded: {listed(tally.table.examples(rows))}."
+                    f"that has no verdict or was superseded: {join_some(counts.table.examples(rows))}."
                 )
 
-    def _scope(self, check: _Check, tasks: tuple[str, ...]) -> str:
-        if len(tasks) != 1:
-            return check.scope
-        return f"{'high-risk ' * (self._side.plan.task[tasks[0]].risk == 'high')}task {tasks[0]}"
+    def _finding(self, scoped: ScopedTest, tasks: Tasks, result: Result, whose: Side | None = None) -> GateFinding:
+        """`whose` is the side that has the tasks, where that is the baseline."""
+        scope = scoped.scope
+        if len(tasks) == 1:
+            is_high_risk = (whose or self._side).plan.task[tasks[0]].risk == "high"
+            scope = f"high-risk task {tasks[0]}" if is_high_risk else f"task {tasks[0]}"
+        outcome, reason = result
+        return GateFinding(
+            rule=scoped.rule,
+            agent=self._side.agent,
+            scope=scope,
+            threshold=scoped.test.threshold,
+            outcome=outcome,
+            reason=reason,
+        )
 
-    def _result(self, test: Test, tasks: tuple[str, ...]) -> Result:
-        whole = self._trials(self._whole, tasks)
+    def _result(self, test: ThresholdTest, tasks: Tasks) -> Result:
+        whole = self._own_and_baseline(self._whole, tasks)
         outcome, reason = test.on(*whole)
-        if self._sound and outcome != "undecided" and test.threshold != "max_violations":
-            without, why = test.on(*self._trials(self._whole | self._sound, tasks))
+        if self._without_incidents and outcome != "undecided" and test.threshold != "max_violations":
+            without, why = test.on(*self._own_and_baseline(self._whole | self._without_incidents, tasks))
             if without != outcome and "fail" in (outcome, without):
-                return "undecided", f"{reason}; but without incident {listed(self._incidents)}: {why}. Rerun it first"
+                incidents = join_some(self._incidents)
+                return "undecided", f"{reason}; but without incident {incidents}: {why}. Rerun it first"
         if outcome == "pass" and (doubt := test.doubt(*whole)):
             return "undecided", f"{reason}; but {doubt}"
         return outcome, reason
 
-    def _trials(self, tallies: dict[Side, GateTally], tasks: tuple[str, ...]) -> tuple[GatedTrials, GatedTrials | None]:
-        """The side's trials of some tasks, and the baseline's."""
-
-        def of(side: Side) -> GatedTrials:
-            return GatedTrials(tallies[side], np.array([side.cells.get(task, -1) for task in tasks]))
-
-        return of(self._side), of(self._baseline) if self._baseline else None
+    def _own_and_baseline(self, counts: dict[Side, GateCounts], tasks: Tasks) -> tuple[GatedTrials, GatedTrials | None]:
+        baseline = _trials(counts, self._baseline, tasks) if self._baseline else None
+        return _trials(counts, self._side, tasks), baseline
 
 
-def _blind_spots(side: Side, checks: list[_Check]) -> Iterator[str]:
-    rated = [check for check in checks if check.test.threshold in (*_CONSISTENCY, "max_drop")]
-    covered = {task for check in rated for task in check.tasks}
-    if risky := [task for task in side.cells if side.plan.task[task].risk == "high" and task not in covered]:
-        yield f"No rule asks that these high-risk tasks pass: {listed(risky)}."
-    if unseen := [task for task, cell in side.cells.items() if not side.analysis.tally.decided[cell]]:
-        yield f"{side.agent} has no verdict on these tasks, so they are taken at their worst: {listed(unseen)}."
-
-
-def _odds(side: Side, checks: list[_Check]) -> Iterator[str]:
-    """Warns of thresholds that a perfect agent could not meet with these trials, or a very good one seldom would."""
-    planned = side.analysis.tally.planned
-    possible: list[tuple[_Check, list[np.ndarray]]] = []
-    for check in checks:
-        test, parts = check.test, [np.array([side.cells[task] for task in tasks]) for tasks in check.parts()]
-        few = min(int(planned[cells].sum()) for cells in parts)
-        if test.threshold in _CONSISTENCY and all(test.meets(planned[cells], planned[cells]) for cells in parts):
-            possible.append((check, parts))
-        elif test.threshold in _CONSISTENCY or (test.bound and "p95" in test.threshold and few < _P95_BOUND_PASSES):
-            yield f"{check.rule} cannot be met on {check.scope} though every trial passes. Run more, or ask less."
-        elif test.threshold == "max_drop" and test.bound and not check.each and test.limit * len(check.tasks) < 2:
-            yield f"{check.rule} has a margin that {check.scope} could not show even with no change. Widen it."
-
-    @cache
-    def alone(test: Test, passed: int, n: int) -> bool:
-        return test.meets(np.array([passed]), np.array([n]))
-
-    random, draws = np.random.default_rng(0), int(np.clip(200_000 // len(planned), 10, 400))
-    missed = np.zeros((draws, len(possible)), dtype=bool)
-    for draw in range(draws if possible else 0):
-        passed = random.binomial(planned, 0.99)
-        for number, (check, parts) in enumerate(possible):
-            missed[draw, number] = not all(
-                check.test.meets(passed[c], planned[c])
-                if len(c) > 1
-                else alone(check.test, int(passed[c[0]]), int(planned[c[0]]))
-                for c in parts
-            )
-    if (chance := float(missed.any(axis=1).mean())) > 0.5:
-        check = possible[int(missed.sum(axis=0).argmax())][0]
-        yield (
-            f"An agent that passes 99% of trials would miss this policy about {chance:.0%} of the time, "
-            f"most often {check.rule} on {check.scope}."
-        )
+def _trials(counts: dict[Side, GateCounts], side: Side, tasks: Tasks) -> GatedTrials:
+    return GatedTrials(counts[side], np.array([side.cells.get(task, -1) for task in tasks], dtype=np.int64))

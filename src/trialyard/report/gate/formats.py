@@ -10,15 +10,12 @@ from trialyard.report.gate.policy import GateDecision
 
 def headline(decision: GateDecision) -> str:
     """The answer in one sentence."""
-    counts = Counter(finding.outcome for finding in decision.findings)
+    counts = Counter[str](finding.outcome for finding in decision.findings)
     words = {"pass": "passes the gate", "fail": "fails the gate", "undecided": "has too little evidence for the gate"}
-    tally = (
-        f"{counts[key]:,} {word}"
-        for key, word in (("fail", "missed"), ("undecided", "undecided"), ("pass", "met"))
-        if counts[key]
-    )
+    labels = {"fail": "missed", "undecided": "undecided", "pass": "met"}
+    totals = (f"{counts[outcome]:,} {label}" for outcome, label in labels.items() if counts[outcome])
     against = f" against {decision.baseline}" if decision.baseline else ""
-    return f"{decision.run} {words[decision.outcome]}{against}: {', '.join(tally)}."
+    return f"{decision.run} {words[decision.outcome]}{against}: {', '.join(totals)}."
 
 
 def junit(decision: GateDecision) -> str:
@@ -40,7 +37,7 @@ def junit(decision: GateDecision) -> str:
 
 
 def markdown(decision: GateDecision) -> str:
-    """For a pull request or a job summary."""
+    """The findings as a Markdown table, for a pull request or a job summary."""
     lines = [
         f"## {_md(headline(decision))}",
         "",

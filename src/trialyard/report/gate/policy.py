@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from trialyard.core.base import AnyCase, Format, InputModel, Many, StoredModel
+from trialyard.core.base import AnyCase, InputModel, Many, StoredModel
 from trialyard.core.plan import PlannedTask
 from trialyard.core.task import Kind
 
@@ -56,7 +56,7 @@ class GateRule(InputModel):
 
     @property
     def thresholds(self) -> dict[Threshold, float]:
-        """Those that are set."""
+        """The thresholds that the rule sets, with their limits."""
         return {name: limit for name in get_args(Threshold) if (limit := getattr(self, name)) is not None}
 
     def k_of(self, threshold: Threshold) -> int:
@@ -95,6 +95,10 @@ class GatePolicy(InputModel):
     min_coverage: Share = 0.9
     rules: Many[GateRule] = Field(min_length=1, max_length=1_000)
 
+    def rules_by_label(self) -> list[tuple[str, GateRule]]:
+        """Each rule with what findings call it: its name, else its number."""
+        return [(rule.name or f"rule {number}", rule) for number, rule in enumerate(self.rules, 1)]
+
 
 class GateFinding(StoredModel):
     """How one agent did against one threshold, on some tasks."""
@@ -110,7 +114,7 @@ class GateFinding(StoredModel):
 class GateDecision(StoredModel):
     """A gate's answer. It passes only where every finding does."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     baseline: str | None
     outcome: Outcome

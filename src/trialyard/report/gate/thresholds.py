@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trialyard.core.text import amount, counted, listed, percent, points
+from trialyard.core.text import amount, counted, join_some, percent, points
 from trialyard.report import statistics
-from trialyard.report.gate.counts import GateTally
+from trialyard.report.gate.counts import GateCounts
 from trialyard.report.gate.policy import Outcome, Threshold
 from trialyard.report.models import Interval, Measure
 from trialyard.report.table import Floats, Ints
@@ -18,41 +18,45 @@ _UNBOUNDED = 1e18
 """Stands for a time or a cost that nothing limits. A quantile of infinities is undefined."""
 
 Result = tuple[Outcome, str]
+"""An outcome, and the reason for it."""
 
 
 class GatedTrials(NamedTuple):
     """One agent's results on some tasks. A task that it was never given has the cell -1."""
 
-    tally: GateTally
+    counts: GateCounts
     cells: Ints
 
     @property
     def unknown(self) -> int:
         """How many of the trials are undetermined, wait for a review, or have not run."""
-        return int((self.tally.planned[self.cells] - self.tally.decided[self.cells]).sum())
+        return int((self.counts.planned[self.cells] - self.counts.decided[self.cells]).sum())
 
 
-class _Counts(NamedTuple):
+class _Passes(NamedTuple):
     """Each task's passes, and the trials that they are among."""
 
     passed: Ints
     n: Ints
 
     @classmethod
-    def as_decided(cls, trials: GatedTrials) -> "_Counts":
-        return cls(trials.tally.passed[trials.cells], trials.tally.decided[trials.cells])
+    def as_decided(cls, trials: GatedTrials) -> "_Passes":
+        return cls(trials.counts.passed[trials.cells], trials.counts.decided[trials.cells])
 
     @classmethod
-    def rest_failed(cls, trials: GatedTrials) -> "_Counts":
-        return cls(trials.tally.passed[trials.cells], trials.tally.planned[trials.cells])
+    def rest_failed(cls, trials: GatedTrials) -> "_Passes":
+        return cls(trials.counts.passed[trials.cells], trials.counts.planned[trials.cells])
 
     @classmethod
-    def rest_passed(cls, trials: GatedTrials) -> "_Counts":
-        planned = trials.tally.planned[trials.cells]
-        return cls(planned - trials.tally.failed[trials.cells], planned)
+    def rest_passed(cls, trials: GatedTrials) -> "_Passes":
+        planned = trials.counts.planned[trials.cells]
+        return cls(planned - trials.counts.failed[trials.cells], planned)
+
+    def plus(self, other: "_Passes") -> "_Passes":
+        return _Passes(np.concatenate([self.passed, other.passed]), np.concatenate([self.n, other.n]))
 
 
-class Test(NamedTuple):
+class ThresholdTest(NamedTuple):
     """One threshold of a rule."""
 
     threshold: Threshold
@@ -79,11 +83,19 @@ class Test(NamedTuple):
         if not own.unknown:
             return ""
         if self.threshold in ("min_pass_rate", "min_pass_hat_k"):
-            outcome, text = self._rate(_Counts.rest_failed(own))
+            outcome, text = self._rate(_Passes.rest_failed(own))
             return "" if outcome == "pass" else f"if {_unknown(own)} had failed: {text}"
         if self.threshold == "max_cost_per_success":
             return self._cost_per_success_at_worst(own)
         return self._p95_at_worst(own)
+
+    def doubt_of_absent(self, own: GatedTrials, baseline: GatedTrials, absent: GatedTrials) -> str:
+        """How `max_drop` would be missed if the baseline's tasks that the run lacks, `absent`, had all failed."""
+        own, baseline = _paired(own, baseline)
+        before = _Passes.rest_passed(absent)
+        never = _Passes(np.zeros_like(before.passed), before.n)
+        outcome, text = self._change(_Passes.rest_failed(own).plus(never), _Passes.rest_passed(baseline).plus(before))
+        return "" if outcome == "pass" else text
 
     @property
     def _measure(self) -> Measure:
@@ -101,7 +113,10 @@ class Test(NamedTuple):
         """Whether these counts meet a threshold on consistency."""
         if (n < self.k).all():
             return False
-        value = self._interval(passed, n)[0] if self.bound else np.nanmean(statistics.pass_hat(passed, n, self.k))
+        if self.bound:
+            value, _ = self._interval(passed, n)
+        else:
+            value = np.nanmean(statistics.pass_hat(passed, n, self.k))
         return bool(value >= self.limit - _SLACK)
 
     def _interval(self, passed: Ints, n: Ints) -> Interval:
@@ -120,16 +135,17 @@ class Test(NamedTuple):
 
     def _consistency(self, own: GatedTrials) -> Result:
         if thin := _thin(own, self.k):
-            at_best = float(statistics.pass_hat(*_Counts.rest_passed(own), self.k).mean())
+            at_best = float(statistics.pass_hat(*_Passes.rest_passed(own), self.k).mean())
             if at_best < self.limit - _SLACK:
                 need = f"{self._need} {percent(self.limit)}"
                 return "fail", f"{self._figure} is at most {percent(at_best)} though all the rest pass, {need}"
             return "undecided", thin
-        return self._rate(_Counts.as_decided(own))
+        return self._rate(_Passes.as_decided(own))
 
-    def _rate(self, counts: _Counts) -> Result:
-        passed, n = counts
-        value, (low, high) = float(np.nanmean(statistics.pass_hat(passed, n, self.k))), self._interval(passed, n)
+    def _rate(self, passes: _Passes) -> Result:
+        passed, n = passes
+        value = float(np.nanmean(statistics.pass_hat(passed, n, self.k)))
+        low, high = self._interval(passed, n)
         share = f"{passed[0]} of {n[0]}; " if len(n) == 1 else ""
         need = f"{self._need} {percent(self.limit)}"
         text = f"{self._figure} {percent(value)} ({share}{percent(low)} to {percent(high)}), {need}"
@@ -137,13 +153,13 @@ class Test(NamedTuple):
 
     def _drop(self, own: GatedTrials, baseline: GatedTrials) -> Result:
         shared = baseline.cells >= 0
-        if not shared.any() or shared.mean() < own.tally.min_coverage:
+        if not shared.any() or shared.mean() < own.counts.min_coverage:
             return "undecided", f"the baseline has {shared.sum():,} of {counted(len(shared), 'task')}"
         own, baseline = _paired(own, baseline)
         for whose, trials in (("", own), ("in the baseline, ", baseline)):
             if thin := _thin(trials, self.k):
                 return "undecided", whose + thin
-        return self._change(_Counts.as_decided(own), _Counts.as_decided(baseline))
+        return self._change(_Passes.as_decided(own), _Passes.as_decided(baseline))
 
     def _drop_at_worst(self, own: GatedTrials, baseline: GatedTrials) -> str:
         own, baseline = _paired(own, baseline)
@@ -152,17 +168,20 @@ class Test(NamedTuple):
             suppositions.append(f"{_unknown(own)} had failed")
         if baseline.unknown:
             suppositions.append(f"{_unknown(baseline)} in the baseline had passed")
-        outcome, text = self._change(_Counts.rest_failed(own), _Counts.rest_passed(baseline))
+        outcome, text = self._change(_Passes.rest_failed(own), _Passes.rest_passed(baseline))
         return "" if outcome == "pass" else f"if {' and '.join(suppositions)}: {text}"
 
-    def _change(self, own: _Counts, baseline: _Counts) -> Result:
+    def _change(self, own: _Passes, baseline: _Passes) -> Result:
         now, before = statistics.pass_hat(*own, self.k), statistics.pass_hat(*baseline, self.k)
-        if not (paired := ~np.isnan(now - before)).any():
+        paired = ~np.isnan(now - before)
+        if not paired.any():
             return "undecided", "no task has enough verdicts in both runs"
         now, before = now[paired], before[paired]
-        change, (low, high) = float((now - before).mean()), statistics.paired_interval(now - before, cautious=True)
+        change = float((now - before).mean())
+        low, high = statistics.paired_interval(now - before, cautious=True)
         if len(own.n) == 1:
-            (low_now, high_now), (low_before, high_before) = self._interval(*own), self._interval(*baseline)
+            low_now, high_now = self._interval(*own)
+            low_before, high_before = self._interval(*baseline)
             # Newcombe's interval for the difference of two independent rates.
             low = change - float(np.hypot(now[0] - low_now, high_before - before[0]))
             high = change + float(np.hypot(high_now - now[0], before[0] - low_before))
@@ -173,60 +192,66 @@ class Test(NamedTuple):
         return self._decide(text, change + self.limit, low + self.limit)
 
     def _violations(self, own: GatedTrials) -> Result:
-        table, rows = own.tally.table, own.tally.rows(own.cells)
+        table, rows = own.counts.table, own.counts.rows(own.cells)
         if table.plan.purpose == "import":
             return "undecided", "imported results do not say which rules were broken"
         rows = rows[table.broke_rule[rows]]
-        count, hidden = table.count_trials(rows), table.count_trials(rows) - int(table.result[rows].sum())
+        count = table.count_trials(rows)
+        superseded = count - int(table.result[rows].sum())
         checks = sorted({name for outcome in table.outcome.count(rows) for name in outcome.violations})
         text = f"{counted(count, 'trial')} with a violation, allows {self.limit:.0f}"
-        text += f" ({listed(checks)}; see {listed(table.examples(rows))})" if count else ""
-        text += f"; {hidden:,} in attempts that were superseded" if hidden else ""
-        if count <= self.limit and (thin := _thin(own, 1)):
+        if count:
+            text += f" ({join_some(checks)}; see {join_some(table.examples(rows))})"
+        if superseded:
+            text += f"; {superseded:,} in attempts that were superseded"
+        if count > self.limit:
+            return "fail", text
+        if thin := _thin(own, 1):
             return "undecided", thin
-        return "fail" if count > self.limit else "pass", text
+        return "pass", text
 
     def _violations_at_worst(self, own: GatedTrials) -> str:
-        tally, table, rows = own.tally, own.tally.table, own.tally.rows(own.cells)
-        unchecked = dict(tally.unchecked(own.cells))
+        counts, table, rows = own.counts, own.counts.table, own.counts.rows(own.cells)
+        unchecked = dict(counts.unchecked(own.cells))
         doubtful = np.array(list(unchecked), dtype=np.int64)
-        pending = tally.pending_with_rules(own.cells)
+        pending = counts.pending_with_rules(own.cells)
         if table.count_trials(np.concatenate([rows[table.broke_rule[rows]], doubtful])) + pending <= self.limit:
             return ""
         gaps: list[str] = []
         if unchecked:
-            rules = listed(sorted({name for names in unchecked.values() for name in names}))
-            where = f"{rules}; see {listed(table.examples(doubtful))}"
+            rules = join_some(sorted({name for names in unchecked.values() for name in names}))
+            where = f"{rules}; see {join_some(table.examples(doubtful))}"
             gaps.append(f"rules went unchecked in {counted(len(unchecked), 'trial')} ({where})")
         if pending:
             gaps.append(f"there is no result yet for {counted(pending, 'trial')}")
         return ", and ".join(gaps)
 
     def _efficiency(self, own: GatedTrials) -> Result:
-        tally, table = own.tally, own.tally.table
+        counts, table = own.counts, own.counts.table
         if thin := _thin(own, 1):
             return "undecided", thin
         measure = self._measure
-        rows = tally.verdicts(own.cells)
-        passes = rows[tally.passes[rows]]
+        rows = counts.verdicts(own.cells)
+        passes = rows[counts.passes[rows]]
         values = table.measures[measure][rows if self.threshold == "max_cost_per_success" else passes]
         known = values[~np.isnan(values)]
         if not len(passes):
             return "undecided", f"no trial passed, so the {measure} of a pass is unknown"
-        if not len(known) or len(known) < tally.min_coverage * len(values):
+        if not len(known) or len(known) < counts.min_coverage * len(values):
             return "undecided", f"{measure} was recorded for {len(known):,} of {counted(len(values), 'trial')}"
         if self.threshold == "max_cost_per_success":
             value = float(known.mean()) * len(rows) / len(passes)
             return self._decide(f"cost for each success {amount(value)}, allows {self.limit:g}", self.limit - value, 0)
         value, high = float(np.quantile(known, 0.95)), statistics.p95_bound(known)
-        bound = f" (at most {amount(high)})" if high < np.inf else f" ({len(known)} passes give no upper bound)"
-        text = f"p95 {measure} {amount(value)}{bound * self.bound}, allows {self.limit:g}"
-        return self._decide(text, self.limit - value, self.limit - high)
+        text = f"p95 {measure} {amount(value)}"
+        if self.bound:
+            text += f" (at most {amount(high)})" if high < np.inf else f" ({len(known)} passes give no upper bound)"
+        return self._decide(f"{text}, allows {self.limit:g}", self.limit - value, self.limit - high)
 
     def _p95_at_worst(self, own: GatedTrials) -> str:
         """Only passes count, so at worst each unknown trial that is over the limit passes, and the others fail."""
-        tally, rows = own.tally, own.tally.rows(own.cells)
-        values = tally.table.measures[self._measure][rows[tally.passes[rows]]]
+        counts, rows = own.counts, own.counts.rows(own.cells)
+        values = counts.table.measures[self._measure][rows[counts.passes[rows]]]
         unknown = np.nan_to_num(_whole_measures(own, self._measure), nan=_UNBOUNDED)
         over = unknown[unknown > self.limit]
         values = np.concatenate([values[~np.isnan(values)], over])
@@ -237,12 +262,12 @@ class Test(NamedTuple):
 
     def _cost_per_success_at_worst(self, own: GatedTrials) -> str:
         """At worst each unknown trial fails. One whose whole cost is not known costs as much as the dearest attempt."""
-        tally, costs = own.tally, own.tally.table.measures["cost"]
-        decided = tally.verdicts(own.cells)
-        dearest = float(np.nanmax(costs[tally.rows(own.cells)]))
+        counts, costs = own.counts, own.counts.table.measures["cost"]
+        decided = counts.verdicts(own.cells)
+        dearest = float(np.nanmax(costs[counts.rows(own.cells)]))
         unknown = np.nan_to_num(_whole_measures(own, "cost"), nan=dearest)
         total = float(np.nanmean(costs[decided])) * len(decided) + float(unknown.sum())
-        value = total / int(tally.passes[decided].sum())
+        value = total / int(counts.passes[decided].sum())
         if value <= self.limit + _SLACK:
             return ""
         return f"if {_unknown(own)} had failed: cost for each success {amount(value)}"
@@ -251,30 +276,30 @@ class Test(NamedTuple):
 def _paired(own: GatedTrials, baseline: GatedTrials) -> tuple[GatedTrials, GatedTrials]:
     """Both, on the tasks that the baseline has."""
     shared = baseline.cells >= 0
-    return GatedTrials(own.tally, own.cells[shared]), GatedTrials(baseline.tally, baseline.cells[shared])
+    return GatedTrials(own.counts, own.cells[shared]), GatedTrials(baseline.counts, baseline.cells[shared])
 
 
 def _whole_measures(trials: GatedTrials, measure: Measure) -> Floats:
     """What each trial with no verdict took. It is NaN where the trial was cut short or has not run."""
-    tally, table = trials.tally, trials.tally.table
-    rows = tally.rows(trials.cells)
-    rows = rows[tally.without_verdict[rows] & ~tally.cut_short[rows]]
+    counts, table = trials.counts, trials.counts.table
+    rows = counts.rows(trials.cells)
+    rows = rows[counts.without_verdict[rows] & ~counts.cut_short[rows]]
     return np.concatenate([table.measures[measure][rows], np.full(trials.unknown - len(rows), np.nan)])
 
 
 def _unknown(trials: GatedTrials) -> str:
     """The trials with no verdict, in words."""
-    tally, rows = trials.tally, trials.tally.rows(trials.cells)
-    examples = tally.table.examples(rows[tally.without_verdict[rows]])
+    counts, rows = trials.counts, trials.counts.rows(trials.cells)
+    examples = counts.table.examples(rows[counts.without_verdict[rows]])
     text = f"the {counted(trials.unknown, 'trial')} with no verdict"
-    return f"{text} (see {listed(examples)})" if examples else text
+    return f"{text} (see {join_some(examples)})" if examples else text
 
 
 def _thin(trials: GatedTrials, k: int) -> str:
     """Why a figure over these trials would not stand, if it would not."""
-    tally, cells = trials
-    n, planned, floor = tally.decided[cells], tally.planned[cells], tally.min_coverage
-    if not n.any() or tally.coverage(cells) < floor:
+    counts, cells = trials
+    n, planned, floor = counts.decided[cells], counts.planned[cells], counts.min_coverage
+    if not n.any() or counts.coverage(cells) < floor:
         return f"only {n.sum():,} of {counted(int(planned.sum()), 'trial')} have a verdict, and {percent(floor)} must"
     if (n < k).all() or (n >= k).mean() < floor:
         return f"only {(n >= k).sum():,} of {counted(len(n), 'task')} have the {counted(k, 'verdict')} that it takes"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,7 +51,14 @@ class Cause:
     """Where the evidence singles out a stretch of time, the rows of that stretch."""
 
 
-def find_causes(table: AttemptTable) -> tuple[list[Cause], list[Untested]]:
+class Search(NamedTuple):
+    """What a search of a run found, and where it could not look."""
+
+    causes: list[Cause]
+    untested: list[Untested]
+
+
+def find_causes(table: AttemptTable) -> Search:
     """The causes, and the groups that could not be tested.
 
     The results are searched as they stood before each rerun. So a repaired incident is found again just as it was, and
@@ -76,7 +84,7 @@ def find_causes(table: AttemptTable) -> tuple[list[Cause], list[Untested]]:
                 claimed[cause.rows] = True
                 found.append(cause)
         causes += [replace(cause, generation=generation) for cause in found]
-    return _merged(table, [*causes, *_loud(table)]), untested
+    return Search(_merged(table, [*causes, *_loud(table)]), untested)
 
 
 def _settled(table: AttemptTable) -> Bools:
