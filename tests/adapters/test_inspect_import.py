@@ -87,3 +87,10 @@ def test_calls_that_only_a_samples_events_show_are_counted_as_hidden(load):
     imported = load({"1.json": log(hidden, sample(2, messages=said, metadata={"num_tool_calls": 2}))})
     assert [row.tool_calls for row in imported.rows] == [None, 0]
     assert "sample 1: tool calls: 3 stated, 0 read" in imported.said and "sample 2" not in imported.said
+
+
+def test_ids_and_names_are_the_same_however_a_tool_saved_them(load):
+    respelt = log(sample(1.0), sample(2.0), task_id="U", model=" cafe\u0301")
+    imported = load({"1.json": log(sample(1), sample(2), model="caf\u00e9"), "2.json": respelt})
+    assert imported.counts == {"caf\u00e9": (4, 4, 0, 0, 0)}
+    assert {row.task for row in imported.rows} == {"sums/1", "sums/2"}

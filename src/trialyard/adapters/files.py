@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from trialyard.core.errors import InputError
-from trialyard.core.json import DECODER, Json, fix_surrogates, number
+from trialyard.core.json import DECODER, Json, fix_surrogates, number, text
 from trialyard.traces.formats import name_binary, name_format
 
 MAX_FILE_BYTES = 1 << 30
@@ -84,6 +84,13 @@ def count_of(value: JsonValue) -> int | None:
     """A whole number that a file states."""
     found = number(value)
     return None if found is None else int(found)
+
+
+def id_of(value: JsonValue) -> str:
+    """An id as text. A data frame saves the id 7 as 7.0."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return text(value)
 
 
 def stated_score(value: JsonValue) -> float | None:

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, NamedTuple
@@ -64,6 +65,11 @@ def store_foreign(
     return run.summary()
 
 
+def _plain_name(name: str) -> str:
+    """One spelling for a name, whose accents some systems store apart from their letters."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
 class _ForeignRun:
     """An import in the making: first `add` each entry, then `name_agents`, and then take its `records`."""
 
@@ -92,6 +98,8 @@ class _ForeignRun:
         if isinstance(entry, StatedScore):
             self._scores.add_score(entry)
             return
+        agent = entry.agent._replace(name=_plain_name(entry.agent.name))
+        entry = entry._replace(task=_plain_name(entry.task), agent=agent)
         names = (entry.task, self._one_name or entry.agent.name)
         if not all(name.isprintable() and 0 < len(name) <= MAX_NAME_CHARS for name in names):
             raise InputError(f"{entry.where}: its task and its agent each need a name of one line; --agent gives one")

@@ -49,6 +49,14 @@ def text(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def content_text(content: JsonValue) -> str:
+    """A message's content as text, whether it is text or a list of parts. An image or a sound is only named."""
+    parts = [mapping(part) for part in content] if isinstance(content, list) else []
+    if not parts or not all("text" in part or str(part.get("type")).startswith(("image", "audio")) for part in parts):
+        return text(content)
+    return "\n".join(text(part.get("text")) if "text" in part else f"[{part['type']}]" for part in parts)
+
+
 def first(source: Json, *keys: str) -> JsonValue:
     """The value of the first of these keys that has one."""
     for key in keys:

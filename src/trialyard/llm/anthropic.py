@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.json import listed, mapping, text
+from trialyard.core.json import content_text, listed, mapping, text
 from trialyard.llm.api import Encoded, Sdk, StreamEvent, token_count
 from trialyard.llm.reasoning import split_reasoning
 from trialyard.llm.sse import encode_event
@@ -22,7 +22,6 @@ from trialyard.llm.types import (
     TokenUsage,
     ToolResultMessage,
 )
-from trialyard.traces.tool_blocks import content_text
 
 if TYPE_CHECKING:
     import httpx2

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.json import first, listed, mapping, text
+from trialyard.core.json import content_text, first, listed, mapping, text
 from trialyard.llm.api import Encoded, Sdk, token_count
 from trialyard.llm.openai_chat_stream import REASONING_KEYS, ChatAccumulator, raise_any_error
 from trialyard.llm.reasoning import split_reasoning
@@ -26,7 +26,6 @@ from trialyard.llm.types import (
     TokenUsage,
     ToolResultMessage,
 )
-from trialyard.traces.tool_blocks import content_text
 
 if TYPE_CHECKING:
     import httpx2

@@ -9,13 +9,13 @@ from trialyard.core.agent import AGENTS, DEFAULT_MODEL_API, MODEL_APIS, AgentSpe
 from trialyard.core.errors import InputError
 from trialyard.core.variables import substitute
 from trialyard.loaders.agent_variables import fill_variables, refuse_typed_keys
-from trialyard.loaders.matrix import expanded
+from trialyard.loaders.matrix import expand_matrix
 from trialyard.loaders.yaml import Document
 
 
 def read_agent_files(path: Path) -> list[AgentSpec]:
     """The agents in `path`: one, or one for each combination of its `matrix`."""
-    return [_agent(document, suffix) for suffix, document in expanded(Document.read(path))]
+    return [_agent(document, suffix) for suffix, document in expand_matrix(Document.read(path))]
 
 
 def read_agent_file(path: Path) -> AgentSpec:

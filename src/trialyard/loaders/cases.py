@@ -30,7 +30,7 @@ _TOTALS = ("total", "totals", "grand total", "sum", "합계", "총계")
 
 @dataclass(frozen=True)
 class Case:
-    """One row. `texts` has each value as it was spelt; `separator` is given where the file knows only text."""
+    """A row of cases. `texts` has each value as it was spelt; `separator` is set where the file knows only text."""
 
     id: str
     where: str
@@ -61,10 +61,10 @@ class Case:
         argument = "with" in keys or keys[:2] == ["steps", "args"]
         # Among a tool's arguments or a table's columns, a key is the user's own name, which says nothing of its syntax.
         key = keys[-1] if keys and (not argument or keys == ["steps", "args", "command"]) else ""
-        quote = (
-            QUOTING.get(key) if key.endswith("pattern") or argument or not {"args", "rows", "json"} & {*keys} else None
-        )
-        if (whole := _SLOT.fullmatch(text)) and not quote:
+        is_data = not argument and not key.endswith("pattern") and not {"args", "rows", "json"}.isdisjoint(keys)
+        quote = None if is_data else QUOTING.get(key)
+        whole = _SLOT.fullmatch(text)
+        if whole and not quote:
             name = self._column(whole[1])
             value = self._cell(name, keys, argument=argument) if self.separator else self.values[name]
             if isinstance(value, int | float):
@@ -108,7 +108,9 @@ def _key(name: str) -> str:
 
 
 def _spelt(value: object) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def read_cases(document: Document) -> list[Case] | None:
@@ -118,9 +120,8 @@ def read_cases(document: Document) -> list[Case] | None:
         return None
     table, place = data.pop("cases"), f"{document.path}:{document.lines['cases',]}"
     if isinstance(table, str):
-        rows = _file_rows(
-            document.path.parent / table, {_key(name) for name in _SLOT.findall(json.dumps(data, ensure_ascii=False))}
-        )
+        used = {_key(name) for name in _SLOT.findall(json.dumps(data, ensure_ascii=False))}
+        rows = _file_rows(document.path.parent / table, used)
     elif isinstance(table, list):
         rows = _inline_rows(document, cast(list[object], table))
     else:
@@ -130,7 +131,8 @@ def read_cases(document: Document) -> list[Case] | None:
         if number > MAX_CASES:
             raise InputError(f"{row.where}: over the limit of {MAX_CASES:,} cases for one task")
         case = _case(number, row)
-        if (first := cases.setdefault(case.id, case)) is not case:
+        first = cases.setdefault(case.id, case)
+        if first is not case:
             raise InputError(f"{row.where}: the case id '{case.id}' is also at {first.where}")
     if not cases:
         raise InputError(f"{place}: there are no cases{f' in {table}' if table else ''}")
@@ -193,21 +195,26 @@ def _csv_rows(path: Path, text: str, wanted: set[str]) -> Iterator[_Row]:
     """The header is the first line, under whichever separator, with the most of the names that the task uses."""
     csv.field_size_limit(MAX_TABLE_BYTES)
 
-    def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
-        names = {_key(cell) for cell in next(csv.reader([top[choice[0]]], delimiter=choice[1]), ())} - {""}
-        return len(names & (wanted | {"id"})), -choice[0] if names else -_TITLE_LINES, len(names)
-
     top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+
+    def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
+        line, mark = choice
+        names = {_key(cell) for cell in next(csv.reader([top[line]], delimiter=mark), ())} - {""}
+        earliness = -line if names else -_TITLE_LINES
+        return len(names & (wanted | {"id"})), earliness, len(names)
+
     skipped, separator = max(((line, mark) for line in range(len(top)) for mark in _SEPARATORS), key=fit)
     reader = csv.reader(
         io.StringIO(text.split("\n", skipped)[-1]), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
         header = [_key(name) for name in next(reader, ())]
-        if twice := [name for name, times in Counter(header).items() if name and times > 1]:
+        twice = [name for name, times in Counter(header).items() if name and times > 1]
+        if twice:
             raise InputError(f"{path}:{skipped + 1}: two columns are named '{twice[0]}'")
         for cells in reader:
-            where, cells = f"{path}:{skipped + reader.line_num}", [cell.strip() for cell in cells]
+            where = f"{path}:{skipped + reader.line_num}"
+            cells = [cell.strip() for cell in cells]
             if not any(cells) or [_key(cell) for cell in cells] == header:
                 continue
             if any(cells[len(header) :]) or any(header[len(cells) :]):

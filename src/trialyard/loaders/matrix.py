@@ -19,16 +19,16 @@ class _Choice(NamedTuple):
     """By dotted key, where its value stands in the file."""
 
 
-def expanded(document: Document) -> list[tuple[str, Document]]:
+def expand_matrix(document: Document) -> list[tuple[str, Document]]:
     """Each combination, with what it adds to the agent's name. Errors in one still name the file's own lines."""
-    matrix = _at(document, ()).get("matrix")
+    matrix = _fields_at(document, ()).get("matrix")
     if matrix is None:
         return [("", document)]
-    axes = [_choices(document, key) for key in _at(document, ("matrix",))]
+    axes = [_choices(document, key) for key in _fields_at(document, ("matrix",))]
     if not axes or math.prod(map(len, axes)) > MAX_AGENTS:
         raise InputError(f"{document.path}:{document.lines['matrix',]}: a matrix makes from 1 to {MAX_AGENTS} agents")
     return [
-        ("".join(f"/{choice.label}" for choice in choices), _with(document, choices))
+        ("".join(f"/{choice.label}" for choice in choices), _with_choices(document, choices))
         for choices in itertools.product(*axes)
     ]
 
@@ -40,7 +40,7 @@ def _value(document: Document, location: Location) -> object:
     return value
 
 
-def _at(document: Document, location: Location) -> _Fields:
+def _fields_at(document: Document, location: Location) -> _Fields:
     value = _value(document, location)
     return cast(_Fields, value) if isinstance(value, dict) else {}
 
@@ -49,8 +49,9 @@ def _choices(document: Document, key: str) -> list[_Choice]:
     """A list gives values of that key. A mapping gives named sets of values, for settings that go together."""
     here = ("matrix", key)
     values = _value(document, here)
-    if (named := _at(document, here)) and all(isinstance(each, dict) for each in named.values()):
-        return [_Choice(name, {k: (*here, name, k) for k in _at(document, (*here, name))}) for name in named]
+    named = _fields_at(document, here)
+    if named and all(isinstance(each, dict) for each in named.values()):
+        return [_Choice(name, {k: (*here, name, k) for k in _fields_at(document, (*here, name))}) for name in named]
     items = cast(list[object], values) if isinstance(values, list) else []
     if not items or any(isinstance(item, dict | list) for item in items):
         forms = "a list of plain values, or names that each hold settings"
@@ -61,11 +62,12 @@ def _choices(document: Document, key: str) -> list[_Choice]:
     return [_Choice(f"{prefix}{text}", {key: (*here, number)}) for number, text in enumerate(spelt)]
 
 
-def _with(document: Document, choices: tuple[_Choice, ...]) -> Document:
+def _with_choices(document: Document, choices: tuple[_Choice, ...]) -> Document:
     made = copy.deepcopy(document)
-    del _at(made, ())["matrix"]
+    del _fields_at(made, ())["matrix"]
     for key, source in (setting for choice in choices for setting in choice.settings.items()):
-        target, holder = tuple(key.split(".")), _at(made, ())
+        target = tuple(key.split("."))
+        holder = _fields_at(made, ())
         for depth, step in enumerate(target[:-1], 1):
             made.lines.setdefault(target[:depth], document.lines[source])
             if not isinstance(holder.get(step), dict):

@@ -53,7 +53,7 @@ def _open_shell_quote(before: str) -> str | None:
 
 
 def in_shell(before: str, value: str) -> str:
-    """One word's worth of text, whether or not it stands inside quotes."""
+    """The value as one word's worth of a shell command, whether or not it stands inside quotes."""
     _refuse_nul(value)
     if _PLAIN.fullmatch(value) and not re.search(r"\$\w*\Z", before):
         return value
@@ -63,7 +63,9 @@ def in_shell(before: str, value: str) -> str:
             'cannot be quoted after a here-document, backticks, arithmetic or "$(case ...)"; set a variable to it first'
         )
     quoted = shlex.quote(value)
-    return f"{quote}{quoted if quoted != value else repr(value)}{quote}"
+    if quoted == value:  # it needs no quotes, but must not join a variable's name before it
+        quoted = f"'{value}'"
+    return f"{quote}{quoted}{quote}"
 
 
 def _open_in_sql(before: str) -> str:
@@ -90,7 +92,7 @@ def _open_in_sql(before: str) -> str:
 
 
 def in_sql(before: str, value: str) -> str:
-    """Part of the open literal or name, else a literal of its own."""
+    """The value as part of a query's open literal or name, or else as a literal of its own."""
     _refuse_nul(value)
     opening = _open_in_sql(before)
     if opening in ("'", '"'):

@@ -65,8 +65,8 @@ class _Reader:
             task=task,
             folder=self._folder,
             scripts={name: self._script(script, task, case) for name, script in self._scripts.items()},
-            state=self._named(task, "state"),
-            tools=self._named(task, "tools_file"),
+            state=self._path_of(task, "state"),
+            tools=self._path_of(task, "tools_file"),
             checks=self._subfolder("checks"),
             services=self._subfolder("services"),
         )
@@ -89,12 +89,13 @@ class _Reader:
     def _subfolder(self, name: str) -> Path | None:
         return self._folder / name if (self._folder / name).is_dir() else None
 
-    def _named(self, task: Task, key: str) -> Path | None:
+    def _path_of(self, task: Task, key: str) -> Path | None:
         path: Path = self._folder / getattr(task, key)
-        kind, there = ("folder", os.path.isdir(path)) if key == "state" else ("file", os.path.isfile(path))
+        is_folder = key == "state"
+        there = os.path.isdir(path) if is_folder else os.path.isfile(path)
         if not there and key in task.model_fields_set:
-            raise self._error(f"{key}: there is no {kind} {path}", key)
-        if there and key == "state" and self._folder.resolve().is_relative_to(path.resolve()):
+            raise self._error(f"{key}: there is no {'folder' if is_folder else 'file'} {path}", key)
+        if there and is_folder and self._folder.resolve().is_relative_to(path.resolve()):
             raise self._error("state: this folder holds the task itself, so the agent could read the answers", key)
         return path if there else None
 
@@ -126,7 +127,9 @@ def _script_files(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
 
     def add(name: str, path: Path) -> None:
-        if path.suffix.lower() in _YAML and not path.name.startswith(".") and found.setdefault(name, path) != path:
+        if path.suffix.lower() not in _YAML or path.name.startswith("."):
+            return
+        if found.setdefault(name, path) != path:
             raise InputError(f"{found[name]} and {path} are the same script; keep one")
 
     for entry in sorted(folder.iterdir()):

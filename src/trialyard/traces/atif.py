@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from trialyard.core.evidence import Message, Usage
-from trialyard.core.json import Json, first, listed, mapping, moment, number, objects, text
+from trialyard.core.json import Json, content_text, first, listed, mapping, moment, number, objects, text
 from trialyard.traces.calls import Call, Part, tool_problem
 from trialyard.traces.conversation import Conversation, short_values, stated_calls
-from trialyard.traces.tool_blocks import content_text
 from trialyard.traces.transcript import Transcript
 
 _ROUNDING = 0.999

@@ -74,7 +74,7 @@ def _message(value: JsonValue, role: str) -> Iterator[Part]:
         if whole := tool_parts(message):
             yield from whole
             return
-    role = text(message.get("role")).lower() or role
+    role = text(message.get("role")).strip().lower() or role
     content = first(message, "parts", "contents", "content", "text", "refusal")
     used: list[Call | Result] = []
     spoken: list[Json] = []

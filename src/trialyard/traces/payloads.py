@@ -6,9 +6,9 @@ import warnings
 
 from pydantic import JsonValue
 
-from trialyard.core.json import Json, first, listed, mapping, objects, parsed, present, text
+from trialyard.core.json import Json, content_text, first, listed, mapping, objects, parsed, present, text
 from trialyard.traces.messages import is_message
-from trialyard.traces.tool_blocks import content_text, tool_parts
+from trialyard.traces.tool_blocks import tool_parts
 
 _MAX_LITERAL_CHARS = 20_000
 _REQUEST_KEYS = ("messages", "contents", "input", "prompt", "prompts", "new_message")

@@ -4,7 +4,7 @@ import re
 
 from pydantic import JsonValue
 
-from trialyard.core.json import Json, first, mapping, text
+from trialyard.core.json import Json, content_text, first, mapping, text
 from trialyard.traces.calls import Call, Result
 
 _CALLS = (
@@ -34,14 +34,6 @@ def is_tool_block(block: Json) -> bool:
     if not isinstance(kind, str):
         return False
     return kind in _CALLS or kind in _RESULTS or kind.endswith(_RESULT_ENDINGS) or _is_built_in_call(block, kind)
-
-
-def content_text(content: JsonValue) -> str:
-    """Text, or a list of parts as text. An image or a sound is only named."""
-    parts = [mapping(part) for part in content] if isinstance(content, list) else []
-    if not parts or not all("text" in part or str(part.get("type")).startswith(("image", "audio")) for part in parts):
-        return text(content)
-    return "\n".join(text(part.get("text")) if "text" in part else f"[{part['type']}]" for part in parts)
 
 
 def tool_parts(block: Json) -> list[Call | Result]:

@@ -17,11 +17,14 @@ from trialyard.adapters.harbor.spec import Artifact, Healthcheck
 from trialyard.core.base import AnyCase, InputModel, Many
 
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
+_SIZE = re.compile(r"(?P<amount>[0-9]+(?:\.[0-9]+)?)(?P<unit>[KMG])")
+_MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024}
 
 
 def _literal(value: str) -> str:
     """Harbor fills `${NAME}` from the user's environment, which would put keys in the pod and in the stored plan."""
-    if not (template := _TEMPLATE.fullmatch(value)):
+    template = _TEMPLATE.fullmatch(value)
+    if not template:
         return value
     name, default = template.groups()
     if default is None or os.environ.get(name, default) != default:
@@ -30,9 +33,10 @@ def _literal(value: str) -> str:
 
 
 def _megabytes(size: object) -> object:
-    if isinstance(size, str) and (parts := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([KMG])", size.strip().upper())):
-        return round(float(parts[1]) * {"K": 1 / 1024, "M": 1, "G": 1024}[parts[2]])
-    return size
+    spelt = _SIZE.fullmatch(size.strip().upper()) if isinstance(size, str) else None
+    if not spelt:
+        return size
+    return round(float(spelt["amount"]) * _MEGABYTES[spelt["unit"]])
 
 
 _Env = dict[str, Annotated[str, AfterValidator(_literal)]]
@@ -48,8 +52,8 @@ class AgentSection(InputModel):
     network_mode: Literal["public", "no-network"] | None = None
 
 
-class Verifier(AgentSection):
-    """`[verifier]`, likewise."""
+class VerifierSection(AgentSection):
+    """`[verifier]`, of the task or of a step."""
 
     env: _Env = {}
     environment_mode: Literal["shared"] | None = None
@@ -85,18 +89,18 @@ class EnvironmentSection(InputModel):
     healthcheck: Healthcheck | None = None
 
 
-class HarborStep(InputModel):
+class StepSection(InputModel):
     """One of `[[steps]]`."""
 
     name: str
     agent: AgentSection = AgentSection()
-    verifier: Verifier = Verifier()
+    verifier: VerifierSection = VerifierSection()
     min_reward: float | dict[str, float] = {}
     healthcheck: Healthcheck | None = None
     artifacts: _Artifacts = ()
 
 
-class Solution(InputModel):
+class SolutionSection(InputModel):
     """`[solution]`."""
 
     env: _Env = {}
@@ -111,9 +115,9 @@ class TaskToml(InputModel):
     task: dict[str, JsonValue] = {}
     metadata: dict[str, object] = {}
     agent: AgentSection = AgentSection()
-    verifier: Verifier = Verifier()
+    verifier: VerifierSection = VerifierSection()
     environment: EnvironmentSection = EnvironmentSection()
-    solution: Solution = Solution()
+    solution: SolutionSection = SolutionSection()
     artifacts: _Artifacts = ()
-    steps: Many[HarborStep] = ()
+    steps: Many[StepSection] = ()
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"

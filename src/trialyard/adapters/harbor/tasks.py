@@ -11,7 +11,7 @@ from typing import cast
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from trialyard.adapters.harbor.config import HarborStep, TaskToml
+from trialyard.adapters.harbor.config import StepSection, TaskToml
 from trialyard.adapters.harbor.reward import RewardCheck
 from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.environment import Environment, McpServer, Resource
@@ -79,15 +79,11 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
         for name, feature in _UNSUPPORTED_FILES.items():
             if (folder / place / name).exists():
                 raise ValueError(f"{feature} ({Path(place, name)}) is not supported")
-    container, tags = config.environment, config.metadata.get("tags")
-    labels = [
-        *(cast(list[object], tags) if isinstance(tags, list) else []),
-        *map(config.metadata.get, ("category", "difficulty")),
-    ]
+    container = config.environment
     task = Task(
         id=task_id,
         instruction=stages[0].instruction,
-        tags=tuple(dict.fromkeys(label for label in labels if isinstance(label, str))),
+        tags=_tags(config.metadata),
         tools=("shell",),
         limits=Limits(
             seconds=sum(stage.seconds for stage in stages),
@@ -106,22 +102,30 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
     solve = shlex.join(
         ["env", *(f"{name}={value}" for name, value in config.solution.env.items()), "/solution/solve.sh"]
     )
-    solved = all((folder / stage.folder / "solution/solve.sh").is_file() for stage in stages)
+    has_solution = all((folder / stage.folder / "solution/solve.sh").is_file() for stage in stages)
     reference = Script(steps=(ScriptStep(tool="shell", args={"command": f"chmod +x /solution/solve.sh; {solve}"}),))
     return TaskFiles(
         task,
         folder,
-        scripts={"reference": reference} if solved else {},
+        scripts={"reference": reference} if has_solution else {},
         hidden={name: folder / name for name in ("tests", "solution", "steps") if (folder / name).is_dir()},
         build=None if container.docker_image else folder / "environment",
         alias=folder.name,
     )
 
 
-def _stage(folder: Path, config: TaskToml, step: HarborStep | None) -> Stage:
+def _tags(metadata: dict[str, object]) -> tuple[str, ...]:
+    tags = metadata.get("tags")
+    labels = cast(list[object], tags) if isinstance(tags, list) else []
+    labels = [*labels, metadata.get("category"), metadata.get("difficulty")]
+    return tuple(dict.fromkeys(label for label in labels if isinstance(label, str)))
+
+
+def _stage(folder: Path, config: TaskToml, step: StepSection | None) -> Stage:
     if step and ("/" in step.name or step.name in ("", ".", "..")):
         raise ValueError(f"'{step.name}' cannot name a step")
-    place, step = (f"steps/{step.name}", step) if step else ("", HarborStep(name=""))
+    place = f"steps/{step.name}" if step else ""
+    step = step or StepSection(name="")
     if not any((base / "tests/test.sh").is_file() for base in (folder, folder / place)):
         raise ValueError(f"there is no {Path(place, 'tests/test.sh')}")
     return Stage(

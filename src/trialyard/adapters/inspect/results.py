@@ -14,6 +14,7 @@ from trialyard.adapters.agents import ForeignAgent, flat_settings
 from trialyard.adapters.files import (
     count_of,
     files_in,
+    id_of,
     parse_document,
     read_document,
     rows_of,
@@ -51,7 +52,7 @@ class _Log(NamedTuple):
         return mapping(self.header.get("eval"))
 
     def task(self, sample_id: JsonValue) -> str:
-        return f"{text(self.spec.get('task'))}/{text(sample_id)}"
+        return f"{text(self.spec.get('task'))}/{id_of(sample_id)}"
 
 
 def read_inspect_logs(paths: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import count_of, read_object, rows_of
+from trialyard.adapters.files import count_of, id_of, read_object, rows_of
 from trialyard.adapters.model_errors import model_failure
 from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.tau.tau_bench_results import reward_of
@@ -36,10 +36,10 @@ def read_tau2(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
         agent = _agent(file, info, domain)
         done = Counter[str]()
         for simulation in _simulations(file, results):
-            trial = _trial(file, f"{domain}-{text(simulation['task_id'])}", agent, simulation)
+            trial = _trial(file, f"{domain}-{id_of(simulation['task_id'])}", agent, simulation)
             done[trial.task] += 1
             yield trial
-        tasks = [f"{domain}-{text(mapping(task).get('id'))}" for task in listed(results.get("tasks"))]
+        tasks = [f"{domain}-{id_of(mapping(task).get('id'))}" for task in listed(results.get("tasks"))]
         yield from pending_trials(str(file), agent, done, tasks=tasks, repeats=count_of(info.get("num_trials")) or 1)
         yield StatedScore(str(file), "average reward")
 

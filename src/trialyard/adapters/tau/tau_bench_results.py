@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
-from trialyard.adapters.files import count_of, read_document, rows_of, score_of
+from trialyard.adapters.files import count_of, id_of, read_document, rows_of, score_of
 from trialyard.adapters.model_errors import model_failure
 from trialyard.adapters.pending import pending_trials
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Note, Scoring, StatedScore
@@ -34,8 +34,7 @@ def read_tau_bench(files: Iterable[Path], scoring: Scoring) -> Iterator[Entry]:
         agent, domain = _agent(file), _domain(file, rows)
         done = Counter[str]()
         for row in rows:
-            task_number = text(row["task_id"]).removesuffix(".0")  # as a data frame saves it
-            trial = _trial(file, f"{domain}-{task_number}", agent, row)
+            trial = _trial(file, f"{domain}-{id_of(row['task_id'])}", agent, row)
             done[trial.task] += 1
             yield trial
         yield from _pending(file, agent, domain, rows, done)
