@@ -1,12 +1,18 @@
 """The classes that a plugin builds on. `docs/extending.md` says how each kind is written and registered."""
 
+from trialyard.core.agent import AgentBundle, AgentRequirements, AgentTraits, Endpoint
 from trialyard.core.base import InputModel
 from trialyard.core.doctor import DoctorResult
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.core.task_source import SourceSpec, SourceTraits
+from trialyard.llm.api import Accumulator, Encoded, ModelApi, StreamEvent
+from trialyard.llm.openai_chat import ChatCompletions
+from trialyard.llm.types import FunctionCall, RawRequest, Reply, Request, TokenUsage
 from trialyard.loaders.task_source import TaskFiles, TaskSource
+from trialyard.runner.agents.base import Agent
+from trialyard.runner.episode import Episode
 from trialyard.runner.protocol import Step, TaskProtocol
 from trialyard.runner.sandbox.backend import (
     BackendContext,
@@ -23,16 +29,30 @@ from trialyard.runner.sandbox.sandbox import Sandbox
 from trialyard.runner.sandbox.spec import ContainerSpec, SandboxSpec
 
 __all__ = [
+    "Accumulator",
+    "Agent",
+    "AgentBundle",
+    "AgentRequirements",
+    "AgentTraits",
     "BackendContext",
     "Capabilities",
+    "ChatCompletions",
     "Cleaned",
     "ContainerSpec",
     "DoctorResult",
+    "Encoded",
+    "Endpoint",
+    "Episode",
     "FoundSandbox",
+    "FunctionCall",
     "GuestResponse",
     "GuestTransport",
     "InputModel",
+    "ModelApi",
     "Place",
+    "RawRequest",
+    "Reply",
+    "Request",
     "Sandbox",
     "SandboxBackend",
     "SandboxHandle",
@@ -42,10 +62,12 @@ __all__ = [
     "Step",
     "Stop",
     "Stopped",
+    "StreamEvent",
     "Task",
     "TaskFiles",
     "TaskProtocol",
     "TaskSource",
+    "TokenUsage",
     "guest_command",
     "guest_env",
 ]

@@ -228,7 +228,8 @@ def agent_class(kind: str) -> type[AgentSpec]:
     """The class of a kind of agent. Raises InputError, with the nearest name, where there is none."""
     found = AGENTS.find(_registered_name(kind))
     if found is None:
-        raise InputError(f"unknown kind '{kind}'; {nearest(kind, {*AGENTS.names(), *MODEL_APIS.names()})}")
+        hint = nearest(kind, {*AGENTS.names(), *MODEL_APIS.names()})
+        raise InputError(f"unknown kind '{kind}'; {hint} (a plugin's kind needs its package installed)")
     return found
 
 

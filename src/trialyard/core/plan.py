@@ -90,6 +90,8 @@ class PlannedAgent(StoredModel):
     control: bool = False
     settings: dict[str, str] = {}
     """An imported agent's settings, masked."""
+    plugin_traits: AgentTraits | None = None
+    """The traits of a plugin's kind, so that its reports are the same without the plugin."""
 
     @property
     def requirements(self) -> AgentRequirements:
@@ -99,6 +101,8 @@ class PlannedAgent(StoredModel):
     @property
     def traits(self) -> AgentTraits:
         """What is true of its kind."""
+        if self.plugin_traits:
+            return self.plugin_traits
         return self.spec.traits if self.spec else AgentTraits()
 
 

@@ -26,7 +26,7 @@ from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_se
 from trialyard.runner.agents.python import PythonAgent
 from trialyard.runner.agents.scripted import replaying
 from trialyard.store.blobs import Blobs
-from trialyard.workflows.plugins import plugins_of
+from trialyard.workflows.plugins import is_plugin, plugins_of
 
 MAX_TRIALS = 10_000_000
 BUILT_IN_AGENTS = ("reference", "noop")
@@ -103,7 +103,8 @@ def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[Pl
             snapshot = spec.requirements().snapshot
             if snapshot:
                 code = packer.named(snapshot)
-            agents[spec.name] = PlannedAgent(name=spec.name, spec=spec, source=source, code=code)
+            traits = spec.traits if is_plugin(spec) else None
+            agents[spec.name] = PlannedAgent(name=spec.name, spec=spec, source=source, code=code, plugin_traits=traits)
     return tuple(agents.values())
 
 

@@ -1,0 +1,3 @@
+name: baseline
+kind: lookup
+tool: search

@@ -1,0 +1,3 @@
+steps:
+  - {tool: search, args: {query: Saturday}}
+answer: At 17:00.

@@ -1,0 +1,3 @@
+instruction: When does the library close on Saturday?
+outcome:
+  - answer: {contains: "17:00"}

@@ -1,0 +1,1 @@
+"""An example of a Trialyard plugin. Each module is one kind."""
