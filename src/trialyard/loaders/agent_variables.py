@@ -1,13 +1,14 @@
 """Fills in the variables of an agent file, and keeps keys out of what a run stores."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 from urllib.parse import parse_qsl
 
 from trialyard.core.agent import Connection
 from trialyard.core.errors import InputError
 from trialyard.core.variables import REFERENCE, substitute, variable_names, whole_variable
+from trialyard.loaders.address_keys import is_made_up, refuse_key_in_address
 from trialyard.loaders.yaml import Document, Location
 
 _ADDRESS_KEYS = ("base_url", "url", "health")
@@ -68,10 +69,23 @@ def _filled_text(template: str, *, unset_is_text: bool = False) -> str:
 def _filled_address(address: str) -> str:
     base, mark, query = address.partition("?")
     pairs = [_filled_text(pair) if pair.startswith("api-version=") else pair for pair in query.split("&")]
-    return _filled_text(base) + mark + "&".join(pairs)
+    filled = REFERENCE.sub(lambda found: _filled_part(found[0], is_in_path=_is_in_path(base, found.start())), base)
+    return filled + mark + "&".join(pairs)
 
 
-def refuse_typed_keys(agent_name: str, connections: Iterable[Connection]) -> None:
+def _is_in_path(address: str, position: int) -> bool:
+    return "/" in address[:position].replace("://", "", 1)
+
+
+def _filled_part(reference: str, *, is_in_path: bool) -> str:
+    """A key in an address's path stays a variable, which is filled in as each request is sent."""
+    names = variable_names(reference)
+    if is_in_path and names and (_KEY_NAME.search(names[0]) or is_made_up(substitute(reference))):
+        return reference
+    return _filled_text(reference)
+
+
+def refuse_typed_keys(agent_name: str, connections: Sequence[Connection]) -> None:
     """Raises InputError where a header or an address holds a key itself, since a plan is stored and shown."""
     for where, name, value in _sent_pairs(connections):
         typed = _SCHEME.sub("", _PLACEHOLDER.sub("", REFERENCE.sub(r"\3", value))).strip()
@@ -82,6 +96,9 @@ def refuse_typed_keys(agent_name: str, connections: Iterable[Connection]) -> Non
                 f"agent '{agent_name}': {where} '{name}' holds a key, which would be stored with the run. "
                 "Put the key in a variable, and write ${VARIABLE} in its place"
             )
+    for connection in connections:
+        for address in connection.addresses:
+            refuse_key_in_address(address, f"agent '{agent_name}'")
 
 
 def _sent_pairs(connections: Iterable[Connection]) -> Iterator[tuple[str, str, str]]:

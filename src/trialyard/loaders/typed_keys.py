@@ -17,6 +17,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.secret_shapes import KEY, NAMED_VALUE, NAMES_A_SECRET
 from trialyard.core.settings import Settings
 from trialyard.core.task import Task
+from trialyard.loaders.address_keys import refuse_key_in_address
 from trialyard.loaders.agent_variables import refuse_typed_keys
 
 MAX_SEARCHED_FILE_BYTES = 1 << 20
@@ -75,6 +76,7 @@ def refuse_keys_in_task(task: Task, where: str) -> None:
     given = " ".join((task.instruction, environment.model_dump_json(include={"env", "services"})))
     for server in environment.mcp:
         _refuse(where, {"mcp": {"url": server.url}}, _USE_A_VARIABLE)
+        refuse_key_in_address(server.url or "", f"{where}: MCP server '{server.name}'")
         typed: JsonValue = {"mcp": {"env": dict(server.env), "command": server.command}}
         _refuse(where, typed, "List a variable under the server's `secrets`, and the server is given it", given)
     if task.outside:
