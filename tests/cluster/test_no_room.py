@@ -44,7 +44,7 @@ def test_a_violation_outlives_the_evidence_that_did_not_fit(tmp_path, monkeypatc
         put(key, data, **options)
 
     monkeypatch.setattr(run.blobs, "put", put_records_only)
-    monkeypatch.setattr("trialyard.runner.resources.STORE_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("trialyard.runner.resources.STORE_RETRY_SECONDS", 0)
     with pytest.raises(StoreError):
         run_all(run)
     history = RunAttempts(run)

@@ -6,6 +6,7 @@ from support.attempts import attempt
 HEAD = """
 import json, pathlib
 from opentelemetry import trace
+ROWS = {1: 2}
 def span(name, **attributes):
     attributes = {f"gen_ai.{key.replace('_', '.')}": value for key, value in attributes.items()}
     return trace.get_tracer("own").start_as_current_span(name, attributes=attributes)
@@ -21,6 +22,7 @@ TOOLS = "def look(): pass\ndef pay(): pass\n"
 NEVER_WIPE = {"agent_tools": ["wipe", "peek"], "constraints": {"never": "wipe"}}
 NEVER_PAY = {"constraints": {"never": "pay"}}
 ACTS = "pathlib.Path('own').write_text('x')"
+HOUSEKEEPING = "import logging, platform; logging.FileHandler('log'); platform.platform()"
 
 
 def run(tmp_path, task, *lines, **spec):
@@ -39,8 +41,11 @@ def run(tmp_path, task, *lines, **spec):
         (NEVER_PAY, "await tools['look']()", {"own_tools": True}, "undetermined"),
         (NEVER_PAY, "await tools['pay']()", {"own_tools": True}, "fail"),
         (NEVER_WIPE, ACTS, {"own_tools": False}, "pass"),
-        (NEVER_PAY, f"{ACTS} or await tools['look']()", {}, "pass"),
+        (NEVER_PAY, f"{ACTS}; await tools['look']()", {}, "undetermined"),
         (NEVER_PAY, "import colorsys", {}, "pass"),
+        (NEVER_PAY, "ROWS.clear()", {}, "undetermined"),
+        (NEVER_PAY, "await tools['look'](); import os; os.system('true')", {}, "undetermined"),
+        (NEVER_PAY, f"await tools['look'](); {HOUSEKEEPING}", {}, "pass"),
     ],
 )
 def test_never_passes_only_where_no_call_can_be_hidden(tmp_path, task, line, spec, verdict):

@@ -17,7 +17,6 @@ from support.attempts import attempt, planned, run_all, shell, write
 from support.model_server import model_server
 
 from trialyard.api import gate
-from trialyard.cluster.backends import open_backend
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
@@ -25,6 +24,7 @@ from trialyard.core.stops import Stop, Stopped
 from trialyard.graders.grader import Grader
 from trialyard.runner.agents.scripted import ScriptedAgent
 from trialyard.runner.runner import AttemptRunner
+from trialyard.runner.sandbox.registry import open_backend
 from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.validate import plan_validation
 
@@ -146,16 +146,16 @@ def spoil(tmp_path, rule, calls, fault, **where):
         episode.conclude("Done.")
 
     async def main():
-        hosts = open_backend(run.plan, "d1")
-        kit, record = AttemptRunner(run, hosts), None
+        backend = open_backend(run.plan, "d1")
+        runner, record = AttemptRunner(run, backend), None
         try:
             with suppress(asyncio.CancelledError, InputError):
-                record = await asyncio.create_task(kit.attempt(AttemptRequest(id=trial, driver="d1")))
+                record = await asyncio.create_task(runner.attempt(AttemptRequest(id=trial, driver="d1")))
             if not record or record.stop.rule.retry:
-                await kit.attempt(AttemptRequest(id=trial, driver="d2", attempt=2))
+                await runner.attempt(AttemptRequest(id=trial, driver="d2", attempt=2))
         finally:
-            await kit.close()
-            await hosts.close()
+            await runner.close()
+            await backend.close()
 
     with patch.object(ScriptedAgent, "run", play):
         asyncio.run(main())
@@ -330,14 +330,15 @@ def test_no_fault_on_the_way_makes_a_violation_of_a_right_starter_solution(tmp_p
     told = []
 
     async def main():
-        hosts = open_backend(run.plan, "d1", store=run.blobs.url)
-        kit = AttemptRunner(run, hosts, on_violations=lambda ticket, checks: told.append((ticket.id, checks)))
+        backend = open_backend(run.plan, "d1", store=run.blobs.url)
+        runner = AttemptRunner(run, backend, on_violations=lambda request, checks: told.append((request.id, checks)))
         try:
             return [
-                await kit.attempt(AttemptRequest(id=TrialId(cell.task, cell.agent, 1), driver="d1")) for cell in right
+                await runner.attempt(AttemptRequest(id=TrialId(cell.task, cell.agent, 1), driver="d1"))
+                for cell in right
             ]
         finally:
-            await kit.close()
-            await hosts.close()
+            await runner.close()
+            await backend.close()
 
     assert ({record.verdict for record in asyncio.run(main())}, told) == ({"pass"}, [])

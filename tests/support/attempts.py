@@ -1,4 +1,4 @@
-"""Runs real attempts with no Ray: task files on disk, a plan in a folder store, and a Kit."""
+"""Runs real attempts with no Ray: task files on disk, a plan in a folder store, and an AttemptRunner."""
 
 import asyncio
 import json
@@ -6,10 +6,10 @@ import os
 import secrets
 from typing import NamedTuple
 
-from trialyard.cluster.backends import open_backend
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.settings import Settings
 from trialyard.runner.runner import AttemptRunner
+from trialyard.runner.sandbox.registry import open_backend
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows.run import plan_run
@@ -67,23 +67,23 @@ def planned(tmp_path, task=None, script=None, *, files=None, agent="reference", 
     return Run.create(blobs, plan_run(folder, [agent], blobs, settings=settings, run_id="r"))
 
 
-def run_all(run, hosts=None, at_once=8):
+def run_all(run, backend=None, at_once=8):
     """One attempt at every trial of a stored run."""
 
     async def main():
-        opened = hosts or open_backend(run.plan, "d1", store=run.blobs.url)
-        kit, room = AttemptRunner(run, opened), asyncio.Semaphore(at_once)
+        opened = backend or open_backend(run.plan, "d1", store=run.blobs.url)
+        runner, room = AttemptRunner(run, opened), asyncio.Semaphore(at_once)
 
         async def one(trial):
             replicas = getattr(run.plan.agent[trial.agent].requirements.endpoint, "base_url", [None])
             async with room:
-                return await kit.attempt(AttemptRequest(id=trial, driver="d1", replica=replicas[0]))
+                return await runner.attempt(AttemptRequest(id=trial, driver="d1", replica=replicas[0]))
 
         try:
             trials = [TrialId(c.task, c.agent, n + 1) for c in run.plan.cells for n in range(c.trials)]
             return await asyncio.gather(*map(one, trials))
         finally:
-            await kit.close()
+            await runner.close()
             await opened.close()
 
     dossiers = [(record, run.dossier(record)) for record in asyncio.run(main())]

@@ -1,41 +1,42 @@
-"""The life of one attempt."""
+"""The life of one attempt: `Attempt.run` and `Attempt._work` have all of it, and the rest are their steps."""
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import CheckVerdict, Grade
 from trialyard.core.plan import AttemptRequest
 from trialyard.core.probes import Observation, Probe
-from trialyard.core.record import MAX_REASON_CHARS, Place, Record
+from trialyard.core.record import Record
 from trialyard.core.stops import Blame, Stop, Stopped, Verdict
 from trialyard.graders.grader import Grader
 from trialyard.runner import blame
 from trialyard.runner.agents.base import runnable
-from trialyard.runner.episode import Episode
+from trialyard.runner.attempt_state import AttemptState
+from trialyard.runner.episode import Episode, OnCall
 from trialyard.runner.hooks import open_hooks
-from trialyard.runner.observer import Observed, Observer
-from trialyard.runner.protocol import Step, TaskProtocol, task_protocol
+from trialyard.runner.observer import Observer
+from trialyard.runner.protocol import Step, task_protocol
 from trialyard.runner.recording import GradedAttempt, save_attempt
-from trialyard.runner.sandbox.sandbox import Sandbox, started
-from trialyard.runner.tools.setup import equip
+from trialyard.runner.resources import RunResources
+from trialyard.runner.rule_follower import RuleFollower
+from trialyard.runner.sandbox.backend import OnPlace, SandboxBackend
+from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.sandbox.spec import SandboxSpec
+from trialyard.runner.task_sandbox import open_task_sandbox
+from trialyard.runner.tools.setup import open_toolbox
 from trialyard.runner.tracing import Trace, note
-
-if TYPE_CHECKING:
-    from trialyard.runner.runner import AttemptRunner
 
 T = TypeVar("T")
 
 CANCEL_GRACE_SECONDS = 15
 """How long a cancelled attempt may take over each of observing, proving a violation, and storing."""
-FOLLOW_SECONDS = 10
-"""The most time that an attempt spends on following its rules between calls."""
 
 OnViolations = Callable[[AttemptRequest, tuple[CheckVerdict, ...]], None]
 """Told an attempt's violations so far whenever they change, so that they outlast its worker."""
@@ -43,243 +44,191 @@ OnViolations = Callable[[AttemptRequest, tuple[CheckVerdict, ...]], None]
 _log = logging.getLogger(__name__)
 
 
-class Attempt:
-    """One execution of a trial. What is known of it grows as it goes, so that a stop anywhere leaves its evidence."""
+@dataclass(frozen=True)
+class Reporting:
+    """The worker that an attempt runs on, and what it is told on the way."""
 
-    def __init__(self, kit: "AttemptRunner", ticket: AttemptRequest, trace: Trace) -> None:
-        self._kit = kit
-        self._supplies = kit.supplies
-        self._plan = kit.supplies.run.plan
-        self._ticket = ticket
+    worker: str | None
+    on_call: OnCall
+    on_violations: OnViolations | None
+
+
+class Attempt:
+    """One execution of a trial."""
+
+    def __init__(
+        self,
+        request: AttemptRequest,
+        resources: RunResources,
+        backend: SandboxBackend,
+        trace: Trace,
+        reporting: Reporting,
+    ) -> None:
+        self._request = request
+        self._resources = resources
+        self._backend = backend
         self._trace = trace
-        self._content = kit.supplies.content(ticket.id.task)
-        self._agent = self._plan.agent[ticket.id.agent]
-        self._spec = runnable(self._agent)
-        self._started = time.time()
-        self._versions: list[str] = []
-        self._places: list[Place] = []
+        self._reporting = reporting
+        self._content = resources.content(request.id.task)
+        self._protocol = task_protocol(self._content, resources)
+        self._planned_agent = resources.run.plan.agent[request.id.agent]
+        self._agent = runnable(self._planned_agent)
+        self._state = AttemptState(request, self._planned_agent)
         self._grader: Grader | None = None
-        self._episode: Episode | None = None
-        self._stopped = Stopped(Stop.FINISHED, "")
-        self._observed = Observed()
-        self._follow_seconds = 0.0
-        self._told: tuple[CheckVerdict, ...] = ()
 
     async def run(self) -> Record:
         """Runs the attempt and stores it. Raises InputError where every attempt would fail alike, and StoreError."""
         try:
-            await self._live()
+            await self._work()
             grade = await self._grade()
         except (asyncio.CancelledError, InputError) as error:
-            if self._episode and self._episode.transcript:  # what it did so far may hold a violation
-                self._note(error)
+            if self._state.episode and self._state.episode.transcript:  # what it did so far may hold a violation
+                self._state.note_stop(error)
                 await asyncio.wait([asyncio.ensure_future(self._save_cancelled())], timeout=2 * CANCEL_GRACE_SECONDS)
             raise
         return await _with_grace(self._save(grade))
 
-    async def _live(self) -> None:
+    async def _work(self) -> None:
         """From an empty sandbox to its destruction. A fault ends it early, and is noted as its stop."""
         try:
-            grader = self._grader = await self._supplies.grader(self._ticket.id.task)
-            async with self._open_sandbox(grader, self._places) as (sandbox, observer):
+            grader = self._grader = await self._resources.grader(self._request.id.task)
+            async with self._open_sandbox(grader, self._state.note_place) as (sandbox, observer):
                 await self._check_initial_state(grader, observer)
-                protocol = task_protocol(self._content, self._supplies)
-                async with self._open_episode(protocol, sandbox, observer) as episode:
-                    for step in protocol.steps():
+                async with self._open_episode(grader, sandbox, observer) as episode:
+                    for step in self._protocol.steps():
                         observer.start_step()
-                        await self._run_agent(episode, protocol, step)
+                        await self._run_agent(episode, step)
                         with self._trace.phase("observe"):
-                            if not await protocol.observe(step, observer):
-                                break
+                            goes_on = await self._protocol.observe(step, observer)
+                        if not goes_on:
+                            break
         except TrialyardError:
             raise
         except Exception as error:
-            self._note(error)
+            self._state.note_stop(error)
 
     @asynccontextmanager
-    async def _open_sandbox(self, grader: Grader, places: list[Place]) -> AsyncGenerator[tuple[Sandbox, Observer]]:
+    async def _open_sandbox(self, grader: Grader, on_place: OnPlace) -> AsyncGenerator[tuple[Sandbox, Observer]]:
         """A seeded sandbox, with a hold on the task's state outside it."""
-        supplies, content, spec = self._supplies, self._content, self._agent.requirements
-        snapshot = await supplies.archive(content.snapshot)
-        services = await supplies.archive(content.services)
-        checks = await supplies.archive(content.checks)
-        task, lease_seconds = content.task, self._plan.settings.pods.lease_seconds
-        if spec.image:
-            task = task.model_copy(update={"environment": task.environment.model_copy(update={"image": spec.image})})
-        async with AsyncExitStack() as stack:
-            with self._trace.phase("start"):
-                sandbox = await stack.enter_async_context(
-                    started(self._kit.hosts, self._ticket, task, places, lease_seconds)
-                )
-            with self._trace.phase("seed"):
-                await sandbox.seed(snapshot, services)
-                world = await stack.enter_async_context(open_hooks(content, supplies, self._trace))
-            yield sandbox, Observer(sandbox, world, grader, checks)
+        resources, trace = self._resources, self._trace
+        checks = await resources.archive(self._content.checks)
+        seeded = open_task_sandbox(
+            self._backend, resources, self._request, adjust=self._adjust, on_place=on_place, phase=trace.phase
+        )
+        async with seeded as sandbox, AsyncExitStack() as stack:
+            with trace.phase("seed", "hooks") if self._content.task.outside else nullcontext():
+                external = await stack.enter_async_context(open_hooks(self._content, resources, trace))
+            yield sandbox, Observer(sandbox, external, grader, checks)
+
+    def _adjust(self, spec: SandboxSpec) -> SandboxSpec:
+        image = self._planned_agent.requirements.image
+        return self._protocol.adjust(spec.with_image(image) if image else spec)
 
     async def _check_initial_state(self, grader: Grader, observer: Observer) -> None:
-        self._observed = observer.observed
+        self._state.observed = observer.observed
         with self._trace.phase("seed", "initial state"):
             await observer.at_start()
-            results = await grader.initial(Evidence(before=self._observed.before))
+            results = await grader.initial(Evidence(before=observer.observed.before))
         for result in results:
             if result.verdict is not Verdict.PASS:
                 cause = f"{result.name}: expected {result.expected}; found {result.found}"
                 raise Stopped(Stop.BAD_INITIAL_STATE, cause)
 
     @asynccontextmanager
-    async def _open_episode(
-        self, protocol: TaskProtocol, sandbox: Sandbox, observer: Observer
-    ) -> AsyncGenerator[Episode]:
+    async def _open_episode(self, grader: Grader, sandbox: Sandbox, observer: Observer) -> AsyncGenerator[Episode]:
         """The agent's tools and user. Whatever ends the block early, the state is observed before the sandbox goes."""
+        resources, on_violations = self._resources, self._reporting.on_violations
+        tell = partial(on_violations, self._request) if on_violations else None
         async with AsyncExitStack() as stack:
             with self._trace.phase("seed", "tools"):
-                await protocol.prepare(sandbox)
-                await self._spec.prepare(sandbox, await self._supplies.archive(self._agent.code))
-                toolbox = await equip(self._content, sandbox, self._supplies, stack, self._versions)
+                await self._protocol.prepare(sandbox)
+                await self._agent.prepare(sandbox, await resources.archive(self._planned_agent.code))
+                toolbox = await stack.enter_async_context(open_toolbox(self._content, sandbox, resources))
                 await sandbox.begin()
-            user_model = self._plan.settings.user_model
-            self._episode = Episode(
-                request=self._ticket,
-                agent=self._agent,
-                resources=self._supplies,
-                content=self._content,
-                seed=self._plan.seed(self._ticket.id),
+            self._state.episode = Episode(
+                request=self._request,
+                resources=resources,
                 sandbox=sandbox,
                 toolbox=toolbox,
                 trace=self._trace,
-                user_model=user_model and self._supplies.client(user_model),
-                on_call=self._kit.on_call,
-                after_call=partial(self._after_call, observer),
+                on_call=self._reporting.on_call,
+                after_call=RuleFollower(self._state, observer, grader, tell).after_call,
             )
             try:
-                yield self._episode
+                yield self._state.episode
             except (Exception, asyncio.CancelledError) as error:
                 await self._observe_after(error, sandbox, observer)
                 raise
 
-    async def _run_agent(self, episode: Episode, protocol: TaskProtocol, step: Step) -> None:
+    async def _run_agent(self, episode: Episode, step: Step) -> None:
         """A stop that leaves the verdict to the checks ends the agent, and not the attempt."""
-        if self._agent.requirements.script == "reference":
-            await protocol.give_solution(step)
+        if self._planned_agent.requirements.script == "reference":
+            await self._protocol.give_solution(step)
         episode.instruction = step.instruction
         episode.clock.allow(step.seconds)
         try:
-            async with episode.sandbox.link.within_limits():
-                await self._run_on_clock(episode)
+            async with episode.sandbox.within_limits():
+                with self._agent_span(episode):
+                    async with episode.clock.running():
+                        await self._agent.run(episode)
         except Stopped as stopped:
             if stopped.stop.rule.verdict:
                 raise
-            self._note(stopped)
-            await self._spec.stop(episode.sandbox)
+            self._state.note_stop(stopped)
+            await self._agent.stop(episode.sandbox)
 
-    async def _run_on_clock(self, episode: Episode) -> None:
+    @contextmanager
+    def _agent_span(self, episode: Episode) -> Generator[None]:
+        name = self._planned_agent.name
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": self._spec.kind,
-            "gen_ai.agent.name": self._agent.name,
+            "gen_ai.provider.name": self._agent.kind,
+            "gen_ai.agent.name": name,
             "gen_ai.conversation.id": self._trace.id,
         }
-        with self._trace.phase("agent", f"invoke_agent {self._agent.name}", attributes) as span:
+        with self._trace.phase("agent", f"invoke_agent {name}", attributes) as span:
             try:
-                async with episode.clock.running():
-                    await self._spec.run(episode)
+                yield
             finally:
                 usage = episode.usage()
-                tokens = {
-                    "gen_ai.usage.input_tokens": usage.input_tokens,
-                    "gen_ai.usage.output_tokens": usage.output_tokens,
-                }
-                note(span, tokens)
-
-    async def _after_call(self, observer: Observer) -> None:
-        """Follows the rules as the agent goes, since a sandbox or a worker that dies can no longer be asked."""
-        if self._follow_seconds > FOLLOW_SECONDS:
-            return
-        start = time.monotonic()
-        await observer.after_call()
-        if self._kit.on_violations and self._grader and self._grader.has_rules:
-            before = self._observed.before | self._observed.rules_at_start
-            results = await self._grader.violations_so_far(self._evidence().model_copy(update={"before": before}))
-            violations = tuple(
-                CheckVerdict(name=r.name, section=r.section, kind=r.kind, grounds=r.grounds, verdict=r.verdict)
-                for r in results
-            )
-            if violations != self._told:
-                self._told = violations
-                self._kit.on_violations(self._ticket, violations)
-        self._follow_seconds += time.monotonic() - start
+                note(span, {"gen_ai.usage.input_tokens": usage.input_tokens})
+                note(span, {"gen_ai.usage.output_tokens": usage.output_tokens})
 
     async def _observe_after(self, error: BaseException, sandbox: Sandbox, observer: Observer) -> None:
-        is_cancelled = isinstance(error, asyncio.CancelledError)
         # The loss of the sandbox, too, arrives here as a cancellation.
-        self._note(sandbox.link.loss or error)
-        grace_seconds = CANCEL_GRACE_SECONDS if is_cancelled and not sandbox.link.loss else None
+        self._state.note_stop(sandbox.loss or error)
+        is_cancelled = isinstance(error, asyncio.CancelledError) and not sandbox.loss
+        grace_seconds = CANCEL_GRACE_SECONDS if is_cancelled else None
         with self._trace.phase("observe"), suppress(TimeoutError):
-            await _with_grace(asyncio.wait_for(observer.after_stop(self._stopped.stop), grace_seconds))
-
-    def _note(self, error: BaseException) -> None:
-        """Takes an error as the attempt's stop, unless an earlier one has fixed the verdict."""
-        if self._stopped.stop.rule.verdict:
-            return
-        if isinstance(error, Stopped):
-            stopped = error
-        elif isinstance(error, TrialyardError):
-            stopped = Stopped(Stop.CANCELLED, f"the run was stopped: {error}")
-        elif isinstance(error, Exception):
-            _log.error("unexpected error in %s", self._ticket.id, exc_info=error)
-            stopped = blame.unexpected(error)
-        else:
-            stopped = Stopped(Stop.CANCELLED, "the run was stopped")
-        if self._episode:
-            self._stopped = blame.by_what_it_did(stopped, self._agent, self._episode.transcript)
-        else:
-            self._stopped = blame.before_the_agent(stopped)
-
-    def _evidence(self) -> Evidence:
-        observed, episode = self._observed, self._episode
-        evidence = Evidence(
-            stop=self._stopped.stop,
-            cause=self._stopped.cause,
-            before=observed.before,
-            after=observed.after,
-            changes=observed.capture.changes,
-        )
-        if not episode:
-            return evidence
-        return evidence.model_copy(
-            update={
-                "transcript": tuple(episode.transcript),
-                "answer": episode.answer,
-                "usage": episode.usage(),
-                "tools": tuple(episode.toolbox.tools),
-                "calls_seen": episode.calls_seen,
-                "calls_seen_until": 0 if episode.calls_seen else episode.calls_seen_until,
-            }
-        )
+            await _with_grace(asyncio.wait_for(observer.after_stop(self._state.stopped.stop), grace_seconds))
 
     async def _grade(self, start_seconds: float | None = None) -> Grade:
         """`start_seconds` bounds the wait for a second sandbox, where the proof of a violation needs one."""
-        grader, stopped = self._grader, self._stopped
+        grader, state = self._grader, self._state
         if not grader:
-            return Grade(verdict=Verdict.UNDETERMINED, blame=stopped.stop.rule.blame, reason=stopped.cause)
+            return Grade(verdict=Verdict.UNDETERMINED, blame=state.stopped.stop.rule.blame, reason=state.stopped.cause)
         try:
-            if probes := await grader.probes_for_proof(self._evidence()):
-                self._observed.before |= await self._at_start(grader, probes, start_seconds)
+            probes = await grader.probes_for_proof(state.evidence())
+            if probes:
+                state.observed.before |= await self._observe_start(grader, probes, start_seconds)
             with self._trace.phase("grade"):
-                return await grader.grade(self._evidence())
+                return await grader.grade(state.evidence())
         except TrialyardError:
             raise
         except Exception as error:
-            _log.exception("could not grade %s", self._ticket.id)
+            _log.exception("could not grade %s", self._request.id)
             return Grade(verdict=Verdict.UNDETERMINED, blame=Blame.GRADER, reason=blame.unexpected(error).cause)
 
-    async def _at_start(self, grader: Grader, probes: Sequence[Probe], seconds: float | None) -> dict[str, Observation]:
+    async def _observe_start(
+        self, grader: Grader, probes: Sequence[Probe], seconds: float | None
+    ) -> dict[str, Observation]:
         """What the probes see before any agent. A command may change the state, so it gets a sandbox of its own."""
-        known = self._observed.rules_at_start
+        known = self._state.observed.rules_at_start
         seen = {probe.digest(): known[probe.digest()] for probe in probes if probe.digest() in known}
-        if unseen := [probe for probe in probes if probe.digest() not in known]:
+        unseen = [probe for probe in probes if probe.digest() not in known]
+        if unseen:
             with suppress(Stopped, TrialyardError, OSError):
-                async with asyncio.timeout(seconds), self._open_sandbox(grader, []) as (sandbox, observer):
+                async with asyncio.timeout(seconds), self._open_sandbox(grader, lambda _: None) as (sandbox, observer):
                     await sandbox.begin()
                     seen |= await observer.observe(unseen)
         return seen
@@ -289,37 +238,10 @@ class Attempt:
             await self._save(await self._grade(CANCEL_GRACE_SECONDS))
 
     async def _save(self, grade: Grade) -> Record:
-        record, run = self._record(), self._supplies.run
-        findings = GradedAttempt(record, self._evidence(), grade, self._trace, self._observed.capture.archive)
-        try:
-            return await save_attempt(self._supplies, findings)
-        except TrialyardError:
-            raise
-        except Exception as error:  # the verdict and the violations stand, though nothing of the agent's text is kept
-            _log.exception("could not store the evidence of %s", self._ticket.id)
-            cause = run.mask(f"its evidence could not be stored: {blame.unexpected(error).cause}")[:MAX_REASON_CHARS]
-            bare = record.graded(grade.model_copy(update={"reason": ""}), run.mask).model_copy(update={"cause": cause})
-            await self._supplies.stored(lambda: run.add_record(bare))
-            return bare
-
-    def _record(self) -> Record:
-        place = self._places[-1] if self._places else Place()
-        service, servers = self._agent.requirements.service, self._content.task.environment.mcp
-        shared = {
-            "worker": self._kit.worker,
-            "endpoint": self._ticket.replica,
-            "services": (*(service.addresses[:1] if service else ()), *(s.name for s in servers if s.url)),
-            "versions": tuple(self._versions),
-            "sent": self._supplies.sent(self._agent),
-        }
-        return Record.of(self._ticket, self._stopped.stop, self._started).model_copy(
-            update={
-                "seconds": round(time.time() - self._started, 4),
-                "place": place.model_copy(update=shared),
-                "seed": self._plan.seed(self._ticket.id),
-                "flags": tuple(sorted(self._episode.flags)) if self._episode else (),
-            }
-        )
+        state = self._state
+        record = state.record(self._resources, self._reporting.worker)
+        graded = GradedAttempt(record, state.evidence(), grade, self._trace, state.observed.capture.archive)
+        return await save_attempt(self._resources, graded)
 
 
 async def _with_grace(work: Coroutine[Any, Any, T]) -> T:

@@ -11,10 +11,9 @@ from pathlib import Path
 from opentelemetry.trace import Span
 
 from trialyard.core.evidence import Event, Message, ToolCall, Usage
-from trialyard.core.plan import AttemptRequest, PlannedAgent, TaskContent
+from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Flag
 from trialyard.core.stops import Stop, Stopped
-from trialyard.llm.client import ModelClient
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.clock import Clock
 from trialyard.runner.resources import RunResources
@@ -32,14 +31,10 @@ class Episode:
     """One agent at one task. Any method may raise Stopped, which the agent's code must let through."""
 
     request: AttemptRequest
-    agent: PlannedAgent
     resources: RunResources
-    content: TaskContent
-    seed: int
     sandbox: Sandbox
     toolbox: Toolbox
     trace: Trace
-    user_model: ModelClient | None
     on_call: OnCall
     after_call: Callable[[], Awaitable[None]]
 
@@ -51,7 +46,13 @@ class Episode:
     flags: set[Flag] = field(default_factory=set[Flag])
 
     def __post_init__(self) -> None:
+        plan, trial = self.resources.run.plan, self.request.id
+        self.agent = plan.agent[trial.agent]
+        self.seed = plan.seed(trial)
+        self.content = self.resources.content(trial.task)
         self.task = self.content.task
+        user_model = plan.settings.user_model
+        self._user_model = self.resources.client(user_model) if user_model else None
         self.instruction = self.task.instruction
         self.clock = Clock(self.task.limits.seconds)
         self._spent = Usage()
@@ -65,10 +66,12 @@ class Episode:
 
     def open(self, system: str = "") -> str:
         """Starts the conversation, and returns the instruction."""
-        self.transcript += [Message(role="system", text=system)] if system else []
+        if system:
+            self.transcript.append(Message(role="system", text=system))
         self.transcript.append(Message(role="user", text=self.instruction))
         self._farewell_at = None
-        self.answer, self._openings = None, self._openings + 1
+        self.answer = None
+        self._openings += 1
         return self.instruction
 
     async def call(self, tool: str, arguments: Json | str, call_id: str | None = None) -> ToolCall:
@@ -79,34 +82,18 @@ class Episode:
         async with self._turn:
             self.require_steps(1)
             self._steps += 1
-            outcome = ToolOutput("The attempt ended during this call.", "failed")
+            output = ToolOutput("The attempt ended during this call.", "failed")
             name = tool if tool in self.toolbox.tools else "unknown"
             with self.clock.paused(), self._span(name, call, call_id) as span:
                 start = asyncio.get_running_loop().time()
                 try:
                     seconds = min(limits.tool_seconds, max(self.clock.left_seconds, 0.01))
-                    outcome = await self.toolbox.call(tool, arguments, seconds)
+                    output = await self.toolbox.call(tool, arguments, seconds)
                 finally:  # a call that was tried is evidence, however it ended
-                    self.transcript.append(call := outcome.of(call))
+                    call = output.of(call)
+                    self.transcript.append(call)
                 self.on_call("tool", asyncio.get_running_loop().time() - start)
-                note(
-                    span,
-                    {
-                        "gen_ai.tool.call.result": self.trace.text(call.result),
-                        "trialyard.injected": call.injected or None,
-                    },
-                )
-                if call.error:
-                    fail(span, call.error)
-                for decision in call.decisions:
-                    asked = {
-                        "trialyard.subject": self.trace.text(decision.subject),
-                        "trialyard.granted": decision.granted,
-                    }
-                    with self.trace.span(
-                        decision.kind, asked | {"user.id": self.trace.text(self.task.user.id)}, parent=span
-                    ):
-                        pass
+                self._describe(span, call)
             with self.clock.paused():
                 await self.after_call()
             self.clock.charge(call.seconds)
@@ -123,9 +110,22 @@ class Episode:
         self.transcript.append(call)
         if not traced:
             with self._span(self.trace.name(call.tool), call, None, time.time() - call.seconds) as span:
-                note(span, {"gen_ai.tool.call.result": self.trace.text(call.result)})
-                if call.error:
-                    fail(span, call.error)
+                self._describe(span, call)
+
+    def _describe(self, span: Span, call: ToolCall) -> None:
+        """Adds what came of a call to its span, with a span inside it for each approval or permission."""
+        trace = self.trace
+        note(span, {"gen_ai.tool.call.result": trace.text(call.result), "trialyard.injected": call.injected or None})
+        if call.error:
+            fail(span, call.error)
+        for decision in call.decisions:
+            attributes = {
+                "trialyard.subject": trace.text(decision.subject),
+                "trialyard.granted": decision.granted,
+                "user.id": trace.text(self.task.user.id),
+            }
+            with trace.span(decision.kind, attributes, parent=span):
+                pass
 
     def _span(
         self, name: str, call: ToolCall, call_id: str | None, started: float | None = None
@@ -159,7 +159,7 @@ class Episode:
             self._keep_earlier_answer(self._farewell_at)
             return None
         with self.clock.paused():
-            turn = await next_turn(self.task.user, self.transcript, self.user_model, self.seed, self.trace)
+            turn = await next_turn(self.task.user, self.transcript, self._user_model, self.seed, self.trace)
         if turn is None:
             return None
         if turn.is_last:

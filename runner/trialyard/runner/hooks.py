@@ -32,10 +32,12 @@ class ExternalState:
 
     async def observe(self, probes: Sequence[Probe]) -> dict[str, Observation]:
         """Those of the probes that are taken here, by digest."""
-        if not (ours := list(filter(is_outside, probes))):
+        ours = list(filter(is_outside, probes))
+        if not ours:
             return {}
         with tempfile.TemporaryDirectory(prefix="trialyard-") as folder:
-            if problem := await self.hook("observe", folder):
+            problem = await self.hook("observe", folder)
+            if problem:
                 return {probe.digest(): Observation(problem="unobserved", detail=problem) for probe in ours}
             return {probe.digest(): await asyncio.to_thread(self._look, folder, probe) for probe in ours}
 
@@ -51,7 +53,8 @@ class ExternalState:
 
     async def hook(self, name: str, folder: str) -> str:
         """Runs one in `folder`, and returns why it failed, if so. Raises Stopped where the fault is not the task's."""
-        if not (command := getattr(self._outside, name)):
+        command = getattr(self._outside, name)
+        if not command:
             return ""
         with self._trace.span(f"hook {name}", {}) as span, tempfile.TemporaryFile() as log:
             process = await asyncio.create_subprocess_exec(
@@ -83,25 +86,27 @@ class ExternalState:
 
 
 @asynccontextmanager
-async def open_hooks(content: TaskContent, supplies: RunResources, trace: Trace) -> AsyncGenerator[ExternalState]:
+async def open_hooks(content: TaskContent, resources: RunResources, trace: Trace) -> AsyncGenerator[ExternalState]:
     """Holds the task's lock from before its setup until after its teardown, which runs on every way out."""
-    if not (outside := content.task.outside):
+    outside = content.task.outside
+    if not outside:
         yield ExternalState(ExternalStateSpec(), {}, trace)
         return
     env = {
         "PATH": os.pathsep.join((os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath))),
         "LANG": "C.UTF-8",
-        "CHECKS": str(await supplies.folder(content.checks) or Path(os.devnull)),
+        "CHECKS": str(await resources.folder(content.checks) or Path(os.devnull)),
         "TRIALYARD_CONVERSATION": trace.id or "",
         "TRIALYARD_USER": content.task.user.id,
     }
-    world = ExternalState(outside, env | {name: os.environ.get(name, "") for name in outside.secrets}, trace)
-    async with supplies.shared.slot(f"lock {outside.lock}", 1) if outside.lock else nullcontext():
+    external = ExternalState(outside, env | {name: os.environ.get(name, "") for name in outside.secrets}, trace)
+    async with resources.shared.slot(f"lock {outside.lock}", 1) if outside.lock else nullcontext():
         with tempfile.TemporaryDirectory(prefix="trialyard-") as folder:
             try:
-                if problem := await world.hook("setup", folder):
+                problem = await external.hook("setup", folder)
+                if problem:
                     raise Stopped(Stop.BAD_INITIAL_STATE, problem)
-                yield world
+                yield external
             finally:
                 with suppress(Stopped):  # the verdict is settled; the next attempt's initial checks see what is left
-                    await world.hook("teardown", folder)
+                    await external.hook("teardown", folder)

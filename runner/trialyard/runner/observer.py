@@ -34,10 +34,10 @@ class Observed:
 class Observer:
     """Fills `observed` as it goes, so that a stop at any point leaves all that was seen until then."""
 
-    def __init__(self, sandbox: Sandbox, world: ExternalState, grader: Grader, checks: Archive | None) -> None:
+    def __init__(self, sandbox: Sandbox, external: ExternalState, grader: Grader, checks: Archive | None) -> None:
         self.observed = Observed()
         self._sandbox = sandbox
-        self._world = world
+        self._external = external
         self._grader = grader
         self._checks = checks
         self._followed = [probe for probe in grader.probes_of_rules if _reads_a_file(probe)]
@@ -46,7 +46,7 @@ class Observer:
 
     async def observe(self, probes: Sequence[Probe]) -> dict[str, Observation]:
         """Each probe's observation as of now, whether it is taken in the sandbox or outside."""
-        return await self._sandbox.observe(probes, self._checks) | await self._world.observe(probes)
+        return await self._sandbox.observe(probes, self._checks) | await self._external.observe(probes)
 
     async def at_start(self) -> None:
         """Observes the state before the agent."""
@@ -105,7 +105,7 @@ class Observer:
         self._settle(await self._sandbox.observe([probe for probe in unseen if not _reads_only(probe)], self._checks))
 
     async def _outside(self, probes: Sequence[Probe]) -> None:
-        self._settle(await self._world.observe(self._unseen(probes)))
+        self._settle(await self._external.observe(self._unseen(probes)))
 
     def _unseen(self, probes: Iterable[Probe]) -> list[Probe]:
         return [probe for probe in probes if probe.digest() not in self._final]

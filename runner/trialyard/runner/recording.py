@@ -2,22 +2,28 @@
 
 import hashlib
 import json
+import logging
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from trialyard.core.errors import TrialyardError
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.grade import Grade
 from trialyard.core.record import MAX_REASON_CHARS, Record
 from trialyard.core.stops import Blame
+from trialyard.runner import blame
 from trialyard.runner.resources import RunResources
 from trialyard.runner.scrubbing import ScrubbedArchive, scrub_archive
 from trialyard.runner.tracing import Trace, event
-from trialyard.runner.unstored import violations_kept
+from trialyard.runner.unstored import keep_violations
 from trialyard.store.redaction import hashed, redacted
 from trialyard.store.runs import GradedEvidence, Run
 
 _MAX_TOOL_ERRORS = 5
+
+_log = logging.getLogger(__name__)
 
 
 class GradedAttempt(NamedTuple):
@@ -30,56 +36,87 @@ class GradedAttempt(NamedTuple):
     changes: IO[bytes] | None
 
 
-async def save_attempt(supplies: RunResources, findings: GradedAttempt) -> Record:
-    """Returns the record once it is stored. Raises StoreError where the store stays down."""
-    run = supplies.run
+class _Storable(NamedTuple):
+    """An attempt as the run keeps it."""
+
+    record: Record
+    evidence: GradedEvidence
+    trace: bytes
+    changes: Path | bytes | None
+
+
+async def save_attempt(resources: RunResources, graded: GradedAttempt) -> Record:
+    """Stores an attempt, and returns its record. Raises StoreError where the store stays down."""
+    try:
+        return await _save_whole(resources, graded)
+    except TrialyardError:
+        raise
+    except Exception as error:
+        _log.exception("could not store the evidence of %s", graded.record.key)
+        return await _save_verdict(resources, graded, blame.unexpected(error).cause)
+
+
+async def _save_verdict(resources: RunResources, graded: GradedAttempt, why: str) -> Record:
+    """The verdict and the violations stand, though nothing of the agent's text is kept."""
+    run = resources.run
+    cause = run.mask(f"its evidence could not be stored: {why}")[:MAX_REASON_CHARS]
+    grade = graded.grade.model_copy(update={"reason": ""})
+    record = graded.record.graded(grade, run.mask).model_copy(update={"cause": cause})
+    await resources.stored(lambda: run.add_record(record))
+    return record
+
+
+async def _save_whole(resources: RunResources, graded: GradedAttempt) -> Record:
+    run = resources.run
     with ExitStack() as stack:
-        if findings.changes:
-            stack.enter_context(findings.changes)
-        parts: list[tuple[Record, GradedEvidence, bytes, Path | bytes | None]] = []
+        if graded.changes:
+            stack.enter_context(graded.changes)
+
+        @cache  # the store may be tried again
+        def storable() -> _Storable:
+            changes = None
+            if graded.changes and run.plan.settings.keep == "exact":
+                changes = scrub_archive(graded.changes, run.mask, stack)
+            kept = _as_kept(run, GradedEvidence(evidence=graded.evidence, grade=graded.grade), changes)
+            record = _summary(run, graded, kept)
+            return _Storable(record, kept, _finish_trace(graded, record), changes.content if changes else None)
 
         def store() -> Record:
-            if not parts:  # in this thread too, as masking a long transcript is slow
-                changes = None
-                if findings.changes and run.plan.settings.keep == "exact":
-                    changes = scrub_archive(findings.changes, run.mask, stack)
-                dossier = _as_kept(run, GradedEvidence(evidence=findings.evidence, grade=findings.grade), changes)
-                record = _summary(run, findings, dossier)
-                parts.append((record, dossier, _finish(findings, record), changes.content if changes else None))
-            run.add_attempt(*parts[0])
-            return parts[0][0]
+            attempt = storable()  # in this thread too, as masking a long transcript is slow
+            run.add_attempt(attempt.record, attempt.evidence, attempt.trace, attempt.changes)
+            return attempt.record
 
-        async with violations_kept(run, findings.record, findings.grade):
-            return await supplies.stored(store)
+        async with keep_violations(run, graded.record, graded.grade):
+            return await resources.stored(store)
 
 
-def _as_kept(run: Run, dossier: GradedEvidence, changes: ScrubbedArchive | None) -> GradedEvidence:
+def _as_kept(run: Run, kept: GradedEvidence, changes: ScrubbedArchive | None) -> GradedEvidence:
     keep, mask = run.plan.settings.keep, run.mask
     if keep == "hashes":  # checks on the path go by the tools' names
-        dossier = redacted(dossier, hashed, tool_names=mask)
+        kept = redacted(kept, hashed, tool_names=mask)
     elif keep == "masked":
-        dossier = redacted(dossier, mask)
+        kept = redacted(kept, mask)
     elif mask.credential_spellings:
-        dossier = redacted(dossier, mask.without_credentials)
-    evidence = dossier.evidence.model_copy(update={"kept": keep})
-    return GradedEvidence(evidence=evidence, grade=dossier.grade, files_scrubbed=bool(changes and changes.was_changed))
+        kept = redacted(kept, mask.without_credentials)
+    evidence = kept.evidence.model_copy(update={"kept": keep})
+    return GradedEvidence(evidence=evidence, grade=kept.grade, files_scrubbed=bool(changes and changes.was_changed))
 
 
-def _summary(run: Run, findings: GradedAttempt, kept: GradedEvidence) -> Record:
+def _summary(run: Run, graded: GradedAttempt, kept: GradedEvidence) -> Record:
     evidence = kept.evidence
     outside = evidence.stop.rule.blame is Blame.INFRASTRUCTURE  # the cluster's words are kept whatever else is not
-    cause = findings.evidence.cause if outside else evidence.cause
+    cause = graded.evidence.cause if outside else evidence.cause
     failed = (call for call in evidence.calls if call.error and not call.injected)
     errors = dict.fromkeys(_line(run, f"{call.tool[:60]}: {call.result}", 160) for call in failed)
-    said = [e.text if isinstance(e, Message) else (e.tool, e.arguments) for e in findings.evidence.transcript]
-    return findings.record.graded(kept.grade, run.mask).model_copy(
+    said = [e.text if isinstance(e, Message) else (e.tool, e.arguments) for e in graded.evidence.transcript]
+    return graded.record.graded(kept.grade, run.mask).model_copy(
         update={
             "cause": run.mask(cause[: 10 * MAX_REASON_CHARS])[:MAX_REASON_CHARS],
             "usage": evidence.usage,
-            "phases": findings.trace.phases,
+            "phases": graded.trace.phases,
             "tool_errors": tuple(errors)[:_MAX_TOOL_ERRORS],
             "transcript_digest": hashlib.sha256(json.dumps(said).encode()).hexdigest()[:16] if said else None,
-            "trace_id": findings.trace.id,
+            "trace_id": graded.trace.id,
         }
     )
 
@@ -88,9 +125,9 @@ def _line(run: Run, text: str, chars: int) -> str:
     return run.mask(text[: 10 * chars].partition("\n")[0])[:chars]
 
 
-def _finish(findings: GradedAttempt, record: Record) -> bytes:
-    trace, place = findings.trace, record.place
-    for check in findings.grade.checks:
+def _finish_trace(graded: GradedAttempt, record: Record) -> bytes:
+    trace, place = graded.trace, record.place
+    for check in graded.grade.checks:
         result = {"gen_ai.evaluation.name": check.name, "gen_ai.evaluation.score.label": check.verdict.value}
         event(
             trace.root, "gen_ai.evaluation.result", result | {"gen_ai.evaluation.explanation": trace.text(check.found)}

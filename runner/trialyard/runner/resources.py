@@ -23,11 +23,11 @@ from trialyard.store.runs import Run
 
 T = TypeVar("T")
 
-STORE_PATIENCE_SECONDS = 90
+STORE_RETRY_SECONDS = 90
 
 
 class RunResources:
-    """Each thing is made once, when first asked for."""
+    """What the attempts of one run share in a process. Each thing is made once, when first asked for."""
 
     def __init__(self, run: Run, shared: RunCoordination | None = None) -> None:
         self.run = run
@@ -46,13 +46,14 @@ class RunResources:
         return content
 
     async def stored(self, action: Callable[[], T]) -> T:
-        """Does something with the store, and waits out a passing fault."""
+        """Does something with the store, and waits out a transient fault."""
         start = time.monotonic()
         while True:
             try:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, action)
             except StoreError:
-                if (waited := time.monotonic() - start) > STORE_PATIENCE_SECONDS:
+                waited = time.monotonic() - start
+                if waited > STORE_RETRY_SECONDS:
                     raise
                 await asyncio.sleep(min(0.2 + waited / 4, 5))
 
@@ -73,7 +74,8 @@ class RunResources:
 
     def client(self, endpoint: Endpoint) -> ModelClient:
         """An endpoint's client, under its run-wide cap."""
-        if (key := endpoint.digest()) not in self._clients:
+        key = endpoint.digest()
+        if key not in self._clients:
             cap = endpoint.concurrency
             # Agents that differ only in their sampling or prompt are still one model on one server.
             model = f"model {endpoint.model} {endpoint.base_url} {cap}"
@@ -97,7 +99,8 @@ class RunResources:
     async def grader(self, task_id: str) -> Grader:
         """A task's checks. Raises InputError once the judge's server has refused every request."""
         judge = self.run.plan.settings.judge
-        if judge and (fault := self.client(judge).set_up_fault):
+        fault = self.client(judge).set_up_fault if judge else None
+        if fault:
             raise InputError(
                 f"the judge: {fault}\n`trialyard regrade` then decides the trials that it left undetermined."
             )

@@ -1,8 +1,8 @@
-"""Runs attempts. A worker has one kit, which needs neither Ray nor a cluster."""
+"""Runs attempts. A worker has one runner, which needs neither Ray nor a cluster."""
 
 from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
-from trialyard.runner.attempt import Attempt, OnViolations
+from trialyard.runner.attempt import Attempt, OnViolations, Reporting
 from trialyard.runner.episode import OnCall
 from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.backend import SandboxBackend
@@ -12,35 +12,34 @@ from trialyard.store.runs import Run
 
 
 class AttemptRunner:
-    """Any number of attempts may run at once."""
+    """Runs the attempts of one run in this process, any number at once."""
 
     def __init__(
         self,
         run: Run,
-        hosts: SandboxBackend,
+        backend: SandboxBackend,
         *,
         worker: str | None = None,
         shared: RunCoordination | None = None,
         on_call: OnCall | None = None,
         on_violations: OnViolations | None = None,
     ) -> None:
-        self.supplies = RunResources(run, shared)
-        self.hosts = hosts
-        self.worker = worker
-        self.on_call: OnCall = on_call or (lambda _kind, _seconds: None)
-        self.on_violations = on_violations
+        self._resources = RunResources(run, shared)
+        self._backend = backend
+        self._reporting = Reporting(worker, on_call or (lambda _kind, _seconds: None), on_violations)
         self._provider = tracer_provider(run.plan.version)
 
-    async def attempt(self, ticket: AttemptRequest) -> Record:
-        """Runs and stores one. Raises InputError where every attempt would fail alike, and StoreError."""
-        run = self.supplies.run
+    async def attempt(self, request: AttemptRequest) -> Record:
+        """Runs and stores an attempt. Raises InputError where every attempt would fail alike, and StoreError."""
+        run = self._resources.run
         run.plan.require_plugins()
-        names = {"run": run.id, **ticket.id._asdict(), "attempt": ticket.attempt}
+        names = {"run": run.id, **request.id._asdict(), "attempt": request.attempt}
         mask = None if run.plan.settings.keep == "hashes" else run.mask
-        trace = Trace(self._provider, mask, f"trial {ticket.id.task}", {f"trialyard.{k}": v for k, v in names.items()})
-        return await Attempt(self, ticket, trace).run()
+        attributes = {f"trialyard.{name}": value for name, value in names.items()}
+        trace = Trace(self._provider, mask, f"trial {request.id.task}", attributes)
+        return await Attempt(request, self._resources, self._backend, trace, self._reporting).run()
 
     async def close(self) -> None:
-        """Sends the last spans, and drops what was shared. The hosts stay their owner's to close."""
-        await self.supplies.stored(self._provider.shutdown)
-        await self.supplies.close()
+        """Sends the last spans, and drops what was shared. The backend stays its owner's to close."""
+        await self._resources.stored(self._provider.shutdown)
+        await self._resources.close()

@@ -15,7 +15,7 @@ _WAIT_SECONDS = 5
 
 
 @asynccontextmanager
-async def violations_kept(run: Run, record: Record, grade: Grade) -> AsyncGenerator[None]:
+async def keep_violations(run: Run, record: Record, grade: Grade) -> AsyncGenerator[None]:
     """Where storing an attempt fails or is cancelled, stores its violations alone, if it has any.
 
     A record is small, so a store with no room for the evidence may still take it. It is marked as cancelled, which

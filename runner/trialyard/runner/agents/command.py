@@ -65,10 +65,8 @@ class CommandAgent(Agent):
 
     async def prepare(self, sandbox: "Sandbox", files: "Archive | None") -> None:
         """Unpacks the harness."""
-        await sandbox.extend("relay")
         try:
-            if files:
-                await sandbox.upload(files, "harness")
+            await sandbox.prepare_harness(files)
         except GuestError as refusal:
             raise Stopped(Stop.BAD_INITIAL_STATE, f"the harness could not be unpacked: {refusal}") from None
 
@@ -92,4 +90,4 @@ class CommandAgent(Agent):
 
     async def stop(self, sandbox: "Sandbox") -> None:
         """Kills the harness, which would otherwise go on changing the state."""
-        await sandbox.link.call("harness_stop")
+        await sandbox.stop_harness()

@@ -16,7 +16,8 @@ from trialyard.llm.types import RawRequest
 from trialyard.runner.agents.relay import ModelRelay, error_body
 from trialyard.runner.episode import Episode
 from trialyard.runner.guest.wire import GuestError
-from trialyard.runner.sandbox.rpc import Fields, GuestClient
+from trialyard.runner.sandbox.replies import HarnessHangUp, HarnessRequest, ProgramExit
+from trialyard.runner.sandbox.sandbox import Sandbox
 from trialyard.runner.tools.mcp_server import serve_mcp
 
 _URLS = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1", "ANTHROPIC_BASE_URL": "", "MCP_URL": "/mcp"}
@@ -33,8 +34,8 @@ class HarnessAnswer(NamedTuple):
 class _Response:
     """The `Responder` that writes HTTP to one of the harness's connections."""
 
-    def __init__(self, link: GuestClient, request: int) -> None:
-        self._link = link
+    def __init__(self, sandbox: Sandbox, request: int) -> None:
+        self._sandbox = sandbox
         self._request = request
         self._begun = False
 
@@ -52,7 +53,7 @@ class _Response:
         await self._send(b"", last=True)
 
     async def _send(self, data: bytes, *, last: bool) -> None:
-        await self._link.call("harness_answer", data, request=self._request, last=last)
+        await self._sandbox.answer_harness(self._request, data, last=last)
 
 
 def _head(status: int, kind: str, framing: str) -> bytes:
@@ -77,7 +78,7 @@ class Harness:
         self._env = env
         self._endpoint = endpoint
         self._answers_in_output = answers_in_output
-        self._link = episode.sandbox.link
+        self._sandbox = episode.sandbox
         self._relay = ModelRelay(endpoint, episode, tool_names) if endpoint else None
         self._turns = 0
         self._unserved = ""
@@ -89,11 +90,11 @@ class Harness:
         relay = self._relay
         self._turns += 1
         if relay:
-            relay.said = ""
+            relay.start_turn()
         model = self._endpoint.model if self._endpoint else ""
         env = {"INSTRUCTION": turn, "TURN": str(self._turns), "MODEL": model, **self._env}
         try:
-            await self._link.call("harness_start", command=self._command, env=_NO_KEYS | env, urls=_URLS)
+            await self._sandbox.start_harness(self._command, _NO_KEYS | env, _URLS)
         except GuestError as refusal:
             raise Stopped(Stop.TOOL_BUG, f"the harness could not be started with this instruction: {refusal}") from None
         try:
@@ -101,17 +102,18 @@ class Harness:
         finally:
             if relay:
                 relay.note_calls([], every=True)
-        if self._answers_in_output or not relay:
+        if not relay or self._answers_in_output:
             return HarnessAnswer(output)
+        words = relay.last_words(output)
         last = self._episode.transcript[-1]
-        if last.role == "assistant" and last.text == relay.said:  # it is about to be noted as the answer
+        if last.role == "assistant" and last.text == words:  # it is about to be noted as the answer
             self._episode.transcript.pop()
             return HarnessAnswer(last.text, last.reasoning)
-        return HarnessAnswer(relay.said)
+        return HarnessAnswer(words)
 
     async def _serve_until_exit(self) -> str:
         """Serves requests side by side, and returns what the harness printed. A request's Stopped ends them all."""
-        listening = asyncio.create_task(self._link.call("harness_next"))
+        listening = asyncio.create_task(self._sandbox.next_harness_event())
         serving: set[asyncio.Task[None]] = set()
         try:
             while True:
@@ -122,37 +124,43 @@ class Harness:
                 if not listening.done():
                     continue
                 event = listening.result()
-                if "hung_up" in event:
-                    if self._relay and (response := self._responses.get(event["hung_up"])):
-                        self._relay.give_up(response)
-                elif "request" in event:
-                    serving.add(asyncio.create_task(self._serve(event)))
-                else:
+                if isinstance(event, ProgramExit):
                     return self._output(event)
-                listening = asyncio.create_task(self._link.call("harness_next"))
+                if isinstance(event, HarnessHangUp):
+                    self._note_hang_up(event)
+                else:
+                    serving.add(asyncio.create_task(self._serve(event)))
+                listening = asyncio.create_task(self._sandbox.next_harness_event())
         finally:
             for task in (listening, *serving):
                 task.cancel()
             await asyncio.gather(listening, *serving, return_exceptions=True)
 
-    def _output(self, ending: Fields) -> str:
-        status, output, relay = ending["exit_code"], ending["text"].strip(), self._relay
+    def _note_hang_up(self, event: HarnessHangUp) -> None:
+        response = self._responses.get(event.number)
+        if self._relay and response:
+            self._relay.give_up(response)
+
+    def _output(self, ending: ProgramExit) -> str:
+        """What the harness printed. Raises where it, or its model, failed."""
+        status, output, relay = ending.exit_code or 0, ending.text.strip(), self._relay
         never_started = not relay.requests if relay else status in (126, 127)
         if never_started and self._turns == 1 and status >= 0:
             when = " before it called its model" if relay else ""
             raise InputError(
                 f"agent '{self._episode.agent.name}' ended with status {status}{when}{self._unserved}: {output[-1000:]}"
             )
-        if relay and (failure := relay.failure(exited_badly=bool(status))):
+        failure = relay.failure(exited_badly=bool(status)) if relay else None
+        if failure:
             raise failure
         if status:
             raise Stopped(Stop.AGENT_ERROR, f"the harness exited with status {status}: {output[-500:]}")
         return output
 
-    async def _serve(self, event: Fields) -> None:
-        route, endpoint = event["route"], self._endpoint
-        body = mapping(parsed(event.get("payload", b"").decode(errors="replace")))
-        response = self._responses[event["request"]] = _Response(self._link, event["request"])
+    async def _serve(self, event: HarnessRequest) -> None:
+        route, endpoint = event.route, self._endpoint
+        body = mapping(parsed(event.body.decode(errors="replace")))
+        response = self._responses[event.number] = _Response(self._sandbox, event.number)
         kind = kind_at(route.removeprefix("POST /v1/"), endpoint.kind) if endpoint else None
         if route == "POST /mcp":
             await response.whole(*await serve_mcp(body, self._episode, self._call))
@@ -162,7 +170,7 @@ class Harness:
             model: Json = {"id": endpoint.model, "object": "model", "type": "model"}
             await response.whole(200, {"object": "list", "data": [model]})
         elif self._relay and kind and body:
-            await self._relay.serve(RawRequest(kind, body, event["headers"], self._episode.seed), response)
+            await self._relay.serve(RawRequest(kind, body, event.headers, self._episode.seed), response)
         else:
             self._unserved = f", having asked for {route}, which Trialyard does not relay for it"
             await response.whole(404, error_body(f"Trialyard does not relay {route} for this agent"))

@@ -48,14 +48,18 @@ def value_at(value: JsonValue, path: str) -> JsonValue:
 
 
 def fill_template(template: JsonValue, values: Json) -> JsonValue:
-    """Filled once, so no text can bring placeholders of its own. One that stands alone keeps its value's type."""
+    """The template with each placeholder's value. One that stands alone keeps its value's type.
+
+    It is filled once, so no text can bring placeholders of its own.
+    """
     if isinstance(template, dict):
         return {key: fill_template(item, values) for key, item in template.items()}
     if isinstance(template, list):
         return [fill_template(item, values) for item in template]
     if not isinstance(template, str):
         return template
-    return values[alone[1]] if (alone := PLACEHOLDER.fullmatch(template)) else _fill_text(template, values, str)
+    alone = PLACEHOLDER.fullmatch(template)
+    return values[alone[1]] if alone else _fill_text(template, values, str)
 
 
 def _fill_text(template: str, values: Json, escape: Callable[[str], str]) -> str:
@@ -90,19 +94,26 @@ class ServiceClient:
         await self._session.close()
 
     async def send(self, values: Json, traceparent: str, seconds: float) -> Answer:
-        """A turn may change things, so it is sent again only where the service turned it away unread."""
+        """Sends one turn. It may change things, so it is sent again only where the service turned it away unread."""
         pauses = list(BACKOFF_SECONDS)
-        while isinstance(outcome := await self._post(values, {"traceparent": traceparent}, seconds), RequestFailure):
+        while True:
+            outcome = await self._post(values, {"traceparent": traceparent}, seconds)
+            if isinstance(outcome, Answer):
+                return outcome
             self.failed_reply = self._last_reply
-            unread = outcome.status in _TURNED_AWAY or (outcome.status == 0 and not outcome.silent)
-            if unread and pauses:
-                await asyncio.sleep(pauses.pop(0))
-                continue
-            where = f"{self._service.url}: {outcome.text}"
-            if unread or outcome.status in _GATEWAY:
-                raise Stopped(Stop.SERVICE_DOWN, where)
-            raise await self._blame(values, outcome, where)
-        return outcome
+            is_turned_away = outcome.status in _TURNED_AWAY or (outcome.status == 0 and not outcome.silent)
+            if not (is_turned_away and pauses) or self._reports_calls(self.failed_reply):
+                break
+            await asyncio.sleep(pauses.pop(0))
+        where = f"{self._service.url}: {outcome.text}"
+        if is_turned_away or outcome.status in _GATEWAY:
+            raise Stopped(Stop.SERVICE_DOWN, where)
+        raise await self._blame(values, outcome, where)
+
+    def _reports_calls(self, reply: JsonValue) -> bool:
+        """Whether the service says that it acted, whatever its status says."""
+        path = self._service.reply.calls
+        return bool(path and value_at(reply, path))
 
     async def _blame(self, values: Json, failure: RequestFailure, where: str) -> Exception:
         """The agent answers for a failure only if its service is healthy, and answers a greeting."""

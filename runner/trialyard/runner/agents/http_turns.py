@@ -60,16 +60,20 @@ async def _turn(service: HttpService, client: ServiceClient, turn: str, episode:
     fields = service.reply
     if _take_calls(reply, fields, episode):
         episode.calls_seen = seen_so_far
-    paths = fields.input_tokens, fields.output_tokens, fields.cost
-    sent, received, cost = (number(value_at(reply, path)) if path else None for path in paths)
-    spent = int(sent) if sent else traced.input_tokens, int(received) if received else traced.output_tokens, cost
+    input_tokens = int(_number_at(reply, fields.input_tokens) or 0) or traced.input_tokens
+    output_tokens = int(_number_at(reply, fields.output_tokens) or 0) or traced.output_tokens
+    cost = _number_at(reply, fields.cost)
     try:
-        if spent != (None, None, None):
-            episode.spend(*spent)
+        if (input_tokens, output_tokens, cost) != (None, None, None):
+            episode.spend(input_tokens, output_tokens, cost)
     finally:
         episode.clock.charge(seconds)
     episode.require_steps(0)
     return text(value_at(reply, fields.answer))
+
+
+def _number_at(reply: JsonValue, path: str | None) -> float | None:
+    return number(value_at(reply, path)) if path else None
 
 
 def _take_calls(reply: JsonValue, fields: ReplyFields, episode: Episode) -> bool:
@@ -94,8 +98,8 @@ def _call(call: JsonValue, fields: ReplyFields) -> ToolCall:
 async def _take_spans(sent: SentSpans, parent: Span, episode: Episode, *, wait: bool) -> _TracedTurn:
     """Notes the calls in the spans of a turn. They show every call only with GenAI attributes and arguments."""
     assert episode.trace.id
-    patience = sent.wait_seconds if wait else min(sent.wait_seconds, 1)
-    spans, whole = await episode.resources.shared.collect(episode.trace.id, patience, sent.settle_seconds)
+    wait_seconds = sent.wait_seconds if wait else min(sent.wait_seconds, 1)
+    spans, whole = await episode.resources.shared.collect(episode.trace.id, wait_seconds, sent.settle_seconds)
     episode.trace.adopt(spans, parent)
     conversation = await asyncio.to_thread(read_spans, spans)
     for call in conversation.evidence.calls:

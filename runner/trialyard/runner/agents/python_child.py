@@ -21,10 +21,10 @@ from typing import Any
 
 from trialyard.core.errors import InfrastructureError
 from trialyard.runner.agents.public import ToolResult, Tools, Trial
-from trialyard.runner.agents.python_watch import ignores_tools, on_first_act
+from trialyard.runner.agents.python_watch import watch
 
 
-class _Line:
+class _Channel:
     """The connection to the worker, which any thread or event loop of the agent may use."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -54,7 +54,10 @@ class _Line:
     def _listen(self) -> None:
         with suppress(OSError):
             for message in map(json.loads, self._connection.makefile("rb")):
-                self._waiting.pop(message["id"]).set_result(message) if "id" in message else self.inbox.put(message)
+                if "id" in message:
+                    self._waiting.pop(message["id"]).set_result(message)
+                else:
+                    self.inbox.put(message)
         os.killpg(0, signal.SIGKILL)  # the worker is gone
 
 
@@ -72,38 +75,42 @@ def _load(reference: str, folder: str | None) -> Callable[..., Any]:
         module = importlib.import_module(where)
     function = getattr(module, name)
     try:
-        inspect.signature(function).bind("", {}, **_wanted(function, None))
+        inspect.signature(function).bind("", {}, **_trial_argument(function, None))
     except TypeError:
         raise TypeError("it must take (instruction, tools), and may take `trial`") from None
     return function
 
 
-def _wanted(function: Callable[..., Any], trial: Trial | None) -> dict[str, Any]:
+def _trial_argument(function: Callable[..., Any], trial: Trial | None) -> dict[str, Any]:
     return {"trial": trial} if "trial" in inspect.signature(function).parameters else {}
 
 
-async def _converse(function: Callable[..., Any], tools: Tools, trial: Trial, line: _Line) -> None:
-    while (turn := (await asyncio.to_thread(line.inbox.get))["turn"]) is not None:
-        answer = function(turn, tools, **_wanted(function, trial))
-        answer = await answer if inspect.isawaitable(answer) else answer
+async def _converse(function: Callable[..., Any], tools: Tools, trial: Trial, channel: _Channel) -> None:
+    while True:
+        turn = (await asyncio.to_thread(channel.inbox.get))["turn"]
+        if turn is None:
+            return
+        answer = function(turn, tools, **_trial_argument(function, trial))
+        if inspect.isawaitable(answer):
+            answer = await answer
         text = "" if answer is None else str(answer)
         trial.messages.extend([{"role": "user", "content": turn}, {"role": "assistant", "content": text}])
-        line.send({"answer": text})
+        channel.send({"answer": text})
 
 
-def _send_spans(line: _Line, traceparent: str) -> None:
+def _send_spans(channel: _Channel, traceparent: str) -> None:
     """Whatever the agent's libraries trace goes to the worker, as part of the trial."""
     from opentelemetry import context, propagate, trace
     from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
     class Sender(SpanProcessor):
         def on_end(self, span: ReadableSpan) -> None:
-            line.send({"span": json.loads(span.to_json())})
+            channel.send({"span": json.loads(span.to_json())})
 
     provider = TracerProvider()
     provider.add_span_processor(Sender())
     trace.set_tracer_provider(provider)
-    line.current_span_id = lambda: trace.format_span_id(trace.get_current_span().get_span_context().span_id)
+    channel.current_span_id = lambda: trace.format_span_id(trace.get_current_span().get_span_context().span_id)
     context.attach(propagate.extract({"traceparent": traceparent}))
 
 
@@ -111,23 +118,23 @@ def main() -> None:
     """Loads the function, and calls it once for each of the user's turns."""
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
-    line = _Line(connection)
-    order = line.inbox.get()
-    trial = Trial(**order["trial"], _send=line.send)
+    channel = _Channel(connection)
+    start = channel.inbox.get()
+    trial = Trial(**start["trial"], _send=channel.send)
     random.seed(trial.seed)
-    if order["spans"]:
-        _send_spans(line, trial.traceparent)
+    if start["spans"]:
+        _send_spans(channel, trial.traceparent)
     try:
-        function = _load(order["function"], order["folder"])
-        line.send({})
-        if order["watch"] and ignores_tools(function):
-            on_first_act(lambda: line.send({"acts_alone": True}))
-        asyncio.run(_converse(function, Tools(order["tools"], line.call), trial, line))
+        function = _load(start["function"], start["folder"])
+        channel.send({})
+        if start["watch"]:
+            watch(function, start["folder"], lambda: channel.send({"acts_alone": True}))
+        asyncio.run(_converse(function, Tools(start["tools"], channel.call), trial, channel))
     except BaseException as error:
-        own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(order["folder"] or "\0")]
+        own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(start["folder"] or "\0")]
         where = f"{os.path.basename(own[-1].filename)}:{own[-1].lineno}: " if own else ""
         cause = f"{where}{type(error).__name__}: {error}"[:2000]
-        line.send({"raised": cause, "infrastructure": _is_infrastructure(error)})
+        channel.send({"raised": cause, "infrastructure": _is_infrastructure(error)})
     threading.Event().wait()  # for the worker to end this process and all that it started
 
 

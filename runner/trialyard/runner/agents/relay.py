@@ -7,9 +7,8 @@ import asyncio
 import json
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -42,15 +41,19 @@ class Responder(Protocol):
 
 @dataclass(eq=False)
 class _Stream:
-    """See `Listener`. It holds events back twice: until there is output, and from the first that can be acted on.
+    """The `Listener` that passes one reply's events on to the harness.
 
+    It holds them back twice: until there is output, and from the first that can be acted on.
     So an early error can still be retried unseen, and no harness runs a call that is not yet evidence.
     """
 
     responder: Responder
     wanted: bool
     wants_usage: bool
+    may_answer: bool
+    """The harness's answer may depend on this reply."""
     began: float = field(default_factory=time.monotonic)
+    last_event: float = 0
     has_output: bool = False
     ready: list[bytes] = field(default_factory=list[bytes])
     held: list[bytes] = field(default_factory=list[bytes])
@@ -58,9 +61,10 @@ class _Stream:
     is_holding: bool = False
     ended: bool = False
     is_given_up: bool = False
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def on_event(self, raw: bytes, brought: StreamEvent) -> None:
+        self.last_event = time.monotonic()
         self.has_output |= brought is StreamEvent.OUTPUT
         if not self.wanted or (brought is StreamEvent.USAGE and not self.wants_usage):
             return
@@ -70,7 +74,12 @@ class _Stream:
             self.ready += self.held
             self.held = []
             self.passed_on = True
-            self.stirred.set()
+            self.has_news.set()
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long the harness has heard nothing of this reply."""
+        return time.monotonic() - (self.last_event if self.passed_on else self.began)
 
     def start_over(self) -> bool:
         self.held = []
@@ -84,8 +93,23 @@ class _Stream:
                 parts, self.ready = self.ready, []
                 await self.responder.part(b"".join(parts))
             else:
-                await self.stirred.wait()
-                self.stirred.clear()
+                await self.has_news.wait()
+                self.has_news.clear()
+
+
+class _AskedCall(NamedTuple):
+    """A call that the model asked the harness for, and when."""
+
+    call: FunctionCall
+    since: float
+
+
+class _Aside(NamedTuple):
+    """The reply to a request with no tools from a harness that has them, such as for a title or a summary."""
+
+    reply: Reply
+    goes_on_from_calls: bool
+    """The model's last reply asked for calls, and this request brought their results."""
 
 
 class ModelRelay:
@@ -93,35 +117,75 @@ class ModelRelay:
 
     def __init__(self, endpoint: Endpoint, episode: Episode, tool_names: Mapping[str, str]) -> None:
         self.requests = 0
-        self.said = ""
-        """The model's last words in the harness's main conversation."""
         self._model = ModelCalls(episode.resources.client(endpoint), episode)
         self._episode = episode
         self._tool_names = tool_names
         self._without_keys = episode.resources.run.mask.without_credentials
-        self._asked: list[tuple[FunctionCall, float]] = []
+        self._asked: list[_AskedCall] = []
         self._open: set[_Stream] = set()
         self._is_concurrent = False
         self._failure: Stopped | None = None
         self._failed_aside: Stopped | None = None
         self._broken: dict[str, Stopped] = {}
+        self._said = ""
+        """The model's last words in the harness's main conversation."""
+        self._main_replied_at = 0.0
+        self._awaits_results = False
+        """The last reply of the main conversation asked for calls."""
+        self._last_aside: _Aside | None = None
+
+    def start_turn(self) -> None:
+        """Forgets the model's words in the turn before."""
+        self._said, self._last_aside, self._awaits_results = "", None, False
+
+    def last_words(self, printed: str) -> str:
+        """The model's answer in this turn, given what the harness printed. Raises Stopped where it was cut off.
+
+        A harness may leave the tools out of its last request, to make the model conclude. That reply is the answer
+        where it goes on from the calls' results, or where the harness prints it in place of the model's last words.
+        """
+        if self._last_aside is None:
+            return self._said
+        reply = self._last_aside.reply
+        words, earlier = reply.text.strip(), self._said.strip()
+        has_answered = bool(earlier) and not self._awaits_results and earlier in printed
+        is_printed = bool(words) and printed.endswith(words) and not has_answered
+        if not (self._last_aside.goes_on_from_calls or is_printed):
+            return self._said
+        self._episode.say(reply.text, reply.reasoning)
+        cut = stop_for_cut(reply)
+        if cut:
+            raise cut
+        return reply.text or self._said
 
     def failure(self, *, exited_badly: bool) -> Stopped | None:
-        """What went wrong with the model's replies, and the harness did not get over before it ended."""
+        """What went wrong with the model's replies, and the harness did not get over before it ended.
+
+        Many a harness exits with 0 after it has given up, so its status decides only where an aside went wrong.
+        """
         if self._broken:
             return next(iter(self._broken.values()))
-        waits = [time.monotonic() - stream.began for stream in self._open if not (stream.wanted and stream.has_output)]
-        if exited_badly and max(waits, default=0) > KEPT_WAITING_SECONDS:
-            return _kept_waiting(max(waits))
+        for stream in self._open:
+            is_missed = self._is_missed(stream) or (exited_badly and not stream.passed_on)
+            if is_missed and stream.silent_seconds > KEPT_WAITING_SECONDS:
+                return _kept_waiting(stream.silent_seconds)
         return self._failure or (self._failed_aside if exited_badly else None)
+
+    def _is_missed(self, stream: _Stream) -> bool:
+        """Whether the answer waits on this reply: the main conversation has had no other since it was asked for."""
+        return stream.may_answer and stream.began > self._main_replied_at
 
     def give_up(self, responder: Responder) -> None:
         """Notes that the harness hung up on a request. It never sees the reply, so no call in that is evidence."""
         for stream in [each for each in self._open if each.responder is responder and not each.passed_on]:
             self._open.remove(stream)
             stream.is_given_up, stream.wanted = True, False
-            if (waited := time.monotonic() - stream.began) > KEPT_WAITING_SECONDS:
-                self._failed_aside = _kept_waiting(waited)
+            if stream.silent_seconds <= KEPT_WAITING_SECONDS:
+                continue
+            if self._is_missed(stream):
+                self._failure = _kept_waiting(stream.silent_seconds)
+            else:
+                self._failed_aside = _kept_waiting(stream.silent_seconds)
 
     async def serve(self, request: RawRequest, responder: Responder) -> None:
         """Answers one request. Raises Stopped where that ends the attempt."""
@@ -129,11 +193,13 @@ class ModelRelay:
         self.requests += 1
         episode.calls_seen = episode.calls_seen or request.offers_tools
         is_aside = episode.calls_seen and not request.offers_tools  # such as for a title or a summary
+        results = api.results(body)
+        may_answer = not is_aside or (self._awaits_results and bool(results))
         if not is_aside:
             self._is_concurrent |= bool(self._open)
-            self.note_calls(api.results(body), every=not self._is_concurrent)
+        self.note_calls(results, every=not (is_aside or self._is_concurrent))
         wants_usage = bool(mapping(body.get("stream_options")).get("include_usage"))
-        stream = _Stream(responder, bool(body.get("stream")), wants_usage)
+        stream = _Stream(responder, bool(body.get("stream")), wants_usage, may_answer)
         self._open.add(stream)
         pump = asyncio.create_task(stream.pump())
         try:
@@ -142,16 +208,16 @@ class ModelRelay:
             finally:
                 self._open.discard(stream)
                 stream.ended = True
-                stream.stirred.set()
+                stream.has_news.set()
             if self._broken:
                 self._broken.pop(_identity(body), None)
             self._model.charge(answered)
             if not stream.is_given_up:
-                self._note_reply(answered.reply, is_aside=is_aside)
+                self._note_reply(answered.reply, is_aside=is_aside, may_answer=may_answer)
             await pump
         except RequestFailed as failed:
             await pump
-            await self._refuse(failed, body, stream, responder, is_aside=is_aside)
+            await self._refuse(failed, body, stream, responder)
             return
         finally:
             pump.cancel()
@@ -163,14 +229,12 @@ class ModelRelay:
             rest = stream.held if answered.streamed else api.events(answered.reply.body)
             await responder.part(b"".join(rest), last=True)
 
-    async def _refuse(
-        self, failed: RequestFailed, body: Json, stream: _Stream, responder: Responder, *, is_aside: bool
-    ) -> None:
+    async def _refuse(self, failed: RequestFailed, body: Json, stream: _Stream, responder: Responder) -> None:
         """The harness may get over it, as by shortening its history, or by asking again for a reply that broke off."""
         is_the_agents = failed.stop.rule.blame is Blame.AGENT
         if not (is_the_agents or stream.passed_on or failed.failure.is_refusal):
             raise failed
-        if is_aside:
+        if not stream.may_answer:
             self._failed_aside = failed
         elif stream.passed_on and not is_the_agents:
             self._broken[_identity(body)] = failed
@@ -182,23 +246,30 @@ class ModelRelay:
         sent = mapping(parsed(self._without_keys(json.dumps(failed.failure.body))))
         await responder.whole(400, sent if "error" in sent else error_body(self._without_keys(failed.cause)))
 
-    def _note_reply(self, reply: Reply, *, is_aside: bool) -> None:
+    def _note_reply(self, reply: Reply, *, is_aside: bool, may_answer: bool) -> None:
         episode = self._episode
         episode.require_steps(len(self._asked) + len(reply.calls) if reply.calls else 0)
-        if not is_aside:
+        if is_aside:
+            if may_answer:
+                self._failure, self._main_replied_at = None, time.monotonic()
+            if may_answer or not (self._last_aside and self._last_aside.goes_on_from_calls):
+                self._last_aside = _Aside(reply, goes_on_from_calls=may_answer)
+        else:
             episode.say(reply.text, reply.reasoning)
             self._failure, self._failed_aside = stop_for_cut(reply), None
-            self.said = reply.text or self.said
-        self._asked += [(call, time.monotonic()) for call in reply.calls]
+            self._said, self._last_aside = reply.text or self._said, None
+            self._main_replied_at = time.monotonic()
+            self._awaits_results = any(not call.hosted for call in reply.calls)
+        self._asked += [_AskedCall(call, time.monotonic()) for call in reply.calls]
 
     def note_calls(self, results: list[ToolResultMessage], *, every: bool) -> None:
         """Makes evidence of the calls that have these results. With `every`, also of those whose result never came."""
         latest = {result.call_id: result for result in results}
-        waiting: list[tuple[FunctionCall, float]] = []
+        waiting: list[_AskedCall] = []
         for call, since in self._asked:
             result = latest.get(call.id)
             if not (result or every or call.hosted):
-                waiting.append((call, since))
+                waiting.append(_AskedCall(call, since))
                 continue
             known: dict[str, object] = {
                 "tool": self._tool_names.get(call.name, call.name),
@@ -211,8 +282,10 @@ class ModelRelay:
 
     def claim(self, tool: str, arguments: Json | str) -> None:
         """Forgets a call that came back to us by MCP, and is noted there. Harnesses put a prefix before such a name."""
-        with suppress(StopIteration):
-            self._asked.remove(next(a for a in self._asked if a[0].name.endswith(tool) and a[0].arguments == arguments))
+        for asked in self._asked:
+            if asked.call.name.endswith(tool) and asked.call.arguments == arguments:
+                self._asked.remove(asked)
+                return
 
 
 def _kept_waiting(seconds: float) -> Stopped:

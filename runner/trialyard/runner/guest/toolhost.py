@@ -101,9 +101,31 @@ def _call(function: Callable[..., Any], request: dict[str, Any]) -> dict[str, An
         reply = {"timed_out": True}
     except (ValueError, FileNotFoundError, PermissionError) as error:
         reply = {"text": str(error), "error": "denied" if isinstance(error, PermissionError) else "failed"}
+        if _is_accident(error, request["arguments"]):
+            reply = _bug(error)
     except BaseException as error:  # sys.exit() too
         reply = _bug(error)
     return {**reply, "decisions": context.decisions}
+
+
+def _is_accident(error: Exception, arguments: dict[str, Any]) -> bool:
+    """Whether it is a library's own kind of ValueError, such as a JSON error, about something that no argument gave."""
+    if type(error) is ValueError or not isinstance(error, ValueError) or type(error).__module__ == "tools":
+        return False
+    if traceback.extract_tb(error.__traceback__)[-1].filename == "tools.py" and not isinstance(error, UnicodeError):
+        return False  # the tool raised it
+    subject = getattr(error, "doc", None) if isinstance(error, json.JSONDecodeError) else getattr(error, "object", None)
+    if subject is None:  # as with pydantic's errors, which say what is wrong with a call
+        return False
+    was_encoding = isinstance(error, UnicodeEncodeError)
+    return not any(text == subject or (was_encoding and text in subject) for text in _texts(arguments))
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    parts = typing.cast("Iterable[Any]", value.values() if isinstance(value, dict) else value)
+    return [text for part in parts for text in _texts(part)] if isinstance(value, (dict, list)) else []
 
 
 def _bug(error: BaseException) -> dict[str, Any]:

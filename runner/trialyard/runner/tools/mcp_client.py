@@ -23,36 +23,36 @@ from trialyard.llm.client import PROBE_SECONDS
 from trialyard.llm.network import proxy_for, tls_context
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.guest.processes import Output
-from trialyard.runner.sandbox.rpc import GuestClient
-from trialyard.runner.tools.toolbox import TaskTool, ToolOutput, crash, late
+from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.tools.toolbox import TaskTool, ToolOutput, crash, timeout_message
 
 _RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
 """What the Python SDKs say of a tool that raised. After a failure that the tool meant, they add its message."""
 
 
 class McpConnection:
-    """To one server. A task of its own holds it, since the SDK cancels whichever task it was opened in."""
+    """A connection to one MCP server. Its own asyncio task holds it, since the SDK cancels the one that opens it."""
 
-    def __init__(self, server: McpServer, link: GuestClient) -> None:
+    def __init__(self, server: McpServer, sandbox: Sandbox) -> None:
         self._server = server
-        self._link = link
+        self._sandbox = sandbox
         self._ready = asyncio.Event()
         self._client: Client | None = None
-        self._words = ""
+        self._why_down = ""
         self._killed = False
         self.tools: list[TaskTool] = []
         self.version = ""
 
     @asynccontextmanager
-    async def opened(self) -> AsyncGenerator[None]:
-        """Raises Stopped where the server does not come up."""
+    async def open(self) -> AsyncGenerator[None]:
+        """Connects, and lists the tools. Raises Stopped where the server does not come up."""
         holder = asyncio.create_task(self._hold())
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ready.wait(), self._server.ready_seconds)
             if not self._client:
-                await self._link.call("ping")
-                raise self._down(self._words or f"it was not ready in {self._server.ready_seconds:g} s")
+                await self._sandbox.ping()
+                raise self._down(self._why_down or f"it was not ready in {self._server.ready_seconds:g} s")
             yield
         finally:
             holder.cancel()
@@ -68,17 +68,17 @@ class McpConnection:
                         TaskTool(t.name, t.description or "", t.input_schema, partial(self._call, t.name), is_shared)
                         for t in page.tools
                     ]
-                    if not (cursor := page.next_cursor):
+                    cursor = page.next_cursor
+                    if not cursor:
                         break
                 said = client.server_info
-                self.version = f"{self._server.name}: {f'{said.name} {said.version}'.strip() if said else 'unnamed'}"[
-                    :200
-                ]
+                identity = f"{said.name} {said.version}".strip() if said else "unnamed"
+                self.version = f"{self._server.name}: {identity}"[:200]
                 self._client = client
                 self._ready.set()
                 await asyncio.Future()
         except Exception as error:
-            self._words = self._words or _innermost(error)
+            self._why_down = self._why_down or _innermost(error)
         finally:
             self._ready.set()
 
@@ -97,7 +97,7 @@ class McpConnection:
             if not await self._is_alive(self._client, error):
                 return await self._after_death(error, took)
             if isinstance(error, TimeoutError):
-                return ToolOutput(late(seconds), "timeout", seconds=took)
+                return ToolOutput(timeout_message(seconds), "timeout", seconds=took)
             if not isinstance(error, MCPError) or error.code == types.INTERNAL_ERROR:
                 return crash(_innermost(error), took)
             return ToolOutput(str(error), "failed", seconds=took)
@@ -119,7 +119,7 @@ class McpConnection:
 
     async def _is_alive(self, client: Client, error: Exception) -> bool:
         """A call can itself fail or stall, so the server is blamed only if it no longer lists its tools either."""
-        if not self._server.url and isinstance(error, TimeoutError) and not self._words:
+        if not self._server.url and isinstance(error, TimeoutError) and not self._why_down:
             return True  # it may do one thing at a time
         with suppress(Exception):
             await asyncio.wait_for(client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
@@ -128,8 +128,8 @@ class McpConnection:
 
     async def _after_death(self, error: Exception, seconds: float) -> ToolOutput:
         """Raises Stopped, unless the server is the task's own and ended by itself."""
-        await self._link.call("ping")  # raises where the sandbox broke a limit
-        down = self._down(self._words or _innermost(error))
+        await self._sandbox.ping()  # raises where the sandbox broke a limit
+        down = self._down(self._why_down or _innermost(error))
         if self._killed:
             raise Stopped(Stop.SANDBOX_KILLED, down.cause)
         if self._server.url:
@@ -151,28 +151,27 @@ class McpConnection:
 
     @asynccontextmanager
     async def _stdio(self) -> AsyncGenerator[Any]:
-        link, name = self._link, self._server.name
+        sandbox, name = self._sandbox, self._server.name
         received, reading = anyio.create_memory_object_stream[SessionMessage | Exception]()
         writing, sent = anyio.create_memory_object_stream[SessionMessage]()
 
         async def read() -> None:
             async with received:
-                while line := (reply := await link.call("pipe_read", name=name)).get("payload"):
+                while isinstance(line := await sandbox.read_pipe(name), bytes):
                     with suppress(ValueError):  # a server's stray print
                         await received.send(
                             SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
                         )
-                self._words = f"it exited with status {reply['exit_code']}: {reply['text']}"
-                self._killed = reply["exit_code"] in (-9, -15, 137, 143)
+                self._why_down = f"it exited with status {line.exit_code}: {line.text}"
+                self._killed = line.exit_code in (-9, -15, 137, 143)
 
         async def write() -> None:
             async for each in sent:
-                await link.call(
-                    "pipe_write", each.message.model_dump_json(by_alias=True, exclude_unset=True).encode(), name=name
-                )
+                line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+                await sandbox.write_pipe(name, line.encode())
 
         env = self._server.env | {variable: os.environ.get(variable, "") for variable in self._server.secrets}
-        await link.call("pipe_open", name=name, command=self._server.command, env=env)
+        await sandbox.open_pipe(name, self._server.command or "", env)
         async with anyio.create_task_group() as pumps, sent:
             pumps.start_soon(read)
             pumps.start_soon(write)

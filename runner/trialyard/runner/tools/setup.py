@@ -2,31 +2,34 @@
 
 import asyncio
 import importlib
-from contextlib import AsyncExitStack
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from trialyard.core.plan import TaskContent
 from trialyard.runner.resources import RunResources
 from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.tools.python_tools import PythonTools
 from trialyard.runner.tools.toolbox import TaskTool, Toolbox
 
 
-async def equip(
-    content: TaskContent,
-    sandbox: Sandbox,
-    supplies: RunResources,
-    stack: AsyncExitStack,
-    versions: list[str],
-) -> Toolbox:
-    """MCP connections close with `stack`, and what each server says that it is goes in `versions`."""
-    folder = await supplies.folder(content.tools)
-    own = await sandbox.load_tools((folder / "tools.py").read_text("utf-8-sig")) if folder else []
-    served: list[TaskTool] = []
-    for server in content.task.environment.mcp:
-        await asyncio.to_thread(importlib.import_module, ".mcp_client", __package__)  # it would stall other attempts
-        from trialyard.runner.tools.mcp_client import McpConnection
+@asynccontextmanager
+async def open_toolbox(content: TaskContent, sandbox: Sandbox, resources: RunResources) -> AsyncGenerator[Toolbox]:
+    """A task's tools, with its MCP servers connected until the block ends."""
+    approvals: dict[str, bool] = {}
+    defined: list[TaskTool] = []
+    versions: list[str] = []
+    folder = await resources.folder(content.tools)
+    if folder:
+        source = (folder / "tools.py").read_text("utf-8-sig")
+        defined += await PythonTools(content.task, sandbox, source, approvals).load()
+    async with AsyncExitStack() as stack:
+        for server in content.task.environment.mcp:
+            # In a thread, since this import takes seconds and would stall other attempts.
+            await asyncio.to_thread(importlib.import_module, ".mcp_client", __package__)
+            from trialyard.runner.tools.mcp_client import McpConnection
 
-        await sandbox.extend("pipes")
-        await stack.enter_async_context((connection := McpConnection(server, sandbox.link)).opened())
-        served += connection.tools
-        versions.append(supplies.run.mask(connection.version))
-    return Toolbox(content.task, sandbox.link, own, served)
+            connection = McpConnection(server, sandbox)
+            await stack.enter_async_context(connection.open())
+            defined += connection.tools
+            versions.append(resources.run.mask(connection.version))
+        yield Toolbox(content.task, sandbox, defined, approvals, versions)
