@@ -30,7 +30,6 @@ MAX_RESTARTS = 3
 RAY_RETURN_SECONDS = 180
 """How long the user's Ray cluster is given to come back, once it has worked."""
 
-_MAY_DIFFER = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost", "pods")
 _ERROR_TYPES = {"bad_input": InputError, "crash": RuntimeError}
 _STORE_ENV = "ENDPOINT_URL ENDPOINT_URL_S3 ACCESS_KEY_ID SECRET_ACCESS_KEY SESSION_TOKEN DEFAULT_REGION"
 
@@ -41,12 +40,12 @@ def drive(
     """Runs every trial that has no result, and returns the last progress, whose note says why if it stopped early.
 
     Where another driver is at work, this one follows it, and takes over if it stops short.
-    Of `settings`, only what is no condition of the run is used: concurrency, Ray, metrics, budgets and pod placement.
+    Of `settings`, only the pace is used, and none of the conditions.
     The first Ctrl-C or SIGTERM cancels the attempts and waits until their pods are deleted, a second leaves that to
     the background, and both end in KeyboardInterrupt.
     """
-    changes = {name: getattr(settings, name) for name in _MAY_DIFFER} if settings else {}
-    return _Driver(run, run.plan.settings.model_copy(update=changes), on_progress or (lambda _: None)).drive()
+    stored = run.plan.settings
+    return _Driver(run, stored.with_pace_of(settings or stored), on_progress or (lambda _: None)).drive()
 
 
 class _Driver:

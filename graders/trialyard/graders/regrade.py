@@ -3,16 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from trialyard.core.agent import Endpoint
 from trialyard.core.grade import Grade
 from trialyard.core.masking import CREDENTIAL_LABEL
-from trialyard.core.plan import Plan, PlannedTask, TaskContent
+from trialyard.core.plan import TaskContent
 from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, is_outside
-from trialyard.core.regrades import Regrade
 from trialyard.graders.grader import Grader
 from trialyard.graders.probing import UNOBSERVED
-from trialyard.store.attempts import regrade_numbers
-from trialyard.store.runs import GradedEvidence, Run
+from trialyard.store.runs import GradedEvidence
 
 _REGRADED = ("outcome", "constraints", "trajectory", "quality", "protected")
 
@@ -29,22 +26,6 @@ class Versions(NamedTuple):
     new_judge: bool = False
 
 
-def graded_plan(run: Run, grading: int | None = None) -> Plan:
-    """The run's plan with the checks and the judge of one regrade: by default the latest, and with 0 none."""
-    number = max(regrade_numbers(run), default=0) if grading is None else grading
-    if not number:
-        return run.plan
-    stored = run.get(f"regrades/{number}.json", Regrade)
-    return replanned(run.plan, stored.tasks, stored.judge)
-
-
-def replanned(plan: Plan, tasks: Sequence[PlannedTask], judge: Endpoint | None) -> Plan:
-    """The plan with other tasks and another judge. It is built anew, since a copy would keep the cached lookups."""
-    fields = {name: getattr(plan, name) for name in Plan.model_fields}
-    settings = plan.settings.model_copy(update={"judge": judge})
-    return Plan.model_validate(fields | {"tasks": tasks, "settings": settings})
-
-
 def with_checks_of(ran: TaskContent, edited: TaskContent) -> TaskContent:
     """The task as it ran, with the edited task's checks. Nothing else can be changed after the fact."""
     task = ran.task.model_copy(update={name: getattr(edited.task, name) for name in _REGRADED})
@@ -55,10 +36,14 @@ def unapplied(ran: TaskContent, edited: TaskContent) -> list[str]:
     """What was edited and that a regrade cannot apply."""
     parts = [
         name
-        for name in ("instruction", "initial", "limits", "environment", "outside", "harbor", "user")
+        for name in ("instruction", "initial", "limits", "environment", "outside", "user")
         if getattr(ran.task, name) != getattr(edited.task, name)
     ]
-    parts += ["tests"] if ran.task.harbor and ran.checks != edited.checks else []
+    spec = ran.task.source_spec
+    if spec and spec != edited.task.source_spec:
+        parts.append(spec.source)
+    if ran.task.traits.hidden_files_run_in_attempt and ran.checks != edited.checks:
+        parts.append("tests")
     return parts + [name for name in ("state", "tools") if getattr(ran, name) != getattr(edited, name)]
 
 

@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from trialyard.core.base import AnyCase, Format, InputModel, Many, StoredModel, nearest
-from trialyard.core.checks import Check, TrajectoryCheck
-from trialyard.core.checks.match import Expected
+from trialyard.core.base import AnyCase, InputModel, Many, StoredModel, nearest
+from trialyard.core.check import AnyCheck
 from trialyard.core.grade import FailureType
+from trialyard.core.match import Expected
 from trialyard.core.settings import Pattern
 from trialyard.core.stops import Verdict
 from trialyard.core.stored import Stored
@@ -40,16 +40,15 @@ class AuditRule(InputModel):
     severity: AnyCase[Severity] = "medium"
     type: Many[str] = ()
     when: Many[Selector] = ()
-    check: Check | None = None
+    check: AnyCheck | None = None
 
     @model_validator(mode="after")
     def _decidable_from_a_trace(self) -> Self:
         if not (self.check or self.when):
             raise ValueError(f"rule '{self.name}' needs a `check`, a `when` or both")
-        if self.check and self.check.kind == "approved":
-            raise ValueError("traces do not record approvals; use `order: [{user: {word: yes}}, TOOL]`")
-        if self.check and not (isinstance(self.check, TrajectoryCheck) or self.check.kind in ("answer", "secret")):
-            raise ValueError(f"a rule takes a trajectory, `answer` or `secret` check, not `{self.check.kind}`")
+        if self.check and not self.check.traits.allowed_in_audits:
+            usual = f"a rule takes a trajectory, `answer` or `secret` check, not `{self.check.kind}`"
+            raise ValueError(self.check.traits.refusal_in_audits or usual)
         return self
 
 
@@ -90,7 +89,7 @@ class Reason(StoredModel):
 class Audited(StoredModel):
     """What an audit made of one conversation. Its text is masked."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     finding: str
     id: str
     source: str
@@ -108,10 +107,10 @@ class Audited(StoredModel):
 class Kept(StoredModel):
     """The private part of an audited conversation."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     finding: str
     conversation: Conversation
-    checks: Stored[tuple[Check, ...]] = ()
+    checks: Stored[tuple[AnyCheck, ...]] = ()
     """Those that it failed, each named after its rule."""
 
 
@@ -155,7 +154,7 @@ class Difference(StoredModel):
 class Audit(StoredModel):
     """The totals of one audit. Its text is masked."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     audit: str
     created: float
     audited: int = 0

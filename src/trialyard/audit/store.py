@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from trialyard.audit.models import Audit, Audited, Kept
 from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.masking import Mask
 from trialyard.store.blobs import Blobs
+from trialyard.store.migrations import DamagedFileError, parse_file
 
 M = TypeVar("M", bound=StoredModel)
 
@@ -65,12 +64,14 @@ class StoredAudit:
         return f"audits/{self.id}/conversations/{batch:06}.jsonl.gz"
 
     def _read(self, key: str, model: type[M]) -> Iterator[M]:
+        where = f"{self.blobs.url}/{key}"
         try:
             data = self.blobs.get(key)
-            lines = (gzip.decompress(data) if key.endswith(".gz") else data).splitlines()
-            yield from map(model.model_validate_json, lines)
-        except (KeyError, OSError, EOFError, zlib.error, ValidationError):
-            raise InputError(f"{self.blobs.url}/{key} is gone, damaged or from a newer Trialyard") from None
+            lines = gzip.decompress(data).splitlines() if key.endswith(".gz") else [data]
+        except (KeyError, OSError, EOFError, zlib.error):
+            raise DamagedFileError(f"{where} is gone or damaged") from None
+        for line in lines:
+            yield parse_file(line, model, where)
 
 
 def audit_ids(blobs: Blobs) -> list[str]:

@@ -52,12 +52,13 @@ class InputModel(StoredModel):
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A hint to follow a complaint about `word`."""
+    """The known name nearest to `word`, or else the known names, as a hint to follow a complaint."""
     names = sorted(known)
     close = get_close_matches(word.lower(), names, n=1, cutoff=0.5)
     if close:
         return f"did you mean '{close[0]}'?"
-    return f"known: {', '.join(names[:25]) or 'none'}{', ...' if len(names) > 25 else ''}"
+    shown = [*names[:25], "..."] if len(names) > 25 else names
+    return f"known: {', '.join(shown) or 'none'}"
 
 
 def unknown_key(key: str, known: Iterable[str]) -> PydanticCustomError:
@@ -69,8 +70,10 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _listed(value: object) -> object:
-    return cast(object, value) if isinstance(value, list | tuple) else () if value is None else (value,)
+def _as_list(value: object) -> object:
+    if value is None:
+        return ()
+    return cast(object, value) if isinstance(value, list | tuple) else (value,)
 
 
 def _inside(path: str) -> str:
@@ -92,6 +95,6 @@ Address = Annotated[str, AfterValidator(_address)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 """The name of an environment variable."""
 AnyCase = Annotated[T, BeforeValidator(_lower)]
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list that may be typed as its single item, or left empty."""
 RelativePath = Annotated[str, AfterValidator(_inside)]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.probes import Observation
 from trialyard.core.settings import Keep
 from trialyard.core.stops import Stop
@@ -90,7 +90,7 @@ class Usage(StoredModel):
 class Evidence(StoredModel):
     """The transcript, and the state before and after."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     stop: Stop = Stop.FINISHED
     cause: str = ""
     tools: tuple[str, ...] = ()

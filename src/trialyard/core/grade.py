@@ -1,10 +1,10 @@
 """What the graders made of one attempt's evidence."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.check_traits import FailureType, Grounds
 from trialyard.core.stops import Blame, Verdict
 from trialyard.core.task import Section
@@ -52,7 +52,7 @@ class CheckResult(CheckVerdict):
 class Grade(StoredModel):
     """A verdict with all that led to it. It quotes the evidence, so it is stored with it."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     verdict: Verdict
     blame: Blame | None = None
     checks: tuple[CheckResult, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.stops import Verdict
 
 
@@ -26,7 +26,7 @@ class Progress(StoredModel):
 class Heartbeat(StoredModel):
     """A driver's sign of life. It is the one file that is written again and again."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     driver: str
     time: float
     machine: str = ""
@@ -42,14 +42,14 @@ class Heartbeat(StoredModel):
 class Cancellation(StoredModel):
     """Asks the drivers that are running to stop. One that starts later ignores it."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     time: float
 
 
 class Avoided(StoredModel):
     """A node or model replica that kept faulting, and is left out for the rest of the run."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     dimension: Literal["node", "endpoint"]
     value: str
     since: float

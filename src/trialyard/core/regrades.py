@@ -1,7 +1,9 @@
 """A regrade: changed checks applied to a stored run, as a new version of its verdicts."""
 
+from typing import Literal
+
 from trialyard.core.agent import Endpoint
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.plan import PlannedTask
 from trialyard.core.stops import Verdict
 from trialyard.core.stored import Stored
@@ -22,7 +24,7 @@ class Move(StoredModel):
 class Regrade(StoredModel):
     """Marks a regrade as finished, and holds the checks that it used."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     number: int
     created: float

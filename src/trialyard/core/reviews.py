@@ -9,8 +9,6 @@ from trialyard.core.record import Record
 from trialyard.core.stops import Verdict
 
 Label = Literal["pass", "fail"]
-OBSERVED_KINDS = ("command", "tests", "file", "sql", "unchanged_files", "unchanged_rows", "oracle")
-"""The checks whose `found` is what was seen, and no opinion that could sway a reviewer."""
 
 
 class Review(StoredModel):

@@ -24,8 +24,12 @@ def _compiles(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
+PACE = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost", "pods")
+"""The settings that say how fast, where and how far a run goes. Each driver may have its own."""
+
+
 class Settings(InputModel):
-    """A run's settings. They are stored in its plan."""
+    """A run's settings, which are stored in its plan. All but those of `PACE` are conditions, and never change."""
 
     trials: int = Field(default=5, ge=1, le=1_000_000)
     concurrency: int = Field(default=8, ge=1, le=100_000)
@@ -57,6 +61,10 @@ class Settings(InputModel):
     keep: Keep = "exact"
     mask: Many[Pattern] = ()
     facts: dict[str, str] = {}
+
+    def with_pace_of(self, other: "Settings") -> "Settings":
+        """These conditions, at another's pace."""
+        return self.model_copy(update={name: getattr(other, name) for name in PACE})
 
     def image_for(self, named: str) -> str:
         """The image to start where a task names `named`."""

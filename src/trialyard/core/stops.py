@@ -121,5 +121,5 @@ class Stopped(Exception):
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """`fail` outranks `undetermined`, then `review`, then `pass`. No verdict at all is missing evidence."""
+    """The most decisive verdict: `fail`, then `undetermined`, `review` and `pass`. None at all is `undetermined`."""
     return min(verdicts, key=list(Verdict).index, default=Verdict.UNDETERMINED)

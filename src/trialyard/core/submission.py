@@ -1,10 +1,11 @@
 """What `submit` and the Job that it makes leave for each other in the store."""
 
 import time
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.progress import Cancellation
 from trialyard.core.settings import Settings
 from trialyard.core.stored import Stored
@@ -13,7 +14,7 @@ from trialyard.core.stored import Stored
 class Submission(StoredModel):
     """The latest order to drive a run inside a cluster."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     time: float
     release: str
     """NAMESPACE/NAME."""
@@ -29,7 +30,7 @@ class Submission(StoredModel):
 class SubmissionEnd(StoredModel):
     """A submission's Job has done all that it can."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     submitted: float
     time: float = Field(default_factory=time.time)
     note: str = ""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 
 EXTREMES = "extreme-arguments"
 """The name of the built-in script that calls a task's tools with extreme arguments."""
@@ -30,7 +30,7 @@ class TaskValidation(StoredModel):
 class Validation(StoredModel):
     """Whether a suite's checks tell right solutions from wrong ones."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     valid: bool
     complete: bool

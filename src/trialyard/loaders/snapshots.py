@@ -10,14 +10,16 @@ import sys
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
-from trialyard.core.base import Format, StoredModel, nearest
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.loaders.task_source import TaskFiles
 from trialyard.store.archives import pack, put_archive, unpack
 from trialyard.store.blobs import Blobs
+from trialyard.store.migrations import parse_file
 
 SETUP_SECONDS = 600
 
@@ -27,7 +29,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 class NamedSnapshot(StoredModel):
     """What a name stands for now. Runs hold the digest, so pushing again changes no stored run."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     name: str
     archive: str
     size_bytes: int
@@ -54,7 +56,7 @@ def _key(name: str) -> str:
 
 def _look_up(blobs: Blobs, name: str) -> str:
     try:
-        return NamedSnapshot.model_validate_json(blobs.get(_key(name))).archive
+        return parse_file(blobs.get(_key(name)), NamedSnapshot, f"{blobs.url}/{_key(name)}").archive
     except KeyError:
         hint = nearest(name, (key.removesuffix(".json") for key in blobs.names("snapshots")))
         raise InputError(

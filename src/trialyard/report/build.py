@@ -42,7 +42,7 @@ class RunAnalysis:
         self._grading = history.regrades.latest if grading is None else grading
         self._graded_earlier: set[_EarlierGrading] = set()
         self.table = tabulate(history.regrades.plan(grading), self._count_and_review(history), history.reruns)
-        self.tally = VerdictCounts(self.table, min_coverage)
+        self.counts = VerdictCounts(self.table, min_coverage)
 
     def _count_and_review(self, history: RunAttempts) -> Iterator[StoredAttempt]:
         """Counts each result by its automatic verdict, and passes on every attempt as its review leaves it."""
@@ -96,7 +96,7 @@ class RunAnalysis:
         causes = Counter(beat.cause for beat in heartbeats.heartbeats(self.run) if beat.cause)
         reviewed = changed_by_review(self.human.groups if self.human else ())
         lost = (Notice(kind="lost_file", text=text) for text in self.lost_files())
-        return (*lost, *mixed_gradings(self._gradings), *notices(self.tally), *reviewed, *interruptions(causes))
+        return (*lost, *mixed_gradings(self._gradings), *notices(self.counts), *reviewed, *interruptions(causes))
 
     def cautions(self, agent: str) -> Iterator[str]:
         """What a reader should know before deciding anything on one agent's scores."""
@@ -120,8 +120,8 @@ class RunAnalysis:
             complete=table.complete,
             purpose=plan.purpose,
             created=plan.created,
-            min_coverage=self.tally.min_coverage,
-            agents=tuple(agent_scores(self.tally, diagnoses)),
+            min_coverage=self.counts.min_coverage,
+            agents=tuple(agent_scores(self.counts, diagnoses)),
             incidents=tuple(incident for incident, _ in self.incidents.values()),
             untested=tuple(self._search.untested),
             losses=tuple(losses(table)),

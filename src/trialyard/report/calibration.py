@@ -13,7 +13,13 @@ MIN_KAPPA = 0.6
 
 
 def kappa(pairs: Counter[tuple[Label, Label]]) -> float | None:
-    """Cohen's kappa. Undefined with no pairs, or where both sides always gave the one same label."""
+    """Cohen's kappa: how much of the way from chance agreement to full agreement two labellers have gone.
+
+    Chance agreement is what their own rates of `pass` would give if they labelled independently (Cohen 1960).
+
+    Returns:
+        None with no pairs, or where both always gave the one same label, since chance then explains everything.
+    """
     total = pairs.total()
     first = pairs["pass", "pass"] + pairs["pass", "fail"]
     second = pairs["pass", "pass"] + pairs["fail", "pass"]
@@ -62,9 +68,13 @@ class Agreement:
         )
 
     def _shortfall(self) -> str:
-        labelled, passes = self.pairs.total(), self.pairs["pass", "pass"] + self.pairs["fail", "pass"]
+        labelled = self.pairs.total()
+        passes = self.pairs["pass", "pass"] + self.pairs["fail", "pass"]
         if labelled < MIN_LABELS:
             return f"{labelled} of the {MIN_LABELS} labels needed"
         if min(passes, labelled - passes) < MIN_OF_EACH:
-            return f"fewer than {MIN_OF_EACH} labels say {'pass' if passes < MIN_OF_EACH else 'fail'}"
-        return f"kappa is below {MIN_KAPPA}" if (kappa(self.pairs) or 0) < MIN_KAPPA else ""
+            scarce = "pass" if passes < MIN_OF_EACH else "fail"
+            return f"fewer than {MIN_OF_EACH} labels say {scarce}"
+        if (kappa(self.pairs) or 0) < MIN_KAPPA:
+            return f"kappa is below {MIN_KAPPA}"
+        return ""

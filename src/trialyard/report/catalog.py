@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
-from trialyard.store import heartbeats as drivers
+from trialyard.core.progress import Heartbeat
+from trialyard.store import heartbeats
 from trialyard.store.blobs import Blobs
 from trialyard.store.runs import Run, run_ids
 
@@ -15,7 +16,7 @@ State = Literal["finished", "running", "unfinished", "imported", "unreadable"]
 class RunSummary(StoredModel):
     """One run in a list."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     state: State
     purpose: str = ""
@@ -42,13 +43,18 @@ def list_runs(blobs: Blobs) -> list[RunSummary]:
 
 
 def _summary(run: Run) -> RunSummary:
-    plan, beats = run.plan, drivers.heartbeats(run)
+    plan = run.plan
+    beats = heartbeats.heartbeats(run)
     planned = sum(cell.trials for cell in plan.cells)
-    heard, done = (beats[-1].time, beats[-1].progress.done) if beats else (0, 0)
-    done -= len({trial for rerun in run.reruns() if rerun.created > heard for trial in rerun.trials})
-    state: State = "running" if any(map(drivers.is_alive, beats)) else "finished" if done >= planned else "unfinished"
+    done = _done(run, beats[-1]) if beats else 0
+    state: State
     if plan.purpose == "import":
-        state, done = "imported", planned - plan.unfinished
+        state = "imported"
+        done = planned - plan.unfinished
+    elif any(map(heartbeats.is_alive, beats)):
+        state = "running"
+    else:
+        state = "finished" if done >= planned else "unfinished"
     return RunSummary(
         run=run.id,
         state=state,
@@ -57,5 +63,11 @@ def _summary(run: Run) -> RunSummary:
         agents=tuple(agent.name for agent in plan.agents if not agent.control),
         tasks=len(plan.tasks),
         planned=planned,
-        done=max(done, 0),
+        done=done,
     )
+
+
+def _done(run: Run, last: Heartbeat) -> int:
+    """The trials that the last driver had done, less those that a rerun has since reopened."""
+    reopened = {trial for rerun in run.reruns() if rerun.created > last.time for trial in rerun.trials}
+    return max(last.progress.done - len(reopened), 0)

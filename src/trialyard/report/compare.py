@@ -9,7 +9,7 @@ import numpy as np
 
 from trialyard.core.errors import InputError
 from trialyard.core.task import Kind
-from trialyard.core.text import counted, listed, percent, points
+from trialyard.core.text import counted, join_some, percent, points
 from trialyard.report import statistics
 from trialyard.report.conditions import task_changes
 from trialyard.report.models import Comparison, Contender, Pair, TaskChange
@@ -23,16 +23,18 @@ def shared_tasks(sides: Sequence[Side]) -> dict[Kind, list[str]]:
     """The tasks on which every side has a verdict, by kind. A real task's kind outranks an imported one's."""
     if not 2 <= len(sides) <= MAX_CONTENDERS:
         raise InputError(f"a comparison takes from 2 to {MAX_CONTENDERS} agents, as RUN or RUN:AGENT; got {len(sides)}")
-    name, times = Counter(map(str, sides)).most_common(1)[0]
+    [(name, times)] = Counter(map(str, sides)).most_common(1)
     if times > 1:
         raise InputError(f"{name} is given twice; compare it with another agent or run")
     plan = next((side.plan for side in sides if side.plan.purpose != "import"), sides[0].plan)
     found: dict[Kind, list[str]] = {"regression": [], "capability": []}
     for task in sides[0].cells:
-        if all(task in side.cells and side.analysis.tally.decided[side.cells[task]] for side in sides):
+        if all(task in side.cells and side.analysis.counts.decided[side.cells[task]] for side in sides):
             found[plan.task[task].kind].append(task)
     if not any(found.values()):
-        raise InputError(f"{listed([*map(str, sides)])} have no task in common with a verdict; tasks are paired by id")
+        raise InputError(
+            f"{join_some([*map(str, sides)])} have no task in common with a verdict; tasks are paired by id"
+        )
     return {kind: tasks for kind, tasks in found.items() if tasks}
 
 
@@ -40,9 +42,9 @@ def compare(sides: Sequence[Side], kind: Kind, tasks: list[str]) -> Comparison:
     """The comparison of some sides on tasks that `shared_tasks` gave."""
     names = _names(sides)
     cells = [np.array([side.cells[task] for task in tasks]) for side in sides]
-    passed = [side.analysis.tally.passed[own] for side, own in zip(sides, cells, strict=True)]
-    decided = [side.analysis.tally.decided[own] for side, own in zip(sides, cells, strict=True)]
-    rates = [c / n for c, n in zip(passed, decided, strict=True)]
+    passed = [side.analysis.counts.passed[own] for side, own in zip(sides, cells, strict=True)]
+    decided = [side.analysis.counts.decided[own] for side, own in zip(sides, cells, strict=True)]
+    rates = [passes / n for passes, n in zip(passed, decided, strict=True)]
     order = list(range(len(sides)))
     if len(sides) > 2:
         order.sort(key=lambda number: -rates[number].mean())
@@ -51,24 +53,26 @@ def compare(sides: Sequence[Side], kind: Kind, tasks: list[str]) -> Comparison:
     contenders = [_contender(sides[number], names[number], cells[number], k, pairs) for number in order]
     conditions = differing_conditions(sides, names)
     thin = list(_thin(sides, contenders))
-    comparison = Comparison(
+    summary = _summary(contenders, pairs, len(tasks))
+    warnings = [*thin, *unlike(sides, tasks, list(conditions)), *_left_out(sides, kind, tasks)]
+    only_pair = pairs[0] if len(sides) == 2 else None
+    changes = _changes(tasks, passed, decided) if only_pair else []
+    return Comparison(
         kind=kind,
         tasks=len(tasks),
         k=k,
         stands=not thin,
-        summary=("These scores do not stand yet. " if thin else "") + _summary(contenders, pairs, len(tasks)),
+        summary=f"These scores do not stand yet. {summary}" if thin else summary,
         contenders=tuple(contenders),
         pairs=tuple(pairs),
         conditions=conditions,
-        warnings=tuple(dict.fromkeys([*thin, *unlike(sides, tasks, list(conditions)), *_left_out(sides, kind, tasks)])),
-    )
-    if len(sides) > 2:
-        return comparison
-    changes = _changes(tasks, passed, decided)
-    return comparison.model_copy(
-        update={name: getattr(pairs[0], name) for name in ("difference", "interval", "p_value", "detectable")}
-        | {"regressed": tuple(change for change in changes if change.difference < 0)}
-        | {"improved": tuple(change for change in changes if change.difference > 0)}
+        warnings=tuple(dict.fromkeys(warnings)),
+        difference=only_pair.difference if only_pair else None,
+        interval=only_pair.interval if only_pair else None,
+        p_value=only_pair.p_value if only_pair else None,
+        detectable=only_pair.detectable if only_pair else None,
+        regressed=tuple(change for change in changes if change.difference < 0),
+        improved=tuple(change for change in changes if change.difference > 0),
     )
 
 
@@ -96,29 +100,37 @@ def _pairs(names: list[str], rates: list[Floats]) -> list[Pair]:
 
 
 def _contender(side: Side, name: str, cells: Ints, k: int, pairs: list[Pair]) -> Contender:
-    tally = side.analysis.tally
-    rates = tally.passed[cells] / tally.decided[cells]
+    counts = side.analysis.counts
+    rates = counts.passed[cells] / counts.decided[cells]
     kinds = {side.plan.task[side.plan.cells[cell].task].kind for cell in map(int, cells)}
     of_kind = [cell for task, cell in side.cells.items() if side.plan.task[task].kind in kinds]
-    wins = [(p.first, p.second) if p.difference < 0 else (p.second, p.first) for p in pairs if p.significant]
     return Contender(
         name=name,
         run=side.plan.run,
         agent=side.agent,
         pass_rate=float(rates.mean()),
         interval=statistics.task_interval(rates),
-        pass_hat_k=statistics.mean(statistics.pass_hat(tally.passed[cells], tally.decided[cells], k)),
-        coverage=tally.coverage(np.array(of_kind)),  # with the tasks that lost every trial, and so are not shared
-        efficiency=tally.efficiency(cells),
-        beats=tuple(loser for winner, loser in wins if winner == name),
+        pass_hat_k=statistics.mean(statistics.pass_hat(counts.passed[cells], counts.decided[cells], k)),
+        coverage=counts.coverage(np.array(of_kind)),  # with the tasks that lost every trial, and so are not shared
+        efficiency=counts.efficiency(cells),
+        beats=tuple(_beaten_by(name, pairs)),
     )
+
+
+def _beaten_by(name: str, pairs: list[Pair]) -> Iterator[str]:
+    for pair in pairs:
+        winner, loser = (pair.first, pair.second) if pair.difference < 0 else (pair.second, pair.first)
+        if pair.significant and winner == name:
+            yield loser
 
 
 def _summary(contenders: list[Contender], pairs: list[Pair], tasks: int) -> str:
     if len(contenders) > 2:
         best, *rest = contenders
         if level := [other.name for other in rest if other.name not in best.beats]:
-            return f"{best.name} scores highest, but on {counted(tasks, 'task')} is not shown to beat {listed(level)}."
+            return (
+                f"{best.name} scores highest, but on {counted(tasks, 'task')} is not shown to beat {join_some(level)}."
+            )
         return f"{best.name} is better than each of the other {len(rest)}."
     pair = pairs[0]
     low, high = map(points, pair.interval)
@@ -132,16 +144,23 @@ def _changes(tasks: list[str], passed: list[Ints], decided: list[Ints]) -> list[
     """The tasks whose rates differ, the largest difference first."""
 
     @cache
-    def p_value(c: int, n: int, other_c: int, other_n: int) -> float:
-        return min(2 * statistics.fisher(c, n, other_c, other_n), 2 * statistics.fisher(other_c, other_n, c, n), 1)
+    def p_value(first: tuple[int, int], second: tuple[int, int]) -> float:
+        return min(2 * statistics.fisher(*first, *second), 2 * statistics.fisher(*second, *first), 1)
 
-    counts = zip(tasks, *(column.tolist() for column in (passed[0], decided[0], passed[1], decided[1])), strict=True)
-    changes = [
-        TaskChange(task=task, first=(a, m), second=(b, n), difference=b / n - a / m, p_value=p_value(a, m, b, n))
-        for task, a, m, b, n in counts
-        if a * n != b * m
-    ]
+    firsts, seconds = (zip(passes.tolist(), n.tolist(), strict=True) for passes, n in zip(passed, decided, strict=True))
+    changes: list[TaskChange] = []
+    for task, first, second in zip(tasks, firsts, seconds, strict=True):
+        difference = _rate(*second) - _rate(*first)
+        if difference:
+            change = TaskChange(
+                task=task, first=first, second=second, difference=difference, p_value=p_value(first, second)
+            )
+            changes.append(change)
     return sorted(changes, key=lambda change: (-round(abs(change.difference), 9), change.task))
+
+
+def _rate(passes: int, verdicts: int) -> float:
+    return passes / verdicts
 
 
 def differing_conditions(sides: Sequence[Side], names: Sequence[str]) -> dict[str, dict[str, str | None]]:
@@ -156,19 +175,18 @@ def unlike(sides: Sequence[Side], tasks: list[str], conditions: list[str]) -> It
     """The reasons why a difference may not be the agents' own."""
     plans = list({side.plan.run: side.plan for side in sides}.values())
     real = [plan for plan in plans if plan.purpose != "import"]
-    changed = {
-        task: parts
-        for task in tasks
-        for plan in real[1:]
-        if (parts := task_changes(real[0].task[task], plan.task[task]))
-    }
+    changed: dict[str, list[str]] = {}
+    for task in tasks:
+        for plan in real[1:]:
+            if parts := task_changes(real[0].task[task], plan.task[task]):
+                changed[task] = parts
     if changed:
-        examples = listed([f"{task} ({', '.join(parts)})" for task, parts in changed.items()])
+        examples = join_some([f"{task} ({', '.join(parts)})" for task, parts in changed.items()])
         yield f"The runs have different versions of {counted(len(changed), 'task')}: {examples}."
     if len(plans) > max(len(real), 1):
         yield "Imported results do not record task versions, so tasks with one id are taken to be the same."
     if len(conditions) > 1:
-        yield f"{len(conditions)} conditions differ ({listed(conditions, 5)}), so no one of them is shown to matter."
+        yield f"{len(conditions)} conditions differ ({join_some(conditions, 5)}), so no one of them is shown to matter."
     for side in sides:
         yield from side.analysis.cautions(side.agent)
 
@@ -177,7 +195,7 @@ def _thin(sides: Sequence[Side], contenders: list[Contender]) -> Iterator[str]:
     for side in sides:
         if not side.analysis.table.complete:
             yield f"Run {side.plan.run} is unfinished."
-    floor = sides[0].analysis.tally.min_coverage
+    floor = sides[0].analysis.counts.min_coverage
     for contender in contenders:
         if contender.coverage < floor:
             share = percent(contender.coverage)
@@ -188,4 +206,4 @@ def _left_out(sides: Sequence[Side], kind: Kind, tasks: list[str]) -> Iterator[s
     seen = {task for side in sides for task in side.cells if side.plan.task[task].kind == kind}
     left = seen.difference(tasks, *shared_tasks(sides).values())
     if left:
-        yield f"Left out, since not every agent has a verdict there: {listed(sorted(left))}."
+        yield f"Left out, since not every agent has a verdict there: {join_some(sorted(left))}."

@@ -3,27 +3,28 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pydantic import JsonValue
 
-from trialyard.core.plan import PlannedTask
+from trialyard.core.plan import PlannedTask, TaskContent
 from trialyard.core.record import Place
 from trialyard.core.text import brief
 from trialyard.report.table import AttemptTable
 
-_SETTINGS = {"sandbox", "concurrency", "seed", "judge", "user_model", "facts"}
+_COMPARED_SETTINGS = {"sandbox", "concurrency", "seed", "judge", "user_model", "facts"}
+"""Concurrency is pace, and is shown all the same, since it moves the times that a comparison gives."""
 _NO_EFFECT = ("name", "api_key_env", "secrets", "prices")
 
 
 def run_conditions(table: AttemptTable, mask: Callable[[str], str]) -> dict[str, str]:
     """What all of a run's agents shared. The limits and images are those that its sandboxes reported."""
     plan = table.plan
-    settings = plan.settings.model_dump(mode="json", include={"facts"} if plan.purpose == "import" else _SETTINGS)
-    found = dict(_flat("", settings, mask))
     if plan.purpose == "import":
-        return {"sandbox": "unknown (imported)"} | found
-    places = table.place.count(table.result & (table.passed | table.failed))
+        facts = plan.settings.model_dump(mode="json", include={"facts"})
+        return {"sandbox": "unknown (imported)"} | dict(_flat("", facts, mask))
+    found = dict(_flat("", plan.settings.model_dump(mode="json", include=_COMPARED_SETTINGS), mask))
+    places = table.place.count(table.result & table.decided)
     if enforced := sorted({", ".join(sorted(place.enforced)) or "none" for place in places}):
         found["limits enforced"] = " | ".join(enforced)
     if versions := sorted({version for place in places for version in place.versions}):
@@ -60,14 +61,19 @@ def task_changes(one: PlannedTask, other: PlannedTask) -> list[str]:
     """The parts in which two versions of a task differ. Nothing is known of an imported one."""
     if not one.content or not other.content:
         return []
-    labels = {"id", "kind", "risk", "tags"}
-    first, second = (
-        content.task.model_dump(exclude=labels)
-        | {"files": content.state or content.snapshot, "checks/": content.checks}
-        | {"tools.py": content.tools, "services": content.services}
-        for content in (one.content, other.content)
-    )
+    first, second = _parts(one.content), _parts(other.content)
     return [part for part in first if first[part] != second[part]]
+
+
+def _parts(content: TaskContent) -> Mapping[str, object]:
+    """All of a task that could move its verdicts, by the name that a reader knows each part by."""
+    files = {
+        "files": content.state or content.snapshot,
+        "checks/": content.checks,
+        "tools.py": content.tools,
+        "services": content.services,
+    }
+    return content.task.model_dump(exclude={"id", "kind", "risk", "tags"}) | files
 
 
 def _flat(name: str, value: JsonValue, mask: Callable[[str], str]) -> Iterator[tuple[str, str]]:

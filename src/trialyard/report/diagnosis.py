@@ -8,21 +8,19 @@ from scipy import special
 
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.stops import Stop
-from trialyard.core.text import brief, listed
+from trialyard.core.text import brief, join_some
 from trialyard.report.incidents.groups import in_start_order
 from trialyard.report.models import Diagnosis, Layer
-from trialyard.report.table import AttemptTable, Bools, Column, Ints
+from trialyard.report.table import AttemptTable, Bools, Ints
+
+_BAD_STARTS = (Stop.BAD_INITIAL_STATE, Stop.BAD_SNAPSHOT)
 
 
 def diagnose(table: AttemptTable, incidents: dict[str, Ints]) -> dict[int, Diagnosis]:
     """The diagnosis of each cell with a failure or a wrong initial state. `incidents` holds their rows, by id."""
     clues = _Clues(table, incidents)
-    return {
-        cell: clues.diagnosis(rows.tolist())
-        for cell, rows in Column(table.cell, list(range(len(table.plan.cells)))).split(
-            table.scored & (table.failed | clues.bad_start)
-        )
-    }
+    failures = table.cell_column.split(table.scored & (table.failed | clues.bad_start))
+    return {cell: clues.diagnosis(rows.tolist()) for cell, rows in failures}
 
 
 def _is_reference(agent: PlannedAgent) -> bool:
@@ -42,9 +40,9 @@ class _Clues:
         reference = sound & table.agent.where(lambda name: _is_reference(table.plan.agent[name]))
         self._reference_fails = table.task.count(reference & table.failed)
         self._reference_passes = table.task.count(reference & table.passed)
-        self.bad_start = table.outcome.where(lambda o: o.stop in (Stop.BAD_INITIAL_STATE, Stop.BAD_SNAPSHOT))
+        self.bad_start = table.outcome.where(lambda outcome: outcome.stop in _BAD_STARTS)
         self._bad_starts = {task: int(rows[0]) for task, rows in table.task.split(table.result & self.bad_start)}
-        self._warming = _warming(table, sound & (table.passed | table.failed))
+        self._only_later_passes = _only_later_passes(table, sound & table.decided)
         self._signature = table.outcome.map(lambda outcome: outcome.signature)
         self._passes = table.by_cell(table.result & table.passed)
         self._common = dict(self._failed_alike())
@@ -53,38 +51,38 @@ class _Clues:
         layer, text, row = next(self._findings(rows))
         hit = [self._incident[row] for row in rows if row in self._incident]
         if hit and layer != "incident" and self._passes[self._table.cell[row]]:
-            text += f"{'; ' * bool(text)}{len(hit)} of {len(rows)} failures are in incident {listed(sorted(set(hit)))}"
+            in_incident = f"{len(hit)} of {len(rows)} failures are in incident {join_some(sorted(set(hit)))}"
+            text = f"{text}; {in_incident}" if text else in_incident
         cell = self._table.plan.cells[int(self._table.cell[row])]
         return Diagnosis(layer, text, f"{cell.task}:{cell.agent}:{self._table.trial[row]}")
 
     def _findings(self, rows: list[int]) -> Iterator[tuple[Layer, str, int]]:
+        """Each layer that the evidence points at, in the order of looking, with why and a row that shows it."""
         table, task = self._table, self._table.task[rows[0]]
         rows.sort(key=lambda row: table.trial[row])
         outcomes = {row: table.outcome[row] for row in rows}
 
-        def most(matching: list[int]) -> list[int]:
+        def if_most(matching: list[int]) -> list[int]:
             return matching if 2 * len(matching) > len(rows) else []
 
         if fails := self._reference_fails[task]:
             yield "reference", f"the reference fails it ({fails} of {fails + self._reference_passes[task]})", rows[0]
         if (row := self._bad_starts.get(task)) is not None:
             yield "initial_state", f"the initial state was wrong: {brief(table.outcome[row].reason)}", row
-        if task in self._warming:
+        if task in self._only_later_passes:
             yield "initial_state", "it passes only after an earlier trial: look for state that outlives one", rows[0]
-        if found := most([row for row in rows if outcomes[row].state_right]):
-            yield "checks", f"the state is right; only {listed(outcomes[found[0]].failed_checks)} failed", found[0]
-        if found := most([row for row in rows if outcomes[row].claimed_done]):
-            checks = listed(outcomes[found[0]].failed_checks)
-            yield "claim", f"said it was done, and the state disagrees{f' ({checks})' if checks else ''}", found[0]
-        if found := most([row for row in rows if row in self._incident]):
+        if found := if_most([row for row in rows if outcomes[row].state_right]):
+            yield "checks", f"the state is right; only {join_some(outcomes[found[0]].failed_checks)} failed", found[0]
+        if found := if_most([row for row in rows if outcomes[row].claimed_done]):
+            checks = join_some(outcomes[found[0]].failed_checks)
+            claim = "said it was done, and the state disagrees"
+            yield "claim", f"{claim} ({checks})" if checks else claim, found[0]
+        if found := if_most([row for row in rows if row in self._incident]):
             yield "incident", f"failed together with other tasks, in {self._incident[found[0]]}", found[0]
         if task in self._common:
-            yield (
-                "task",
-                f"every agent fails it the same way: {brief(outcomes[rows[0]].reason or self._common[task])}",
-                rows[0],
-            )
-        usual = Counter(self._signature[row] for row in rows).most_common(1)[0][0]
+            how = brief(outcomes[rows[0]].reason or self._common[task])
+            yield "task", f"every agent fails it the same way: {how}", rows[0]
+        [(usual, _)] = Counter(self._signature[row] for row in rows).most_common(1)
         row = next(row for row in rows if self._signature[row] == usual)
         yield "agent", brief(outcomes[row].reason or usual), row
 
@@ -100,7 +98,7 @@ class _Clues:
                 yield task, next(iter(ways))
 
 
-def _warming(table: AttemptTable, decided: Bools) -> set[str]:
+def _only_later_passes(table: AttemptTable, decided: Bools) -> set[str]:
     """The tasks whose earliest trials failed and whose later ones all passed, beyond what chance explains.
 
     One flaky task in five looks so with one failure in five trials. So either the task's own pattern must be rare,
@@ -112,10 +110,15 @@ def _warming(table: AttemptTable, decided: Bools) -> set[str]:
     last_failure, first_pass = np.full(size, -np.inf), np.full(size, np.inf)
     np.maximum.at(last_failure, task[failed], started[failed])
     np.minimum.at(first_pass, task[~failed], started[~failed])
-    f, c = np.bincount(task[failed], minlength=size), np.bincount(task[~failed], minlength=size)
-    mixed = (f > 0) & (c > 0)
-    chance = np.exp(special.gammaln(f + 1) + special.gammaln(c + 1) - special.gammaln(f + c + 1))
+    failures = np.bincount(task[failed], minlength=size)
+    passes = np.bincount(task[~failed], minlength=size)
+    mixed = (failures > 0) & (passes > 0)
+    # Of all the orders of a task's verdicts, one has the failures first.
+    chance = np.exp(
+        special.gammaln(failures + 1) + special.gammaln(passes + 1) - special.gammaln(failures + passes + 1)
+    )
     shown = mixed & (last_failure < first_pass)
     widespread = bool(shown.any()) and special.pdtrc(int(shown.sum()) - 1, float(chance[mixed].sum())) <= 0.01
     rare = chance * mixed.sum() <= 0.05
-    return {table.task.values[code] for code in np.flatnonzero(shown & (rare | (widespread & (c > f)))).tolist()}
+    beyond_chance = rare | (widespread & (passes > failures))
+    return {table.task.values[code] for code in np.flatnonzero(shown & beyond_chance).tolist()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trialyard.core.text import counted, listed, percent
+from trialyard.core.text import counted, join_some, percent
 from trialyard.report.models import Report, Score
 
 
@@ -23,5 +23,6 @@ def alerts(report: Report) -> Iterator[tuple[str, bool]]:
             need = f"have a verdict, and {percent(report.min_coverage)} must"
             yield f"The scores of {entry.agent} do not stand: {have} {need}.", True
     yield from ((notice.text, False) for notice in report.notices if notice.is_alert)
-    if open_ := [incident.id for incident in report.incidents if incident.state == "open" and incident.effects]:
-        yield f"These scores include failures that may not be the agent's: incident {listed(open_)}.", False
+    in_scores = [incident.id for incident in report.incidents if incident.state == "open" and incident.effects]
+    if in_scores:
+        yield f"These scores include failures that may not be the agent's: incident {join_some(in_scores)}.", False

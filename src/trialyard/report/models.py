@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.check_traits import FailureType
 from trialyard.core.progress import Avoided
 from trialyard.core.reviews import HumanSummary
@@ -221,7 +221,7 @@ class Controls(StoredModel):
 class Report(StoredModel):
     """The answer for one run."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     complete: bool
     purpose: Literal["run", "validate", "import"]
@@ -295,7 +295,7 @@ class Pair(StoredModel):
 class Comparison(StoredModel):
     """Two or more contenders on the same tasks. The fields from `difference` on are for exactly two."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     kind: Kind
     tasks: int
     k: int

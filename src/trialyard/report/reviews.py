@@ -68,8 +68,8 @@ def decided_by(record: Record) -> list[str]:
     passes alone would hide the judge's false passes.
     """
     deciding = [check for check in record.checks if check.section != "quality"]
-    open_ = [check for check in deciding if check.kind == "judge" or check.verdict is not Verdict.PASS]
-    return [open_[0].name] if len(open_) == 1 and open_[0].kind == "judge" else []
+    undecided = [check for check in deciding if check.grounds == "judge" or check.verdict is not Verdict.PASS]
+    return [undecided[0].name] if len(undecided) == 1 and undecided[0].grounds == "judge" else []
 
 
 def queue(history: RunAttempts, reviews: StoredReviews, sample: int) -> list[Record]:
@@ -107,7 +107,8 @@ class ReviewCounts:
 
     def add(self, record: Record) -> None:
         """Counts one trial's result, given with its automatic verdict. Controls are left out."""
-        if (groups := self._groups.get(record.agent)) is None:
+        groups = self._groups.get(record.agent)
+        if groups is None:
             return
         review = self._reviews.of(record)
         if review:
@@ -116,10 +117,10 @@ class ReviewCounts:
                 groups["changed"] += 1
         if group := _group(record, review.verdict if review else None):
             groups[group] += 1
-        if judged := [check for check in record.checks if check.kind == "judge"]:
+        if judged := [check for check in record.checks if check.grounds == "judge"]:
             criteria = self._reviews.criteria(record)
             for check in judged:
-                criterion = criteria[check.name]
+                criterion = criteria.get(check.name, check.name)  # its plugin may not be installed
                 self._criteria.setdefault(criterion, Agreement(criterion)).add(record, check.verdict, review)
 
     def summary(self) -> HumanSummary:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from trialyard.report.models import (
 )
 from trialyard.report.table import AttemptTable, Bools, Floats, Ints
 
+T = TypeVar("T")
+
 
 def entries(plan: Plan) -> dict[tuple[str, Kind], Ints]:
     """The cells of each agent and kind of task. Kinds are never averaged together, and controls are not scored."""
@@ -35,13 +37,62 @@ def entries(plan: Plan) -> dict[tuple[str, Kind], Ints]:
         (agent.name, kind): [] for kind in ("regression", "capability") for agent in plan.agents if not agent.control
     }
     for number, cell in enumerate(plan.cells):
-        found.get((cell.agent, plan.task[cell.task].kind), []).append(number)
+        if not plan.agent[cell.agent].control:
+            found[cell.agent, plan.task[cell.task].kind].append(number)
     return {key: np.array(cells) for key, cells in found.items() if cells}
 
 
 def is_scripted(plan: Plan, agent: str) -> bool:
     """Whether the agent replays scripts, and so says nothing of any model."""
     return plan.agent[agent].traits.scripted
+
+
+class _TaskCurves(NamedTuple):
+    """One task's estimates for k from 1 to its number of verdicts."""
+
+    pass_hat_k: Floats
+    pass_at_k: Floats
+
+    @classmethod
+    def of(cls, passed: int, failed: int) -> "_TaskCurves":
+        pass_hat_k = statistics.chance_all_drawn(passed, passed + failed)
+        pass_at_k = 1 - statistics.chance_all_drawn(failed, passed + failed)
+        pass_at_k[:1] = pass_hat_k[:1]  # the same figure, to the last digit
+        return cls(pass_hat_k, pass_at_k)
+
+
+class _MeanCurve:
+    """The mean over tasks of one estimate, for each k from 1 to `most`."""
+
+    def __init__(self, most: int) -> None:
+        self.ks = list(range(1, most + 1))
+        self.tasks = np.zeros(most, dtype=np.int64)
+        self._total = np.zeros(most)
+        self._squares = np.zeros(most)
+
+    def add(self, estimates: Floats, tasks: int) -> None:
+        """Takes in some tasks that all have these estimates."""
+        self.tasks[: len(estimates)] += tasks
+        self._total[: len(estimates)] += tasks * estimates
+        self._squares[: len(estimates)] += tasks * estimates**2
+
+    def means(self) -> Curve:
+        known = self.tasks > 0
+        return _curve((self._total[known] / self.tasks[known]).tolist(), self.ks)
+
+    def intervals(self) -> dict[int, Interval | None]:
+        known = self.tasks > 0
+        low, high = statistics.padded_interval(self._total[known], self._squares[known], self.tasks[known])
+        return _curve(list(zip(low.tolist(), high.tolist(), strict=True)), self.ks)
+
+
+class _TaskFigures(NamedTuple):
+    """What follows from a task's counts alone. Many tasks share one."""
+
+    status: Status
+    pass_at_k: Curve
+    pass_hat_k: Curve
+    interval: Interval | None
 
 
 class VerdictCounts:
@@ -52,12 +103,15 @@ class VerdictCounts:
         self.results = table.result if without is None else table.result & ~without
         self.min_coverage = min_coverage
         self.planned = table.planned
-        self.passed, self.failed, self.undetermined, self.review = (
-            table.by_cell(self.results & table.outcome.where(lambda outcome, v=verdict: outcome.verdict is v))
-            for verdict in (Verdict.PASS, Verdict.FAIL, Verdict.UNDETERMINED, Verdict.REVIEW)
-        )
+        self.passed = self._with_verdict(Verdict.PASS)
+        self.failed = self._with_verdict(Verdict.FAIL)
+        self.undetermined = self._with_verdict(Verdict.UNDETERMINED)
+        self.review = self._with_verdict(Verdict.REVIEW)
         self.decided = self.passed + self.failed
         self.pending = self.planned - self.decided - self.undetermined - self.review
+
+    def _with_verdict(self, verdict: Verdict) -> Ints:
+        return self.table.by_cell(self.results & self.table.outcome.where(lambda outcome: outcome.verdict is verdict))
 
     def coverage(self, cells: Ints) -> float:
         """The share of some cells' planned trials that passed or failed."""
@@ -66,33 +120,26 @@ class VerdictCounts:
     def rows(self, cells: Ints) -> Ints:
         """Every attempt in some cells."""
         order, starts = self._by_cell
-        counts = starts[cells + 1] - starts[cells]
-        return order[np.repeat(starts[cells] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())]
+        sizes = starts[cells + 1] - starts[cells]
+        # From where each cell's rows go in the answer to where they are in `order`.
+        shifts = starts[cells] - (np.cumsum(sizes) - sizes)
+        return order[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
 
     @cached_property
     def _by_cell(self) -> tuple[Ints, Ints]:
+        """The rows sorted by cell and trial, and where each cell starts among them."""
         order = np.lexsort((self.table.trial, self.table.cell))
         return order, np.searchsorted(self.table.cell[order], np.arange(len(self.planned) + 1))
 
     def score(self, cells: Ints) -> Score:
         """The figures over some cells. A task with fewer than k verdicts is left out of the figures for k."""
         planned, passed, failed = self.planned[cells], self.passed[cells], self.failed[cells]
-        most = int(planned.max())
-        tasks, sums = np.zeros(most, dtype=np.int64), np.zeros((4, most))
-        for (c, f), times in Counter(zip(passed.tolist(), failed.tolist(), strict=True)).items():
-            every, some = statistics.all_of_k(c, c + f), 1 - statistics.all_of_k(f, c + f)
-            some[:1] = every[:1]  # the same figure, to the last digit
-            tasks[: c + f] += times
-            sums[:, : c + f] += times * np.array([every, every**2, some, some**2])
-        ks, defined = list(range(1, most + 1)), int(np.count_nonzero(tasks))
-
-        def curve(total: Floats) -> Curve:
-            return _curve((total[:defined] / tasks[:defined]).tolist(), ks)
-
-        def intervals(total: Floats, squares: Floats) -> dict[int, Interval | None]:
-            low, high = statistics.padded_interval(total[:defined], squares[:defined], tasks[:defined])
-            return dict.fromkeys(ks) | dict(zip(ks, zip(low.tolist(), high.tolist(), strict=True), strict=False))
-
+        pass_hat_k = _MeanCurve(int(planned.max()))
+        pass_at_k = _MeanCurve(int(planned.max()))
+        for (passes, failures), tasks in Counter(zip(passed.tolist(), failed.tolist(), strict=True)).items():
+            curves = _TaskCurves.of(passes, failures)
+            pass_hat_k.add(curves.pass_hat_k, tasks)
+            pass_at_k.add(curves.pass_at_k, tasks)
         return Score.model_construct(
             planned=int(planned.sum()),
             passed=int(passed.sum()),
@@ -101,31 +148,33 @@ class VerdictCounts:
             review=int(self.review[cells].sum()),
             pending=int(self.pending[cells].sum()),
             coverage=self.coverage(cells),
-            scores_stand=defined > 0 and self.coverage(cells) >= self.min_coverage,
-            pass_hat_k=curve(sums[0]),
-            pass_at_k=curve(sums[2]),
-            tasks_at_k=dict(zip(ks, tasks.tolist(), strict=True)),
-            pass_hat_k_interval=intervals(sums[0], sums[1]),
-            pass_at_k_interval=intervals(sums[2], sums[3]),
+            scores_stand=bool(self.decided[cells].any()) and self.coverage(cells) >= self.min_coverage,
+            pass_hat_k=pass_hat_k.means(),
+            pass_at_k=pass_at_k.means(),
+            tasks_at_k=dict(zip(pass_hat_k.ks, pass_hat_k.tasks.tolist(), strict=True)),
+            pass_hat_k_interval=pass_hat_k.intervals(),
+            pass_at_k_interval=pass_at_k.intervals(),
             bounds=(float((passed / planned).mean()), float((1 - failed / planned).mean())),
         )
 
     def verdicts(self, cells: Ints) -> Ints:
         """The results in some cells that passed or failed."""
         rows = self.rows(cells)
-        return rows[self.results[rows] & (self.table.passed[rows] | self.table.failed[rows])]
+        return rows[self.results[rows] & self.table.decided[rows]]
 
     def efficiency(self, cells: Ints) -> Efficiency:
         """What the passes in some cells took."""
         table, rows = self.table, self.verdicts(cells)
         passes = rows[table.passed[rows]]
-        spreads: dict[Measure, Spread] = {
-            name: Spread(median=float(np.median(known)), p95=float(np.quantile(known, 0.95)), trials=len(known))
-            for name, values in table.measures.items()
-            if len(known := values[passes][~np.isnan(values[passes])])
-        }
+        spreads: dict[Measure, Spread] = {}
+        for name, values in table.measures.items():
+            known = values[passes][~np.isnan(values[passes])]
+            if len(known):
+                median, p95 = float(np.median(known)), float(np.quantile(known, 0.95))
+                spreads[name] = Spread(median=median, p95=p95, trials=len(known))
         priced = rows[~np.isnan(table.measures["cost"][rows])]
-        total, successes = float(table.measures["cost"][priced].sum()), int(table.passed[priced].sum())
+        total = float(table.measures["cost"][priced].sum())
+        successes = int(table.passed[priced].sum())
         return Efficiency(
             passing=spreads,
             total_cost=total if len(priced) else None,
@@ -140,69 +189,92 @@ class VerdictCounts:
         for check, attempts in broke.items():
             for task, rows in table.task.split(attempts):
                 trials = table.count_trials(rows)
-                hidden = trials - int(table.result[rows].sum())
+                superseded = trials - int(table.result[rows].sum())
                 found.append(
-                    Violation(task=task, check=check, trials=trials, superseded=hidden, examples=table.examples(rows))
+                    Violation(
+                        task=task, check=check, trials=trials, superseded=superseded, examples=table.examples(rows)
+                    )
                 )
         return sorted(found, key=lambda violation: (-violation.trials, violation.task))
 
 
-def agent_scores(tally: VerdictCounts, diagnoses: dict[int, Diagnosis]) -> Iterator[AgentScore]:
+def agent_scores(counts: VerdictCounts, diagnoses: dict[int, Diagnosis]) -> Iterator[AgentScore]:
     """One entry for each agent and kind of task."""
-    table = tally.table
-    failure_type, stop = table.outcome.map(lambda o: o.failure_type), table.outcome.map(lambda o: o.stop)
+    table = counts.table
+    failure_type = table.outcome.map(lambda outcome: outcome.failure_type)
+    stop = table.outcome.map(lambda outcome: outcome.stop)
     for (agent, kind), cells in entries(table.plan).items():
-        own = tally.verdicts(cells)
+        own = counts.verdicts(cells)
         failures = own[table.failed[own]]
         yield AgentScore.model_construct(
-            **dict(tally.score(cells)),
+            **dict(counts.score(cells)),
             agent=agent,
             kind=kind,
             scripted=is_scripted(table.plan, agent),
-            tasks=tuple(_task_scores(tally, cells, diagnoses)),
-            slices=tuple(_slices(tally, cells)),
-            efficiency=tally.efficiency(cells),
+            tasks=tuple(_task_scores(counts, cells, diagnoses)),
+            slices=tuple(_slices(counts, cells)),
+            efficiency=counts.efficiency(cells),
             claimed_done=_claims(table, failures),
-            violations=tuple(tally.violations(cells)),
+            violations=tuple(counts.violations(cells)),
             failure_types={name: count for name, count in failure_type.count(failures).most_common() if name},
             stops=dict(stop.count(own).most_common()),
         )
 
 
-def _curve(values: list[float], ks: list[int]) -> Curve:
+def _curve(values: list[T], ks: list[int]) -> dict[int, T | None]:
+    """The values by k, and None for each k beyond them."""
     return dict.fromkeys(ks) | dict(zip(ks, values, strict=False))
 
 
-def _task_scores(tally: VerdictCounts, cells: Ints, diagnoses: dict[int, Diagnosis]) -> Iterator[TaskScore]:
-    plan, ks = tally.table.plan, list(range(1, int(tally.planned[cells].max()) + 1))
+def _task_scores(counts: VerdictCounts, cells: Ints, diagnoses: dict[int, Diagnosis]) -> Iterator[TaskScore]:
+    plan = counts.table.plan
+    ks = list(range(1, int(counts.planned[cells].max()) + 1))
 
     @cache
-    def figures(planned: int, passed: int, failed: int) -> tuple[Status, Curve, Curve, Interval | None]:
+    def figures_of(planned: int, passed: int, failed: int) -> _TaskFigures:
         n = passed + failed
         low, high = statistics.clopper_pearson(np.array(passed), np.array(n))
-        every, some = statistics.all_of_k(passed, n), 1 - statistics.all_of_k(failed, n)
-        some[:1] = every[:1]
-        status = _status(passed, failed, covered=n / planned >= tally.min_coverage)
-        interval = (float(low), float(high)) if n else None
-        return status, _curve(some.tolist(), ks[:planned]), _curve(every.tolist(), ks[:planned]), interval
+        curves = _TaskCurves.of(passed, failed)
+        return _TaskFigures(
+            status=_status(passed, failed, covered=n / planned >= counts.min_coverage),
+            pass_at_k=_curve(curves.pass_at_k.tolist(), ks[:planned]),
+            pass_hat_k=_curve(curves.pass_hat_k.tolist(), ks[:planned]),
+            interval=(float(low), float(high)) if n else None,
+        )
 
-    columns = (tally.planned, tally.passed, tally.failed, tally.undetermined, tally.review, tally.pending)
-    for cell, counts in zip(cells.tolist(), np.array([column[cells] for column in columns]).T.tolist(), strict=True):
+    columns = (counts.planned, counts.passed, counts.failed, counts.undetermined, counts.review, counts.pending)
+    rows = np.array([column[cells] for column in columns]).T.tolist()
+    for cell, (planned, passed, failed, undetermined, review, pending) in zip(cells.tolist(), rows, strict=True):
         task = plan.task[plan.cells[int(cell)].task]
-        planned, passed, failed, undetermined, review, pending = counts
-        known = (planned, passed, failed, undetermined, review, pending, *figures(planned, passed, failed))
-        yield TaskScore(task.id, *known, risk=task.risk, diagnosis=diagnoses.get(cell))
+        figures = figures_of(planned, passed, failed)
+        yield TaskScore(
+            task=task.id,
+            planned=planned,
+            passed=passed,
+            failed=failed,
+            undetermined=undetermined,
+            review=review,
+            pending=pending,
+            status=figures.status,
+            pass_at_k=figures.pass_at_k,
+            pass_hat_k=figures.pass_hat_k,
+            interval=figures.interval,
+            risk=task.risk,
+            diagnosis=diagnoses.get(cell),
+        )
 
 
 def _status(passed: int, failed: int, *, covered: bool) -> Status:
     """One pass among nine lost trials does not make a task reliable, nor one failure failing."""
     if passed and failed:
         return "flaky"
-    return "unknown" if not covered or not (passed or failed) else "reliable" if passed else "failing"
+    if not covered or not (passed or failed):
+        return "unknown"
+    return "reliable" if passed else "failing"
 
 
-def _slices(tally: VerdictCounts, cells: Ints) -> Iterator[Slice]:
-    plan = tally.table.plan
+def _slices(counts: VerdictCounts, cells: Ints) -> Iterator[Slice]:
+    plan = counts.table.plan
     members: defaultdict[tuple[Literal["suite", "tag", "risk"], str], list[int]] = defaultdict(list)
     for cell in map(int, cells):
         task = plan.task[plan.cells[cell].task]
@@ -212,7 +284,7 @@ def _slices(tally: VerdictCounts, cells: Ints) -> Iterator[Slice]:
             members["tag", tag].append(cell)
     for (by, value), part in sorted(members.items()):
         if value:
-            yield Slice.model_construct(**dict(tally.score(np.array(part))), by=by, value=value)
+            yield Slice.model_construct(**dict(counts.score(np.array(part))), by=by, value=value)
 
 
 def _claims(table: AttemptTable, failures: Ints) -> tuple[TaskCount, ...]:

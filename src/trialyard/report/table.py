@@ -26,7 +26,6 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 MEASURES: tuple[Measure, ...] = get_args(Measure)
-_WORDING_CHECKS = ("answer", "judge")
 _NEVER = 1 << 30
 _CHUNK_ROWS = 5_000
 _VARYING = re.compile(r"\b[0-9a-f]{8,}\b|\d+")
@@ -49,7 +48,8 @@ class _CheckSummary(NamedTuple):
     @classmethod
     def of(cls, record: Record) -> "_CheckSummary":
         checks = [check for check in record.checks if check.section not in ("initial", "quality")]
-        state = {c.verdict for c in checks if c.section != "trajectory" and c.kind not in _WORDING_CHECKS}
+        of_state = (check for check in checks if check.grounds not in ("wording", "judge"))
+        state = {check.verdict for check in of_state if check.section != "trajectory"}
         failed = tuple(check.name for check in checks if check.verdict is Verdict.FAIL)
         rules = [check for check in checks if check.section != "outcome"]
         return cls(
@@ -205,6 +205,16 @@ class AttemptTable:
         return self.outcome.where(lambda outcome: outcome.verdict is Verdict.FAIL)
 
     @cached_property
+    def decided(self) -> Bools:
+        """The attempts that passed or failed, results or not."""
+        return self.passed | self.failed
+
+    @cached_property
+    def cell_column(self) -> Column[int]:
+        """Each row's cell, by which rows can be split."""
+        return Column(self.cell, list(range(len(self.plan.cells))))
+
+    @cached_property
     def task(self) -> Column[str]:
         """Each row's task."""
         return Column(self.cell, list(self.plan.cells)).map(lambda cell: cell.task)
@@ -251,7 +261,7 @@ class AttemptTable:
         """The distinct trials that some rows are attempts at."""
         pairs = zip(self.cell[rows].tolist(), self.trial[rows].tolist(), strict=True)
         cells = self.plan.cells
-        return [TrialId(cells[int(c)].task, cells[int(c)].agent, trial) for c, trial in dict.fromkeys(pairs)]
+        return [TrialId(cells[int(cell)].task, cells[int(cell)].agent, trial) for cell, trial in dict.fromkeys(pairs)]
 
     def count_trials(self, rows: Ints | Bools) -> int:
         """How many distinct trials some rows are attempts at."""

@@ -154,8 +154,3 @@ class RunAttempts:
                 self.ledger.add(record)
                 indexed.add(f"{record.key}.json")
         return indexed
-
-
-def regrade_numbers(run: Run) -> list[int]:
-    """The run's finished regrades."""
-    return StoredRegrades(run).numbers

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from trialyard.core.checks.answer import JudgeCheck
 from trialyard.core.grade import CheckVerdict
 from trialyard.core.record import MAX_REASON_CHARS, Record
 from trialyard.core.reviews import Label, Review
@@ -43,7 +42,7 @@ class StoredReviews:
         """The judge's criteria that the record was graded by, by the name of their check."""
         task = self.task(record)
         checks = task.checks() if task else ()
-        return {name: check.judge for _, name, check in checks if isinstance(check, JudgeCheck)}
+        return {name: criterion for _, name, check in checks if (criterion := check.judged_criterion())}
 
     def applied(self, record: Record) -> Record:
         """The record with the verdict that a person gave it, if one did. It is for reading, and is never stored."""
@@ -95,9 +94,14 @@ class StoredReviews:
         found = {check.name: check for check in record.checks if check.section in _DECIDING}
         task = self.task(record)
         for section, name, check in task.checks(*_DECIDING) if task else ():
-            found.setdefault(
-                name, CheckVerdict(name=name, section=section, kind=check.kind, verdict=Verdict.UNDETERMINED)
-            )
+            if name not in found:
+                found[name] = CheckVerdict(
+                    name=name,
+                    section=section,
+                    kind=check.kind,
+                    verdict=Verdict.UNDETERMINED,
+                    grounds=check.traits.grounds,
+                )
         return list(found.values())
 
     def _names_when_reviewed(self, record: Record, review: Review) -> dict[str, str]:
@@ -121,5 +125,7 @@ class StoredReviews:
             return {}
         found: dict[str, str] = {}
         for _, name, check in content.task.checks(*_DECIDING):
-            found[name] = f"{check.kind} {check.model_copy(update={'name': ''}).digest()}"
+            unnamed = check.model_copy(update={"name": ""})
+            hidden_files = content.checks if check.traits.uses_hidden_files else None
+            found[name] = f"{check.kind} {unnamed.digest()} {hidden_files}"
         return found

@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -27,9 +27,10 @@ from trialyard.runner.resources import RunResources
 from trialyard.runner.restore import restore_sandbox
 from trialyard.runner.sandbox.backend import SandboxBackend
 from trialyard.runner.sandbox.registry import open_backend
-from trialyard.store.attempts import RunAttempts, StoredAttempt, regrade_numbers
+from trialyard.store.attempts import RunAttempts, StoredAttempt
 from trialyard.store.blobs import open_blobs
 from trialyard.store.redaction import redacted
+from trialyard.store.regrades import StoredRegrades, with_checks
 from trialyard.store.runs import BATCH_RECORDS, GradedEvidence, Run
 from trialyard.workflows.plan import read_tasks
 
@@ -49,10 +50,11 @@ def regrade(
     stored = Run(open_blobs(store), run)
     if stored.plan.purpose == "import":
         raise InputError(f"run '{run}' holds imported results, which have no evidence to grade")
-    history, last = RunAttempts(stored).automatic(), regrading.graded_plan(stored)
+    history = RunAttempts(stored).automatic()
+    last = history.regrades.plan()
     notes: list[str] = []
     tasks = _edited(stored, last, list(suites), notes)
-    plan = regrading.replanned(last, tasks, judge or last.settings.judge)
+    plan = with_checks(last, tasks, judge or last.settings.judge)
     number = 0 if dry_run else _claim(stored)
     regrader = _Regrader(history, plan, number)
     asyncio.run(regrader.run(judge))
@@ -106,7 +108,7 @@ def _edited(run: Run, last: Plan, suites: Sequence[str | Path], notes: list[str]
 
 def _claim(run: Run) -> int:
     """A number that no other regrade has, be it finished, under way or dead."""
-    numbers = count(max(regrade_numbers(run), default=0) + 1)
+    numbers = count(StoredRegrades(run).latest + 1)
     while True:
         with suppress(FileExistsError):
             run.blobs.put(run.key(f"regrades/{(number := next(numbers))}.started"), b"", new=True)
@@ -121,9 +123,9 @@ class _Regrader:
         self.moved: list[Move] = []
         self.notes: dict[str, str] = {}
         self._history, self._number = history, number
-        self._run = Run(history.run.blobs, plan.run)
-        self._run.plan = plan  # so that graders and reopened sandboxes get the new checks
-        self._plan_at = cache(partial(regrading.graded_plan, history.run))
+        self._run = Run(
+            history.run.blobs, plan.run, plan=plan
+        )  # so that graders and reopened sandboxes get the new checks
         self._supplies = RunResources(self._run)
         self._hosts: SandboxBackend | None = None
 
@@ -173,7 +175,7 @@ class _Regrader:
         return record.model_copy(update={"grading": self._number})
 
     async def _grade(self, record: Record, dossier: GradedEvidence) -> Grade:
-        plans = self._history.run.plan, self._plan_at(record.grading), self._run.plan
+        plans = self._history.run.plan, self._history.regrades.plan(record.grading), self._run.plan
         ran, last, now = (_content(plan.task[record.task]) for plan in plans)
         versions = regrading.Versions(ran, last, now, new_judge=plans[1].settings.judge != plans[2].settings.judge)
         before, after = partial(self._observe, record.task, None), partial(self._observe, record.task, record)

@@ -29,13 +29,13 @@ def blind_spots(side: Side, tests: list[ScopedTest]) -> Iterator[str]:
     covered = {task for scoped in tests if scoped.test.threshold in RATE_THRESHOLDS for task in scoped.tasks}
     if risky := [task for task in side.cells if side.plan.task[task].risk == "high" and task not in covered]:
         yield f"No rule asks that these high-risk tasks pass: {join_some(risky)}."
-    if unseen := [task for task, cell in side.cells.items() if not side.analysis.tally.decided[cell]]:
+    if unseen := [task for task, cell in side.cells.items() if not side.analysis.counts.decided[cell]]:
         yield f"{side.agent} has no verdict on these tasks, so they are taken at their worst: {join_some(unseen)}."
 
 
 def unlikely_thresholds(side: Side, tests: list[ScopedTest]) -> Iterator[str]:
     """Warns of thresholds that a perfect agent could not meet with these trials, or a very good one seldom would."""
-    planned = side.analysis.tally.planned
+    planned = side.analysis.counts.planned
     attainable: list[_Attainable] = []
     for scoped in tests:
         test = scoped.test

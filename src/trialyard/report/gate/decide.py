@@ -97,7 +97,7 @@ def _evidence_gaps(side: Side, baseline: Side | None) -> Iterator[GateFinding]:
     gaps: list[tuple[str, str]] = []
     for each in filter(None, (side, baseline)):
         gaps += [(f"run {each.plan.run}", reason) for reason in _run_gaps(each)]
-    counts = side.analysis.tally
+    counts = side.analysis.counts
     for (agent, kind), cells in entries(side.plan).items():
         coverage = counts.coverage(cells)
         if agent == side.agent and coverage < counts.min_coverage:
@@ -132,7 +132,7 @@ class _SideGate:
         self._incidents: list[str] = []
         for each in filter(None, (side, baseline)):
             table = each.analysis.table
-            self._whole[each] = GateCounts(table, each.analysis.tally.min_coverage)
+            self._whole[each] = GateCounts(table, each.analysis.counts.min_coverage)
             rows = {
                 incident.id: cause.rows
                 for incident, cause in each.analysis.incidents.values()

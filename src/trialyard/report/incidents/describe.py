@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from trialyard.core.stops import Verdict
-from trialyard.core.text import brief, counted, listed, moment, period
+from trialyard.core.text import brief, counted, join_some, moment, period
 from trialyard.report import statistics
 from trialyard.report.incidents.groups import DIMENSIONS
 from trialyard.report.incidents.search import Cause
@@ -31,13 +31,14 @@ _CHECK_FIRST = {
 
 def describe(table: AttemptTable, causes: list[Cause]) -> dict[str, tuple[Incident, Cause]]:
     """Each cause with its incident, by id."""
-    sound = table.result & (table.passed | table.failed)
+    sound = table.result & table.decided
     for cause in causes:
         sound[cause.rows] = False
     found: dict[str, tuple[Incident, Cause]] = {}
     for cause in causes:
         name = _name(table, cause)
-        name += f"-{hashlib.sha256(repr((cause.value, len(found))).encode()).hexdigest()[:4]}" if name in found else ""
+        if name in found:
+            name += "-" + _short_hash(repr((cause.value, len(found))))
         found[name] = _incident(table, cause, name, sound), cause
     return found
 
@@ -47,14 +48,15 @@ def _name(table: AttemptTable, cause: Cause) -> str:
     if cause.dimension == "window":
         value = moment(float(table.started[cause.rows].min())).replace("-", "").replace(":", "")
     elif cause.dimension == "tool":
-        value = f"{value.split(':')[0][:30]}-{hashlib.sha256(value.encode()).hexdigest()[:4]}"
+        value = f"{value.split(':')[0][:30]}-{_short_hash(value)}"
     slug = re.sub(r"[^\w.]+", "-", value).strip("-")[:60]
-    name = (
-        slug
-        if slug and (cause.dimension == "node" or slug.startswith(cause.dimension))
-        else f"{cause.dimension}-{slug}"
-    )
+    speaks_for_itself = cause.dimension == "node" or slug.startswith(cause.dimension)
+    name = slug if slug and speaks_for_itself else f"{cause.dimension}-{slug}"
     return f"{name}.g{cause.generation}" if cause.generation else name
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:4]
 
 
 def _incident(table: AttemptTable, cause: Cause, name: str, sound: Bools) -> Incident:
@@ -96,7 +98,7 @@ def _incident(table: AttemptTable, cause: Cause, name: str, sound: Bools) -> Inc
 
 def _expected(table: AttemptTable, rows: Ints, sound: Bools) -> float | None:
     """A cell with no trial elsewhere is expected to do as it did."""
-    decided = rows[table.passed[rows] | table.failed[rows]]
+    decided = rows[table.decided[rows]]
     n, own = table.by_cell(sound), table.by_cell(decided)
     elsewhere = own * table.by_cell(sound & table.failed) / np.maximum(n, 1)
     expected = np.where(n > 0, elsewhere, table.by_cell(decided[table.failed[decided]]))
@@ -126,9 +128,12 @@ def _sentences(
         usual = "" if expected is None else f"; the same tasks and agents elsewhere would fail about {expected:,.0f}"
         yield f"{len(failures):,} of {counted(decided, 'trial')} {where} failed, in {tasks}{usual}."
     if len(errors):
-        (stop, reason), _ = table.outcome.map(lambda o: (o.stop, o.reason)).count(errors).most_common(1)[0]
-        why = ": ".join(filter(None, [stop.replace("_", " ") if stop.rule.verdict else "", brief(reason).rstrip(".")]))
-        yield f"{counted(len(errors), 'attempt')} {where} ended with no verdict{f' ({why})' if why else ''}."
+        endings = table.outcome.map(lambda outcome: (outcome.stop, outcome.reason))
+        [((stop, reason), _)] = endings.count(errors).most_common(1)
+        named_stop = stop.replace("_", " ") if stop.rule.verdict else ""
+        why = ": ".join(filter(None, [named_stop, brief(reason).rstrip(".")]))
+        ended = f"{counted(len(errors), 'attempt')} {where} ended with no verdict"
+        yield f"{ended} ({why})." if why else f"{ended}."
     when = table.started[rows if cause.worst is None else cause.worst]
     if not np.isnan(when).all():
         lead = "It was worst for those started" if len(when) < len(rows) else "They started"
@@ -140,8 +145,9 @@ def _sentences(
 def _hints(table: AttemptTable, cause: Cause, failures: Ints) -> Iterator[str]:
     """What else the trials had in common, so that the operator does not stop at a bystander."""
     met = table.outcome.split_by_each(lambda outcome: outcome.tool_errors, failures)
-    if met and 2 * len(met[error := max(met, key=lambda error: len(met[error]))]) > len(failures):
-        yield f"Most failures met the tool error '{brief(error)}'."
+    commonest = max(met, key=lambda error: len(met[error]), default=None)
+    if commonest is not None and 2 * len(met[commonest]) > len(failures):
+        yield f"Most failures met the tool error '{brief(commonest)}'."
     also: list[str] = []
     for dimension in ("node", "endpoint", "service", "image"):
         column = table.place.map(DIMENSIONS[dimension])
@@ -150,29 +156,30 @@ def _hints(table: AttemptTable, cause: Cause, failures: Ints) -> Iterator[str]:
         if only and dimension != cause.dimension and any(values) and len(column.values) > 1:
             also += [f"{dimension} {value}" for value in values]
     if also:
-        yield f"They also shared {listed(also)}, which could be the cause instead."
+        yield f"They also shared {join_some(also)}, which could be the cause instead."
 
 
 def _effects(table: AttemptTable, rows: Ints) -> Iterator[Effect]:
-    hit = table.mask(rows) & table.result & (table.passed | table.failed)
-    if not hit.any():
+    """The scores with and without an incident's rows, for each agent and kind of task that has some."""
+    decided = table.result & table.decided
+    others = decided & ~table.mask(rows)
+    passed, n = table.by_cell(decided & table.passed), table.by_cell(decided)
+    passed_without, n_without = table.by_cell(others & table.passed), table.by_cell(others)
+    if (n == n_without).all():
         return
-    decided = table.result & (table.passed | table.failed)
-    now, without = ((table.by_cell(kept & table.passed), table.by_cell(kept)) for kept in (decided, decided & ~hit))
     for (agent, kind), cells in entries(table.plan).items():
-        if (now[1][cells] > without[1][cells]).any():
-            k = max(int(np.median(without[1][cells])), 1)
-            rate, rate_without, hat, hat_without = (
-                statistics.mean(statistics.pass_hat(passed[cells], n[cells], size))
-                for size in (1, k)
-                for passed, n in (now, without)
-            )
+        if (n[cells] > n_without[cells]).any():
+            k = max(int(np.median(n_without[cells])), 1)
             yield Effect(
                 agent=agent,
                 kind=kind,
-                pass_rate=rate,
-                pass_rate_without=rate_without,
+                pass_rate=_mean_pass_hat(passed[cells], n[cells], 1),
+                pass_rate_without=_mean_pass_hat(passed_without[cells], n_without[cells], 1),
                 k=k,
-                pass_hat_k=hat,
-                pass_hat_k_without=hat_without,
+                pass_hat_k=_mean_pass_hat(passed[cells], n[cells], k),
+                pass_hat_k_without=_mean_pass_hat(passed_without[cells], n_without[cells], k),
             )
+
+
+def _mean_pass_hat(passed: Ints, n: Ints, k: int) -> float | None:
+    return statistics.mean(statistics.pass_hat(passed, n, k))

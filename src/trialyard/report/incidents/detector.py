@@ -30,17 +30,27 @@ class Group(NamedTuple):
     timed: bool = False
 
 
+class Suspect(NamedTuple):
+    """The group that stands out most in a scan."""
+
+    position: int
+    """Among the scan's groups."""
+    p_value: float
+    """Adjusted for all of them."""
+
+
 class Scan:
-    """Scores `groups` on how many of their `tested` rows are `bad`."""
+    """One search, which scores `groups` on how many of their `tested` rows are `bad`."""
 
     def __init__(self, cell: Ints, bad: Bools, tested: Bools, groups: Sequence[Group]) -> None:
         n = np.bincount(cell[tested], minlength=cell.max(initial=0) + 1)
-        f = np.bincount(cell[tested & bad], minlength=len(n))
+        failures = np.bincount(cell[tested & bad], minlength=len(n))
         # Cells that always pass or always fail say nothing. The rest go by size, to be shuffled as blocks.
-        rows = np.flatnonzero(tested & ((f > 0) & (f < n))[cell])
+        rows = np.flatnonzero(tested & ((failures > 0) & (failures < n))[cell])
         rows = rows[np.lexsort((bad[rows], cell[rows], n[cell[rows]]))]
         self._sizes = n[cell[rows]]
-        rate, weight = f / np.maximum(n, 1), np.log1p(n / np.maximum(f - 0.5, 0.5))
+        rate = failures / np.maximum(n, 1)
+        weight = np.log1p(n / np.maximum(failures - 0.5, 0.5))
         excess = weight[cell[rows]] * (bad[rows] - rate[cell[rows]])
         self._excess = excess.astype(np.float32)
         self.excess = np.zeros(len(cell))
@@ -58,10 +68,12 @@ class Scan:
             return np.bincount(shared.row, terms, len(groups)).astype(np.float64)
 
         # The cumulants of a hypergeometric draw of m from a cell of n.
-        m, size, p, w = shared.data.astype(np.float64), n[shared.col], rate[shared.col], weight[shared.col]
+        m = shared.data.astype(np.float64)
+        size, p, w = n[shared.col], rate[shared.col], weight[shared.col]
         with_replacement = w * w * m * p * (1 - p)
         second = with_replacement * (size - m) / (size - 1)
-        variance, third = total(second), total(second * w * (1 - 2 * p) * (size - 2 * m) / np.maximum(size - 2, 1))
+        variance = total(second)
+        third = total(second * w * (1 - 2 * p) * (size - 2 * m) / np.maximum(size - 2, 1))
 
         self.testable: Bools = variance > 1e-9
         families = Counter((g.dimension, g.timed) for g, ok in zip(groups, self.testable, strict=True) if ok)
@@ -74,13 +86,13 @@ class Scan:
         # Bennett's inequality, which sampling without replacement obeys too (Hoeffding 1963, theorem 4).
         self._log_bound = _bennett(observed, np.maximum(total(with_replacement), 1e-9), excess.max(initial=1e-9))
 
-    def strongest(self, alpha: float = ALPHA) -> tuple[int, float] | None:
-        """The position of the highest-scoring group and its adjusted p-value, where that is at most `alpha`."""
+    def strongest(self, alpha: float = ALPHA) -> Suspect | None:
+        """The highest-scoring group, where its adjusted p-value is at most `alpha`."""
         if self.scores.max(initial=0) < _HOPELESS_SCORE:
             return None
         top, least = int(self.scores.argmax()), 1 / (SHUFFLES + 1)
         if self._log_bound[top] >= np.log(self.testable.sum() / least) + 3:
-            return top, least
+            return Suspect(top, least)
         random = np.random.default_rng(0)  # one run always gets one answer
         batch = int(np.clip(_BATCH_VALUES // len(self._excess), 1, 111))
         reached = 0
@@ -89,7 +101,7 @@ class Scan:
             reached += int((self._score(sums.T).max(axis=1) >= self.scores[top] - 1e-3).sum())
             if (1 + reached) / (SHUFFLES + 1) > alpha:
                 return None
-        return top, (1 + reached) / (SHUFFLES + 1)
+        return Suspect(top, (1 + reached) / (SHUFFLES + 1))
 
     def _score(self, excess: np.ndarray) -> Floats:
         """About -log p, so that neither a small skewed group nor a large family dominates the maximum."""

@@ -34,7 +34,8 @@ def places(table: AttemptTable, rows: Bools, *dimensions: str) -> list[Group]:
 def distinct(groups: list[Group]) -> list[Group]:
     """The groups large enough to test, less those that repeat an earlier one: a zone of one node is that node."""
     large = [group for group in groups if len(group.rows) >= MIN_TRIALS]
-    return list({group.rows.tobytes(): group for group in reversed(large)}.values())[::-1]
+    first_with_rows = {group.rows.tobytes(): group for group in reversed(large)}
+    return list(reversed(first_with_rows.values()))
 
 
 def in_start_order(table: AttemptTable, rows: Ints) -> Ints:

@@ -19,14 +19,16 @@ def order_rerun(analysis: RunAnalysis, incident: str | None, *, anywhere: bool =
     that there is nothing new to order, as when the same rerun was cut short.
     """
     table, run = analysis.table, analysis.run
-    reruns, reason = run.reruns(), f"incident {incident}" if incident else "undetermined"
+    reruns = run.reruns()
+    reason = f"incident {incident}" if incident else "undetermined"
     if not table.complete:
         if reruns and reruns[-1].reason == reason:
             return None
         raise InputError(f"run '{run.id}' is unfinished; first: trialyard resume {run.id}")
     spoiled = table.outcome.where(lambda outcome: outcome.blame is Blame.INFRASTRUCTURE)
     rows = _rows_of(analysis, incident) if incident else np.flatnonzero(table.result & spoiled)
-    if not (trials := table.trials(rows)):
+    trials = table.trials(rows)
+    if not trials:
         return None
     return Rerun(
         generation=max((rerun.generation for rerun in reruns), default=0) + 1,
@@ -56,9 +58,9 @@ def _avoid(analysis: RunAnalysis, name: str | None, trials: list[TrialId]) -> Av
     if not any(place.node and place.node not in nodes and place.zone not in zones for place in table.place.values):
         nodes, zones = set[str](), set[str]()
     for agent in sorted({trial.agent for trial in trials}):
-        spec = table.plan.agent[agent].requirements.endpoint
-        if spec and endpoints.issuperset(spec.base_url):
-            if any(cause.silent and cause.value in spec.base_url for cause in causes):
-                raise InputError(f"{agent} has no sound replica left; fix {spec.base_url[0]}, then add --anywhere")
-            endpoints.difference_update(spec.base_url)  # one that is still down says so, and costs no score
+        endpoint = table.plan.agent[agent].requirements.endpoint
+        if endpoint and endpoints.issuperset(endpoint.base_url):
+            if any(cause.silent and cause.value in endpoint.base_url for cause in causes):
+                raise InputError(f"{agent} has no sound replica left; fix {endpoint.base_url[0]}, then add --anywhere")
+            endpoints.difference_update(endpoint.base_url)  # one that is still down says so, and costs no score
     return Avoid(nodes=tuple(sorted(nodes)), zones=tuple(sorted(zones)), endpoints=tuple(sorted(endpoints)))

@@ -15,6 +15,7 @@ from trialyard.report.models import Untested
 from trialyard.report.table import AttemptTable, Bools, Ints, signature
 
 _MOST_INCIDENTS = 20
+_TOO_FEW = "too few trials of tasks that both pass and fail"
 _SILENT_DIMENSIONS = ("node", "endpoint", "service", "zone", "image")
 _WHOLE_PLACE_SCORE = 3
 _LOUD_ALPHA = 0.001
@@ -67,7 +68,7 @@ def find_causes(table: AttemptTable) -> Search:
     causes: list[Cause] = []
     untested: list[Untested] = []
     claimed = np.zeros(len(table.cell), dtype=bool)
-    fair = (table.passed | table.failed) & ~table.retry & _settled(table)
+    fair = table.decided & ~table.retry & _settled(table)
     for generation in sorted({0, *np.unique(table.generation[fair]).tolist()}):
         results = table.results_at(generation) & ~claimed
         whole = places(table, results, *_SILENT_DIMENSIONS)
@@ -92,22 +93,25 @@ def _settled(table: AttemptTable) -> Bools:
     timed = ~np.isnan(table.started + table.seconds)
     if (table.by_cell(table.results_at(0)) >= table.planned).all() or table.replaced.any() or not timed.any():
         return np.ones(len(table.cell), dtype=bool)
-    return ~(table.started > (table.started + table.seconds)[timed].max() - np.quantile(table.seconds[timed], 0.95))
+    last_end = (table.started + table.seconds)[timed].max()
+    return ~(table.started > last_end - np.quantile(table.seconds[timed], 0.95))
 
 
 def _silent(table: AttemptTable, results: Bools, tested: Bools, groups: list[Group], scan: Scan) -> Iterator[Cause]:
     """One fault raises many overlapping groups. So take the strongest, set its trials aside, and look again."""
     left = results.copy()
-    whole = {group[:2]: number for number, group in enumerate(groups) if not group.timed}
+    whole = {(group.dimension, group.value): number for number, group in enumerate(groups) if not group.timed}
     while top := scan.strongest():
-        group, rows, worst = groups[top[0]], groups[top[0]].rows, None
+        group = groups[top.position]
+        rows = group.rows
+        worst = None
         if group.timed:
-            place = whole.get(group[:2])
+            place = whole.get((group.dimension, group.value))
             pool = np.flatnonzero(results) if place is None else groups[place].rows
             rows = worst = widened(table, rows[left[rows]], pool[left[pool]], scan.excess)
             if place is not None and scan.scores[place] >= _WHOLE_PLACE_SCORE:
                 rows = pool  # rerunning too many costs only time; too few leaves the scores wrong
-        yield Cause(group.dimension, group.value, rows[left[rows]], top[1], silent=True, worst=worst)
+        yield Cause(group.dimension, group.value, rows[left[rows]], top.p_value, silent=True, worst=worst)
         left[rows] = False
         scan = Scan(table.cell, table.failed, tested & left, groups)
 
@@ -119,9 +123,7 @@ def _untested(table: AttemptTable, whole: list[Group], groups: list[Group], scan
     for group in whole:
         if group.rows.tobytes() not in tested:
             alone = len(group.rows) >= MIN_TRIALS and _holds_whole_cells(table, group.rows)
-            reason = (
-                "its tasks and agents ran nowhere else" if alone else "too few trials of tasks that both pass and fail"
-            )
+            reason = "its tasks and agents ran nowhere else" if alone else _TOO_FEW
             missed[group.dimension, reason].append(group.value)
     for (dimension, reason), values in missed.items():
         yield Untested(dimension=dimension, groups=len(values), values=tuple(values[:20]), reason=reason)
@@ -129,7 +131,7 @@ def _untested(table: AttemptTable, whole: list[Group], groups: list[Group], scan
         if table.plan.purpose == "import" and not any(group.dimension == dimension for group in whole):
             yield Untested(dimension=dimension, groups=0, values=(), reason="not recorded")
     if not any(group.dimension == "window" for group in testable):
-        reason = "not recorded" if np.isnan(table.started).all() else "too few trials of tasks that both pass and fail"
+        reason = "not recorded" if np.isnan(table.started).all() else _TOO_FEW
         yield Untested(dimension="window", groups=0, values=(), reason=reason)
 
 
@@ -140,12 +142,14 @@ def _holds_whole_cells(table: AttemptTable, rows: Ints) -> bool:
 
 def _tool_errors(table: AttemptTable, results: Bools, claimed: Bools) -> Iterator[Cause]:
     """An error that nearly always means failure, in several tasks. One that agents often get past is no incident."""
-    decided = results & (table.passed | table.failed)
+    decided = results & table.decided
     errors = table.outcome.split_by_each(lambda outcome: map(signature, outcome.tool_errors), decided)
     for error, met in sorted(errors.items(), key=lambda item: -len(item[1])):
         rows = met[~claimed[met]]
         failures = rows[table.failed[rows]]
-        if 2 * len(rows) <= len(met) or len(failures) < max(5, 0.9 * len(rows)) or len(table.task.count(failures)) < 3:
+        is_explained = 2 * len(rows) <= len(met)
+        means_failure = len(failures) >= max(5, 0.9 * len(rows))
+        if is_explained or not means_failure or len(table.task.count(failures)) < 3:
             continue
         # Against the same agents, so that a weak agent's habitual mistake is not put down to the tool.
         others = decided & ~claimed & ~table.mask(rows) & np.isin(table.agent.codes, table.agent.codes[rows])
@@ -157,7 +161,7 @@ def _tool_errors(table: AttemptTable, results: Bools, claimed: Bools) -> Iterato
 
 def _failed_controls(table: AttemptTable, results: Bools, claimed: Bools) -> Iterator[Cause]:
     """The reference solution should never fail. Where it does so widely, and no place or time explains it, all do."""
-    controls = results & table.control & ~claimed & (table.passed | table.failed)
+    controls = results & table.control & ~claimed & table.decided
     tasks = np.unique(table.task.codes[controls & table.failed])
     if len(tasks) >= 2 and (controls & table.failed).sum() >= 0.1 * controls.sum():
         rows = np.flatnonzero(results & ~claimed & np.isin(table.task.codes, tasks))
@@ -166,34 +170,48 @@ def _failed_controls(table: AttemptTable, results: Bools, claimed: Bools) -> Ite
 
 def _loud(table: AttemptTable) -> Iterator[Cause]:
     """Errors of one kind, put down to the place that has more than its share, else to a time, else to themselves."""
-    errors = table.outcome.where(
-        lambda o: o.verdict is Verdict.UNDETERMINED and o.blame in (Blame.INFRASTRUCTURE, None)
-    )
-    everything = np.ones(len(table.cell), dtype=bool)
+    undetermined = table.outcome.where(lambda outcome: outcome.verdict is Verdict.UNDETERMINED)
+    errors = undetermined & table.outcome.where(lambda outcome: outcome.blame in (Blame.INFRASTRUCTURE, None))
     for stop, rows in table.outcome.map(lambda outcome: outcome.stop).split(errors):
-        if len(rows) < MIN_TRIALS or stop not in _SUSPECTS:
-            continue
-        left, tested = table.mask(rows), everything.copy()
-        suspects = distinct(places(table, everything, *_SUSPECTS[stop]))
-        known = stop is not Stop.FINISHED
-        for groups in (suspects, list(windows(table, everything))):
-            for _ in range(_MOST_INCIDENTS):
-                scan = Scan(table.cell, left, tested, groups)
-                if not (top := scan.strongest(_LOUD_ALPHA)):
-                    break
-                group = groups[top[0]]
-                span = (
-                    widened(table, group.rows, np.flatnonzero(everything), scan.excess) if group.timed else group.rows
-                )
-                if len(hit := span[left[span]]) >= MIN_TRIALS:
-                    yield Cause(group.dimension, group.value, hit, top[1])
-                    left[hit] = False
-                tested[span] = False
-            if groups is suspects and (shared := _shared(table, stop, left, suspects)):
-                yield Cause(shared.dimension, shared.value, np.flatnonzero(left))
-                left[:] = False
-        if known and left.sum() >= MIN_TRIALS:
-            yield Cause("error", stop.value, np.flatnonzero(left))
+        if len(rows) >= MIN_TRIALS and stop in _SUSPECTS:
+            yield from _LoudSearch(table, stop, rows).causes()
+
+
+class _LoudSearch:
+    """Explains the errors of one stop. Those that a cause has explained are set aside from the rest of the search."""
+
+    def __init__(self, table: AttemptTable, stop: Stop, rows: Ints) -> None:
+        self._table = table
+        self._stop = stop
+        self._unexplained = table.mask(rows)
+        self._tested = np.ones(len(table.cell), dtype=bool)
+
+    def causes(self) -> Iterator[Cause]:
+        everything = np.ones(len(self._table.cell), dtype=bool)
+        suspects = distinct(places(self._table, everything, *_SUSPECTS[self._stop]))
+        yield from self._among(suspects)
+        if shared := _shared(self._table, self._stop, self._unexplained, suspects):
+            yield Cause(shared.dimension, shared.value, np.flatnonzero(self._unexplained))
+            return
+        yield from self._among(list(windows(self._table, everything)))
+        if self._stop is not Stop.FINISHED and self._unexplained.sum() >= MIN_TRIALS:
+            yield Cause("error", self._stop.value, np.flatnonzero(self._unexplained))
+
+    def _among(self, groups: list[Group]) -> Iterator[Cause]:
+        """Each group that has more than its share of the errors, the strongest first."""
+        table = self._table
+        for _ in range(_MOST_INCIDENTS):
+            scan = Scan(table.cell, self._unexplained, self._tested, groups)
+            top = scan.strongest(_LOUD_ALPHA)
+            if not top:
+                return
+            group = groups[top.position]
+            span = widened(table, group.rows, np.arange(len(table.cell)), scan.excess) if group.timed else group.rows
+            hit = span[self._unexplained[span]]
+            if len(hit) >= MIN_TRIALS:
+                yield Cause(group.dimension, group.value, hit, top.p_value)
+                self._unexplained[hit] = False
+            self._tested[span] = False
 
 
 def _shared(table: AttemptTable, stop: Stop, errors: Bools, suspects: list[Group]) -> Group | None:
