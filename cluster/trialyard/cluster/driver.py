@@ -19,7 +19,7 @@ from trialyard.cluster.ray.process import spawn_session
 from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.core.progress import Heartbeat, Progress
-from trialyard.core.settings import Settings
+from trialyard.core.settings import Settings, at_pace
 from trialyard.runner.sandbox.registry import capabilities_of
 from trialyard.store import heartbeats
 from trialyard.store.attempts import RunAttempts
@@ -45,7 +45,7 @@ def drive(
     the background, and both end in KeyboardInterrupt.
     """
     stored = run.plan.settings
-    return _Driver(run, stored.with_pace_of(settings or stored), on_progress or (lambda _: None)).drive()
+    return _Driver(run, at_pace(stored, settings or stored), on_progress or (lambda _: None)).drive()
 
 
 class _Driver:

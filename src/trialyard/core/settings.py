@@ -62,12 +62,13 @@ class Settings(InputModel):
     mask: Many[Pattern] = ()
     facts: dict[str, str] = {}
 
-    def with_pace_of(self, other: "Settings") -> "Settings":
-        """These conditions, at another's pace."""
-        return self.model_copy(update={name: getattr(other, name) for name in PACE})
-
     def image_for(self, named: str) -> str:
         """The image to start where a task names `named`."""
         if self.image and named == DEFAULT_IMAGE:
             return self.image
         return self.images.get(named) or self.images.get(re.sub(r":[\w.-]+$", "", named), named)
+
+
+def at_pace(conditions: Settings, pace: Settings) -> Settings:
+    """The conditions of one set of settings, with the pace of another."""
+    return conditions.model_copy(update={name: getattr(pace, name) for name in PACE})
