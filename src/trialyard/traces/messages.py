@@ -22,6 +22,7 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
 }
 _LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
 _CALL_KEYS = ("tool_calls", "toolCalls", "function_calls", "tool_call")
+_ANY_CALL_KEYS = frozenset((*_CALL_KEYS, "invalid_tool_calls", "function_call", "additional_kwargs", "toolInvocations"))
 _RESULT_ROLES = ("tool", "function", "toolresult", "tool_result", "ipython")
 _STEP_START: Json = {"type": "step-start"}
 
@@ -121,6 +122,8 @@ def _words(message: Json, blocks: Sequence[Json]) -> tuple[str, str]:
 
 def _listed_calls(message: Json, in_content: Sequence[Call]) -> Iterator[Call]:
     """The calls in a message's own list. LangChain and OpenInference list again those that are in its content."""
+    if _ANY_CALL_KEYS.isdisjoint(message):  # most messages
+        return
     calls = [*objects(parsed(first(message, *_CALL_KEYS))), *objects(message.get("invalid_tool_calls"))]
     calls = calls or objects(parsed(message.get("function_call")))
     calls = calls or objects(first(mapping(message.get("additional_kwargs")), "tool_calls", "function_call"))

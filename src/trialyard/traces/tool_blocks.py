@@ -53,7 +53,7 @@ def tool_parts(block: Json) -> list[Call | Result]:
         return [read_result(block, first(block, "response", "result", "output", "content"))]
     is_untyped_call = "tool.name" in block or (not kind and "toolName" in block)
     # A spelling that is not known is still a call. If its name cannot be read, the conversation says so.
-    is_other_call = _LIKE_A_CALL.search(kind) and not _LIKE_A_RESULT.search(kind)
+    is_other_call = kind and _LIKE_A_CALL.search(kind) and not _LIKE_A_RESULT.search(kind)
     return [read_call(block)] if kind in _CALLS or is_untyped_call or is_other_call else []
 
 

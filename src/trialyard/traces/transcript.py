@@ -54,6 +54,7 @@ class Transcript:
         has_user = any(role == "user" for role, _ in outline)
         calls = [part for part in history[start:] if isinstance(part, Call)]
         self._known.begin_history(calls, continues=continues or not outline, is_latest=continues or not has_user)
+        has_stray_result = False
         met: Counter[tuple[str, str]] = Counter()
         for place, part in enumerate(history):
             if isinstance(part, Message):
@@ -67,9 +68,10 @@ class Transcript:
                 continue
             elif isinstance(part, Call):
                 self._repeat(part)
-            else:
-                self._answer(part)
-        self._count_results(history)
+            elif not self._answer(part):
+                has_stray_result = True
+        if has_stray_result:
+            self._count_results(history)
 
     def add_run(self, run: Call) -> None:
         """Takes a tool's own report, of a call that the model may be known to have asked for."""
@@ -145,16 +147,18 @@ class Transcript:
         self._least_calls = max(self._least_calls, len(results))
 
     def _add(self, parts: Sequence[Part], *, in_history: bool) -> None:
-        self._count_results(parts)
         self._waiting.end_step()
+        has_stray_result = False
         for part in parts:
             if isinstance(part, Result):
-                self._answer(part)
+                has_stray_result |= not self._answer(part)
             elif isinstance(part, Call):
                 self._append(part, in_history=in_history)
                 self._not_run[part] = None
             else:
                 self._say(part)
+        if has_stray_result:
+            self._count_results(parts)
 
     def _is_continued_by(self, outline: _Outline) -> bool:
         known = len(self._last_history)
@@ -180,12 +184,16 @@ class Transcript:
             call.arguments = repeat.arguments
         self._waiting.add(call, [call.id, repeat.id])
 
-    def _answer(self, result: Result) -> None:
-        if call := self._waiting.take(result):
-            self._not_run.pop(call, None)
-            call.result = result.text
-            if result.failed and not call.error:
-                call.error = "failed"
+    def _answer(self, result: Result) -> bool:
+        """Gives a result to its call, and says whether one was waiting for it."""
+        call = self._waiting.take(result)
+        if call is None:
+            return False
+        self._not_run.pop(call, None)
+        call.result = result.text
+        if result.failed and not call.error:
+            call.error = "failed"
+        return True
 
 
 def _is_instruction(part: Part) -> bool:
