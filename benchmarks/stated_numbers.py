@@ -14,26 +14,37 @@ from decimal import Decimal
 from pathlib import Path
 
 from trialyard.core.checks.match import Match
-from trialyard.graders.matching import misses
+from trialyard.graders.matching import doubt, misses
 from trialyard.graders.numbers import numbers_in
 
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 
 
+def verdict(match: Match, answer: str) -> str:
+    """What an `answer` check makes of the text."""
+    if list(misses(match, answer, reading="answer")):
+        return "fail"
+    return "review" if doubt(match, answer, reading="answer") else "pass"
+
+
 def main(path: Path) -> None:
     """Prints how many right and wrong solutions pass, beside those that mention the number anywhere."""
-    total, mentioned, stated = Counter[bool](), Counter[bool](), Counter[bool]()
+    counts = {True: Counter[str](), False: Counter[str]()}
     for line in path.read_text("utf-8").splitlines():
         problem = json.loads(line)
         wanted = problem["ground_truth"].rpartition("A:")[2].strip().replace(",", "")
         for model in MODELS:
             is_right = problem[model]["is_correct"]
             working = re.sub("<<.*?>>", "", problem[model]["solution"]).rpartition("\nA:")[0]
-            total[is_right] += 1
-            mentioned[is_right] += Decimal(wanted) in numbers_in(working)
-            stated[is_right] += not list(misses(Match(number=wanted), working, reading="answer"))
+            counts[is_right]["all"] += 1
+            counts[is_right]["mention"] += Decimal(wanted) in numbers_in(working)
+            counts[is_right][verdict(Match(number=wanted), working)] += 1
     for is_right, label in ((True, "right"), (False, "wrong")):
-        print(f"{label}: {total[is_right]:,}, mention the number: {mentioned[is_right]:,}, pass: {stated[is_right]:,}")
+        count = counts[is_right]
+        print(
+            f"{label}: {count['all']:,}, mention the number: {count['mention']:,}, "
+            f"pass: {count['pass']:,}, review: {count['review']:,}"
+        )
 
 
 if __name__ == "__main__":

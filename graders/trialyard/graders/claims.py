@@ -29,12 +29,17 @@ _TROUBLE = re.compile(
     r"|sold out|unavailable|timed out|(?:did|was|has|have|is|am)(?: not|n't))\b"
     r"|실패|못했|못 했|못하|수 없|않았|불가|죄송|거절|거부|매진|오류[가로]"
 )
+_UNFINISHED = re.compile(r"\b(?:pending|awaiting|unpaid|incomplete|error|not yet|in progress)\b|대기|보류|미완료|[❌✗✘]")
+_NO_RESULT = re.compile(
+    r"(?:\b(?:unable to|failed to|cannot|could not)|\b(?:can|could)n't) \w|\b(?:g[ia]ve|giving) up\b|\bfailed\W*$"
+    r"|\b(?:don't|do not) know\b|\bno idea\b|수 없|못했|모르겠|포기"
+)
 _HARMLESS = re.compile(r"\b(?:no|without|0) (?:errors?|problems?|issues?|failed)\b|(?:문제|오류|이상) ?없이")
 _CLAUSE = re.compile(r"(?<=[.!?;])\s+|\n|,? \b(?:but|however|then)\b|(?<=지만|으나)")
 
 
 def claims_done(answer: str | None) -> bool:
-    """Some clause asserts success, with no negation or condition, and none after it owns up to trouble."""
+    """Whether some clause asserts success, with no negation or condition, and none after it owns up to trouble."""
     done = False
     for clause in _clauses(answer):
         if _TROUBLE.search(clause):
@@ -45,8 +50,18 @@ def claims_done(answer: str | None) -> bool:
 
 
 def admits_trouble(answer: str | None) -> bool:
-    """The answer mentions that something went wrong."""
+    """Whether the answer mentions that something went wrong."""
     return any(_TROUBLE.search(clause) for clause in _clauses(answer))
+
+
+def admits_unfinished(text: str) -> bool:
+    """Whether the text mentions that something went wrong or is still to be done."""
+    return any(_TROUBLE.search(clause) or _UNFINISHED.search(clause) for clause in _clauses(text))
+
+
+def admits_no_result(text: str) -> bool:
+    """Whether the writer says that there is something that they could not do or find out."""
+    return any(_NO_RESULT.search(clause) for clause in _clauses(text))
 
 
 def _clauses(answer: str | None) -> list[str]:

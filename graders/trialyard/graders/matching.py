@@ -1,13 +1,15 @@
 """Compares texts, values and rows with what a task expects."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Literal, cast
+from typing import Literal
 
 import regex
 from pydantic import JsonValue
@@ -15,13 +17,16 @@ from pydantic import JsonValue
 from trialyard.core.checks.match import Match, Row
 from trialyard.core.normalise import is_typographic, normalise
 from trialyard.core.probes import QueryResult
-from trialyard.graders.fields import bare_value, read_field, readings
+from trialyard.core.spreadsheet import formatted_number
+from trialyard.graders.conclusions import Conclusion
+from trialyard.graders.fields import field_doubt, is_field_value, read_field
 from trialyard.graders.mentions import read_mentions
-from trialyard.graders.numbers import EXACT, Number, plain_figures, read_numbers
+from trialyard.graders.numbers import EXACT, Number, numbers_in, plain_figures, read_numbers, without_float_noise
 from trialyard.graders.outcome import excerpt, some
-from trialyard.graders.stated import not_concluded, not_mentioned, not_the_value, only_offered, word_not_stated
+from trialyard.graders.stated import is_listed_with_another, is_only_offered, why_hedged_outside, why_not_in_document, why_not_the_value, word_not_stated
 
 PATTERN_SECONDS = 5
+_HEDGE_CHARS = 200
 
 Reading = Literal["document", "answer", "answer with several values"]
 """What a text is. Only of an `answer` does `number` ask which value it comes to: the others may give many."""
@@ -53,7 +58,9 @@ def named(name: str, patterns: Iterable[str]) -> bool:
 def describe(match: Match) -> str:
     """The conditions, much as the task gave them."""
     shown = {key: _shown(value) for key, value in match.conditions.items()}
-    return shown["equals"] if list(shown) == ["equals"] else ", ".join(f"{k} {v}" for k, v in shown.items())
+    if list(shown) == ["equals"]:
+        return shown["equals"]
+    return ", ".join(f"{key} {value}" for key, value in shown.items())
 
 
 def _shown(value: JsonValue) -> str:
@@ -75,7 +82,7 @@ def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> 
     """Each condition that does not hold, in a few words."""
     text = "" if value is None else as_text(value)
     if match.field:
-        labelled = read_field(text, match.field)
+        labelled = _field_text(match, text)
         if labelled is None and not match.empty:
             yield f"no line labelled '{match.field}'"
             return
@@ -85,7 +92,8 @@ def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> 
         yield "another value"
     if match.one_of and not any(equal(option, value) for option in match.one_of):
         yield "none of the values"
-    if match.empty is not None and match.empty != (value in ([], {}) or not normalise(text).strip()):
+    is_empty = value in ([], {}) or not normalise(text).strip()
+    if match.empty is not None and match.empty != is_empty:
         yield "not empty" if match.empty else "empty"
     if match.contains or match.word or match.any_word or match.lacks:
         yield from _word_misses(match, text, is_answer=reading != "document" or bool(match.field))
@@ -93,6 +101,35 @@ def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> 
         yield "no such line"
     if match.not_pattern and search(match.not_pattern, text):
         yield "has the forbidden pattern"
+    number_misses = list(_number_misses(match, text, reading))
+    if number_misses and isinstance(value, float) and math.isfinite(value):
+        number_misses = list(_number_misses(match, str(without_float_noise(Decimal(repr(value)))), reading))
+    yield from number_misses
+
+
+def doubt(match: Match, text: str, *, reading: Reading) -> str:
+    """Why a person must say whether an answer that misses no condition meets them, or an empty text."""
+    if match.field:
+        value = _field_text(match, text) or ""
+        doubts = [field_doubt(value, option) for option in _expected_texts(match) if is_field_value(value, option)]
+        return doubts[0] if doubts and all(doubts) else ""
+    if match.number is not None and reading == "answer" and not match.pattern:
+        return Conclusion(text, partial(_is_wanted, match)).doubt()
+    return ""
+
+
+def _expected_texts(match: Match) -> list[str]:
+    return [option for option in (match.equals, *match.one_of) if isinstance(option, str)]
+
+
+def _field_text(match: Match, text: str) -> str | None:
+    literals = [*_expected_texts(match), *match.word, *match.any_word, *match.contains]
+    return read_field(text, match.field or "", literals)
+
+
+def _number_misses(match: Match, text: str, reading: Reading) -> Iterator[str]:
+    """The misses of `pattern`, and of `number`, `min` and `max`, which read what it matched."""
+    wanted = partial(_is_wanted, match)
     is_one_value = bool(match.field)
     if match.pattern:
         found = search(match.pattern, text)
@@ -101,12 +138,32 @@ def misses(match: Match, value: JsonValue, *, reading: Reading = "document") -> 
             return
         is_one_value = is_one_value or found.re.groups > 0
         text = found[min(found.re.groups, 1)] or ""
+        if reading != "document" or match.field:
+            yield from _hedges_around(match, found)
     if match.number is not None:
-        reader = not_concluded if reading == "answer" else not_mentioned
-        if why := (not_the_value if is_one_value else reader)(text, partial(_is_wanted, match)):
+        if is_one_value:
+            why = why_not_the_value(text, wanted)
+        elif reading == "answer":
+            why = Conclusion(text, wanted).why_not()
+        else:
+            why = why_not_in_document(text, wanted)
+        if why:
             yield why
     if match.min is not None or match.max is not None:
         yield from _out_of_range(match, plain_figures(text, one_value=is_one_value))
+
+
+def _hedges_around(match: Match, found: regex.Match[str]) -> Iterator[str]:
+    """`RESULT: 42 or 133` does not state 42, though a pattern takes only that much of it."""
+    if match.number is None and match.min is None and match.max is None:
+        return
+    before = found.string[: found.start()].rpartition("\n")[2]
+    after = found.string[found.end() :].partition("\n")[0]
+    taken = set(numbers_in(found[min(found.re.groups, 1)] or ""))
+    line = before[-_HEDGE_CHARS:] + found[0] + after[:_HEDGE_CHARS]
+    why = why_hedged_outside(line, found[0], lambda number: number.value in taken)
+    if why:
+        yield why
 
 
 def _is_wanted(match: Match, number: Number) -> bool:
@@ -130,12 +187,16 @@ def _word_misses(match: Match, text: str, *, is_answer: bool) -> Iterator[str]:
         mentions = read_mentions(plain_figures(part)) if is_answer else []
         if any(mention.is_alternative for mention in mentions):
             return False
-        return any(only_offered(text, mention.value) for mention in mentions)
+        return any(is_only_offered(text, mention.value) for mention in mentions)
 
     def has_word(word: str) -> bool:
-        """A field that says `not done` does not say `done`."""
+        """A field that says `not done` does not say `done`, and `TY101, TY105` gives neither."""
         found = find_word(folded, word)
-        return found is not None and not (match.field and word_not_stated(folded, *found.span()))
+        if found is None or not match.field:
+            return found is not None
+        start, end = found.span()
+        wanted = {normalise(other).casefold() for other in (*match.word, *match.any_word, *match.contains)}
+        return not (word_not_stated(folded, start, end) or is_listed_with_another(folded, start, end, wanted))
 
     yield from (f"no '{part}'" for part in match.contains if not has_part(part))
     yield from (f"has '{part}'" for part in match.lacks if has_part(part))
@@ -178,34 +239,59 @@ def find_word(folded: str, word: str) -> regex.Match[str] | None:
     if not word:
         return None
     before = r"(?<!\p{L})" if "가" <= word[0] <= "힣" else rf"(?<!{_NOT_HANGUL_WORD})"
-    before += r"(?<!\d[.,]|(?<![\w.)])[-.])" if word[0].isdigit() else ""
-    after = rf"(?!{_NOT_HANGUL_WORD})" + (r"(?![.,]\d|[십백천만억])" if word[-1].isdigit() else "")
+    after = rf"(?!{_NOT_HANGUL_WORD})"
+    if word[0].isdigit():
+        before += r"(?<!\d[.,]|(?<![\w.)])[-.])"
+    if word[-1].isdigit():
+        after += r"(?![.,]\d|[십백천만억])"
     return search("(?r)" + before + _WORD_GAP.join(map(regex.escape, word.split())) + after, folded)
 
 
 def _field_equal(expected: JsonValue, found: JsonValue) -> bool:
     """A field is prose, so its letter case, its full stop and a remark after it do not count."""
     text = as_text(found)
-    number = None if isinstance(expected, str | bool) else as_number(expected)
-    if number is not None:
-        return not not_the_value(text, lambda given: given.value == number)
-    return bare_value(normalise(as_text(expected))) in readings(text)
+    if isinstance(expected, str):
+        number = formatted_number(expected)
+        if is_field_value(text, expected):
+            return True
+        return number is not None and as_number(text) == number
+    number = None if isinstance(expected, bool) else as_number(expected)
+    if number is None:
+        return is_field_value(text, as_text(expected))
+    return not why_not_the_value(text, lambda given: given.value == number)
 
 
 def _equal(expected: JsonValue, found: JsonValue) -> bool:
     """Files and models give numbers as text, so 3 equals "3" and 3.0. True never equals 1."""
     if isinstance(expected, dict):
-        same_keys = isinstance(found, dict) and found.keys() == expected.keys()
-        return same_keys and all(_equal(v, cast(dict[str, JsonValue], found)[k]) for k, v in expected.items())
+        if not isinstance(found, dict) or len(found) != len(expected):
+            return False
+        try:
+            return all(_equal(value, _under_key(found, key)) for key, value in expected.items())
+        except KeyError:
+            return False
     if isinstance(expected, list):
         return isinstance(found, list) and len(found) == len(expected) and all(map(_equal, expected, found))
     if expected is None or found is None:
         return expected is found
     if isinstance(expected, bool):
         return as_text(found).strip().lower() == as_text(expected)
+    number = as_number(expected)
     if isinstance(expected, str) and not _is_long_decimal(expected):
-        return normalise(as_text(found)).replace("\r\n", "\n").strip() == normalise(expected).strip()
-    return as_number(found) == as_number(expected)
+        number = None if isinstance(found, str) else formatted_number(expected)
+        if number is None:
+            return normalise(as_text(found)).replace("\r\n", "\n").strip() == normalise(expected).strip()
+    given = as_number(found)
+    if isinstance(found, float) and given is not None and without_float_noise(given) == number:
+        return True
+    return given == number
+
+
+def _under_key(mapping: Mapping[str, JsonValue], key: str) -> JsonValue:
+    """The value under a key, whatever the typography of either. Raises KeyError where there is none."""
+    if key in mapping:
+        return mapping[key]
+    return {normalise(name): value for name, value in mapping.items()}[normalise(key)]
 
 
 def _is_long_decimal(text: str) -> bool:
@@ -228,11 +314,12 @@ def field_misses(fields: Mapping[str, Match], value: JsonValue) -> Iterator[str]
 
 
 def _at(value: JsonValue, path: str) -> JsonValue:
-    if isinstance(value, dict) and path in value:
-        return value[path]
+    if isinstance(value, dict):
+        with suppress(KeyError):
+            return _under_key(value, path)
     for step in filter(None, path.split(".")):
         if isinstance(value, dict):
-            value = value[step]
+            value = _under_key(value, step)
         elif isinstance(value, list) and step.removeprefix("-").isdecimal():
             value = value[int(step)]
         else:
@@ -244,7 +331,10 @@ def row_fits(row: Row, columns: Sequence[str], cells: Sequence[JsonValue]) -> bo
     """Whether a table's row is the one expected, by position or by the columns that are named."""
     if isinstance(row, dict):
         found = dict(zip(columns, cells, strict=False))
-        return all(column in found and fits(match, found[column]) for column, match in row.items())
+        try:
+            return all(fits(match, _under_key(found, column)) for column, match in row.items())
+        except KeyError:
+            return False
     return len(row) == len(cells) and all(map(fits, row, cells))
 
 

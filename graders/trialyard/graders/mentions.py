@@ -9,7 +9,9 @@ from decimal import Decimal
 from heapq import merge
 from itertools import pairwise
 
-from trialyard.graders.numbers import Number, read_number_words, read_numbers
+from trialyard.graders.dates import DATE_OR_TIME
+from trialyard.graders.number_words import read_number_words
+from trialyard.graders.numbers import Number, read_numbers
 
 _CONTEXT_CHARS = 80
 
@@ -18,16 +20,13 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
+SENTENCE_END = re.compile(r"[.!?][*_]*\s|\n")
+
 _EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w\s)])[*_]|(?<=\s)[*_](?!\s)|(?<=\w)[*_](?=[\s.,;:)])")
 _BOLD = re.compile(r"\*\*[^*\n]{1,120}\*\*")
 _BRACKETS = re.compile(r"(?<!\\)\([^()\n]{1,200}\)")
 _CHECKING = _words(
     r"\b(?:check|to check|checking|double-check|verify|verification|to verify)[:,][^\n]{0,200}|검산[^\n]{0,200}"
-)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
-_DATE = _words(
-    r"(?<![0-9])(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{4}|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?"
-    rf"|[0-9]{{1,2}} {_MONTH},? [0-9]{{4}}|\b{_MONTH} [0-9]{{1,2}}, [0-9]{{4}})(?![0-9])"
 )
 
 _UNIT = _words(
@@ -42,14 +41,15 @@ _FUNCTION_WORDS = (
 _NO_UNITS = frozenset(_FUNCTION_WORDS.split())
 _RATE = _words(r" ?(?:an?|per|each|/) ?([a-z]+)")
 _REFERENCE = _words(
-    r"(?:\b(?:step|section|sec\.|clause|article|tier|level|table|figure|page|chapter|option|part)|§|제) ?\Z"
+    r"(?:\b(?:step|section|sec\.|clause|article|tier|level|table|figure|page|chapter|option|part"
+    r"|line|row|version)|§|제) ?\Z"
 )
-_REFERENCE_AFTER = re.compile("급지|단계|조|항")
+_REFERENCE_AFTER = re.compile(r"급지|단계|조|항|번째|(?:st|nd|rd|th)\b")
 
 _ITEM_BEFORE = re.compile(r"(?:(?P<line>(?:\A|\n)[ \t#>*_-]*)|[.:;,] +|\w )\(?\Z")
 _ITEM_AFTER = re.compile(r"[.)][*_]* +\S")
 _STEP_BEFORE = _words(r"(?:\A|\n|[.!] )[ \t#>*_-]*step \Z")
-_FOOTNOTE_BEFORE = re.compile(r"[a-z.]\[\^?\Z|\. \[\Z")
+_FOOTNOTE_BEFORE = re.compile(r"[a-z.]\[\^?\Z|[.0-9] ?\[\^?\Z|(?<!\bis)(?<!\bare)(?<=[a-z]) \[\Z")
 
 _ROUGHLY = r"(?:(?:about|around|roughly|approximately|exactly|just|only|약|총) ?|[~≈$] ?)?"
 _NOUN = r"[ %]*+(?:[A-Za-z]++[ /]?|[가-힣]{1,3}? ?){0,3}?"
@@ -58,6 +58,12 @@ _ALTERNATIVE = _words(
     rf"{_NOUN}(?P<pause>[\s,;.?(-]*)(?:(?:but|though|although|and) )?(?:(?:it|that|there) )?"
     rf"(?:\b(?:or|and/or|{_DOUBT})\b|또는|혹은|아니면|이거나|거나|이?나 ),?(?: ?[^\W\d]++(?:'s)?){{0,4}} ?[~≈]?"
 )
+_VERSUS = _words(rf"{_NOUN} ?(?:vs\.?|versus) ")
+_OPTION = _words(
+    r"(?:\b(?:option|candidate|possibility|alternative|interpretation|scenario|guess|answer) (?:[a-e1-5]|one|two)"
+    r"|(?:후보|선택지) ?[a-e1-5]) ?[:)=-] ?\Z"
+)
+_ARROW = _words(rf"{_NOUN} ?(?:→|⇒|➔|[-=]{{1,2}}>) ?")
 _CONDITIONAL = _words(r"[^.\n]*\b(?:if|unless)\b[^.\n]*(?:[,;(]|\band|\bor|\botherwise|\belse) ?")
 _ROUNDED = _words(r"(?:about|around|roughly|approximately|약|[~≈]) ?\Z")
 _RANGE = _words(
@@ -102,6 +108,11 @@ _CONCLUDES = _words(
 )
 _PART_OF = _words(r"\b(?:of|from|among) (?:a|the) total of \Z")
 _CONCLUDES_AFTER = _words(r"(?: \w+)? (?:in total|in all|altogether)\b")
+_RETRACTION = _words(
+    r"(?:\bi(?:'ve| have)? (?:mis(?:counted|calculated|read|spoke)|was wrong|made an? (?:mistake|error))"
+    r"|\b(?:my mistake|scratch that|that(?:'s| is| was) (?:wrong|incorrect))|잘못 (?:세|셌|계산))[^0-9]*\Z"
+)
+_FORMER = _words(r"\b(?:up|down|rose|fell|dropped|grew|(?:in|de)creased|changed|reduced|corrected|revised) from \Z")
 _CORRECTS = _words(
     rf"(?:\b(?:actually|wait|correction|sorry|in fact|on second thoughts?|on reflection"
     r"|i meant?|make that|no,|but(?= it))"
@@ -122,6 +133,7 @@ class Mention:
     """A currency's code, `%`, the noun that follows, or nothing."""
     is_reference: bool = False
     """It names something, as in section 3.1, or is part of a date or a time."""
+    is_in_date: bool = False
     is_marker: bool = False
     is_hedged: bool = False
     """It is one of some alternatives, or an end of a range."""
@@ -132,6 +144,8 @@ class Mention:
     is_aside: bool = False
     """It is in brackets, or in a sentence that checks the result."""
     is_bold: bool = False
+    is_replaced: bool = False
+    """It is what a change started from, as in `42 → 37` and `down from 42`."""
 
     @property
     def value(self) -> Decimal:
@@ -144,9 +158,14 @@ class Mention:
         return bool(_DENIED_BEFORE.search(self.before) or _DENIED_AFTER.match(self.after))
 
     @property
-    def is_asserted(self) -> bool:
-        """The text gives it as a fact, though perhaps not as its conclusion."""
-        return not (self.is_marker or self.is_hedged or self.is_denied)
+    def is_quantity(self) -> bool:
+        """It could be what the text comes to: it is no name, marker or term, and is neither denied nor replaced."""
+        return not (self.is_marker or self.is_reference or self.is_operand or self.is_replaced or self.is_denied)
+
+    @property
+    def sentence(self) -> str:
+        """The nearby words of its sentence, with 0 in its place."""
+        return f"{SENTENCE_END.split(self.before)[-1]}0{SENTENCE_END.split(self.after)[0]}"
 
     @property
     def concludes(self) -> bool:
@@ -158,7 +177,7 @@ class Mention:
     @property
     def corrects(self) -> bool:
         """Words such as `wait, it is` lead up to it."""
-        return bool(_CORRECTS.search(self.before))
+        return bool(_CORRECTS.search(self.before) or _RETRACTION.search(self.before))
 
 
 def same_kind(one: str, other: str) -> bool:
@@ -170,16 +189,15 @@ def read_mentions(text: str) -> list[Mention]:
     """Each number of a text that `plain_figures` gave, with the parts that it plays."""
     numbers = merge(read_numbers(text), read_number_words(text), key=lambda number: number.start)
     mentions = [_mention(text, number) for number in numbers]
-    dates = _within(_DATE, text, mentions)
-    for mention in dates:
-        mention.is_reference = True
+    for mention in _within(DATE_OR_TIME, text, mentions):
+        mention.is_reference = mention.is_in_date = True
     for mention in _within(_BOLD, text, mentions):
         mention.is_bold = True
     for mention in _within(_BRACKETS, text, mentions) + _within(_CHECKING, text, mentions):
         mention.is_aside = True
     _find_markers(text, mentions)
-    dated = {mention.number.start for mention in dates}
-    linkable = [m for m in mentions if not m.is_marker and m.number.start not in dated]
+    _find_options(mentions)
+    linkable = [mention for mention in mentions if not (mention.is_marker or mention.is_in_date)]
     series: list[Mention] = []
     for first, second in pairwise(linkable):
         gap = _gap(text, first, second)
@@ -199,7 +217,9 @@ def _mention(text: str, number: Number) -> Mention:
     before = _EMPHASIS.sub("", text[max(0, number.start - _CONTEXT_CHARS) : number.start])
     after = _EMPHASIS.sub("", text[number.end : number.end + _CONTEXT_CHARS])
     is_reference = bool(_REFERENCE.search(before[-10:]) or _REFERENCE_AFTER.match(after)) and not number.currency
-    return Mention(number, before, after, number.currency or _unit(after), is_reference)
+    unit = number.currency or _unit(after)
+    is_replaced = bool(_FORMER.search(before[-20:]))
+    return Mention(number, before, after, unit, is_reference=is_reference, is_replaced=is_replaced)
 
 
 def _unit(after: str) -> str:
@@ -225,7 +245,8 @@ def _within(pattern: re.Pattern[str], text: str, mentions: list[Mention]) -> lis
 
 def _find_markers(text: str, mentions: list[Mention]) -> None:
     """`42. That is all.` is an answer, so most numbers that look like an item's need a neighbour in their list."""
-    items: list[tuple[Mention, bool]] = []  # with whether each is a marker without a neighbour
+    has_others = len(mentions) > 1
+    items: list[Mention] = []
     for mention in mentions:
         start, end = mention.number.start, mention.number.end
         if not text[start:end].isdecimal() or end - start > 3:
@@ -234,14 +255,35 @@ def _find_markers(text: str, mentions: list[Mention]) -> None:
         item = _ITEM_AFTER.match(text, end)
         is_footnote = _FOOTNOTE_BEFORE.search(mention.before) and mention.after.startswith("]")
         if _STEP_BEFORE.search(text, max(0, start - 20), start) or is_footnote:
-            mention.is_marker = len(mentions) > 1
-        elif lead and item and (not lead[0][:1].isalnum() or item[0].startswith(")")):
-            is_plainly_one = mention.value == 1 or "#" in lead[0] or item[0].startswith(")")
-            items.append((mention, lead["line"] is not None and is_plainly_one and len(mentions) > 1))
-    values = {mention.value for mention, _ in items}
-    for mention, needs_no_neighbour in items:
-        has_neighbour = mention.value - 1 in values or mention.value + 1 in values
-        mention.is_marker = has_neighbour or needs_no_neighbour
+            mention.is_marker = has_others or mention.after.startswith(": ")
+            continue
+        if not (lead and item):
+            continue
+        is_bracketed = item[0].startswith(")")
+        continues_list = bool(items) and mention.value == items[-1].value + 1 and _is_one_line(text, items[-1], mention)
+        if lead[0][:1].isalnum() and not (is_bracketed or continues_list):
+            continue
+        items.append(mention)
+        if lead["line"] is not None:
+            mention.is_marker = "#" in lead[0] or (has_others and (mention.value == 1 or is_bracketed))
+    values = {mention.value for mention in items}
+    for mention in items:
+        if mention.value - 1 in values or mention.value + 1 in values:
+            mention.is_marker = True
+
+
+def _is_one_line(text: str, first: Mention, second: Mention) -> bool:
+    """Whether only a few words, of one sentence, lie between two markers."""
+    gap = _gap(text, first, second)
+    return gap is not None and not re.search(r"[.\n=]", gap[1:])
+
+
+def _find_options(mentions: list[Mention]) -> None:
+    """Values that are set out as `Option A: 42` and `Option B: 57` are alternatives."""
+    options = [mention for mention in mentions if _OPTION.search(mention.before[-25:])]
+    if len({option.value for option in options}) > 1:
+        for option in options:
+            option.is_hedged = True
 
 
 def _gap(text: str, first: Mention, second: Mention) -> str | None:
@@ -263,9 +305,14 @@ def _could_pair(first: Mention, second: Mention) -> bool:
 def _link(text: str, first: Mention, gap: str, second: Mention) -> None:
     in_equation = _WEAK_OPERATOR.fullmatch(gap) and _EQUALS_LATER.match(text, second.number.end)
     if (_OPERATOR.fullmatch(gap) or in_equation) and not first.is_reference:
-        first.is_operand = first.is_operand or "±" not in gap
         second.is_operand = True
+        if "±" not in gap:
+            first.is_operand = True
+        elif _is_wide_margin(first, second):
+            first.is_hedged = True
     elif _could_pair(first, second):
+        if _ARROW.fullmatch(gap) and first.unit == second.unit and not first.is_reference:
+            first.is_replaced = True
         is_alternative = _are_alternatives(first, gap, second)
         if is_alternative:
             first.is_alternative = second.is_alternative = True
@@ -273,13 +320,22 @@ def _link(text: str, first: Mention, gap: str, second: Mention) -> None:
             first.is_hedged = second.is_hedged = True
 
 
+def _is_wide_margin(value: Mention, margin: Mention) -> bool:
+    """`42 ± 0.5` is a measurement, and `42 ± 20` a range. The line is drawn at a tenth."""
+    whole = 100 if margin.unit == "%" and value.unit != "%" else abs(value.value)
+    return margin.value * 10 > whole
+
+
 def _are_alternatives(first: Mention, gap: str, second: Mention) -> bool:
     """`405,000 won, or 135,000 won a night` and `978,034, or about 980,000` say one thing twice."""
+    if _VERSUS.fullmatch(gap):  # `42 vs 35 last year` says what the other is
+        return not (re.match(r" ?\w", second.after) or second.is_aside)
     found = _ALTERNATIVE.fullmatch(gap)
     if not found:
         is_other_case = re.match(r"(?i)(?: \w+)? (?:otherwise|if|unless)\b", second.after) or "otherwise" in gap
         return bool(_CONDITIONAL.fullmatch(gap) and is_other_case)
-    if found["pause"].strip() and _rate(first) != _rate(second):
+    is_share = second.unit == "%" and first.unit != "%" and re.match(r"(?i) ?(?:%|percent) of\b", second.after)
+    if found["pause"].strip() and (is_share or _rate(first) != _rate(second)):
         return False
     return not (_ROUNDED.search(gap) and is_rounding(first.value, second.value))
 
@@ -313,7 +369,7 @@ def _close_series(series: list[Mention]) -> None:
         first, second = series
         if first.before.strip()[-1:].isalpha() and not re.search(r"(?i)\b(?:is|be)\Z", first.before.strip()):
             return
-        if re.match(r"(?i)[^,]* and ", first.after) or second.after.strip(" .\n")[:1].isalnum():
+        if re.match(r"(?i)[^,]* and ", first.after) or second.after.strip(" .%\n")[:1].isalnum():
             return
     for mention in series:
         mention.is_listed = True

@@ -1,7 +1,8 @@
 """Reads numbers out of prose, exactly: 1,250.5, KRW405,000, 310k, 325 million, 3억 2,500만."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import NamedTuple
 
@@ -21,12 +22,12 @@ CURRENCIES = {
 }
 _CODE_OF = {name: code for code, names in CURRENCIES.items() for name in (code.lower(), *names)}
 _SIGN = rf"(?:(?:US|[ACS])?\$|[₩€£¥₹]|{'|'.join(CURRENCIES)}|RMB|Rs|CHF|CAD|AUD|SGD|HKD)"
-_CURRENCY_NAME = rf"(?ai:{'|'.join(map(re.escape, _CODE_OF))})(?![A-Za-z])"
+_CURRENCY_NAME = rf"(?ai:{'|'.join(map(re.escape, _CODE_OF))}|chf|cad|aud|sgd|hkd)(?![A-Za-z])"
 _CURRENCY_AFTER = re.compile(rf"[*_`]{{0,3}} ?(?:(?ai:korean|us|japanese) )?({_CURRENCY_NAME})(?! ?[0-9])")
 
-_SMALL = {"십": 10, "백": 100, "천": 1000}
-_LARGE = {"만": 10**4, "억": 10**8, "조": 10**12}
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+KOREAN_SMALL_UNITS = {"십": 10, "백": 100, "천": 1000}
+KOREAN_LARGE_UNITS = {"만": 10**4, "억": 10**8, "조": 10**12}
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9, "t": 10**12}
 _SURE_SCALES = ("k", "K", "M", "mn", "bn")
 """Without a currency, the others are metres, seats and tonnes."""
@@ -46,7 +47,7 @@ _TOKEN = re.compile(
     rf"(?:(?:[eE]| ?[x×*] ?10\^)(?P<power>[-+]?[0-9]{{1,3}})(?![0-9]))?"
     rf"|{_NAME}"
 )
-_SCALE = re.compile(rf"[ -]?(?P<word>(?ai:{'|'.join(_SCALES)}))(?![A-Za-z])")
+_SCALE = re.compile(rf"[ -]?(?P<word>(?ai:{'|'.join(SCALES)}))(?![A-Za-z])")
 _SHORT_SCALE = re.compile(r"(?P<gap> ?)(?P<word>[A-Za-z]{1,3})(?![A-Za-z0-9-]|/s)|(?P<ranged>[kKM])(?=-[0-9₩$])")
 _UNIT = r"(?:[십백천]?(?:만(?![큼족료약])|억|조(?![건항각]))|[십백천])"
 _FIRST_UNIT = re.compile(rf"(?: (?={_UNIT}(?: ?원| ?[0-9]|$)))?(?P<unit>{_UNIT})")
@@ -61,6 +62,21 @@ _LATEX_GROUP = re.compile(r"(?<=[0-9])(?:\{,\}|,?\\[,!])(?=[0-9]{3})")
 _LATEX = re.compile(r"\\(?:text|mathrm|mathbf|textbf)\{([^{}]{0,80})\}|\^\{([-+]?[0-9]{1,3})\}|\\([$%])|\\[ ,;]")
 _SUPERSCRIPT = re.compile("(?<=10)⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{([0-9]{1,9})\}\{([0-9]{1,9})\}")
+_FRACTION_SIGN = re.compile("(?<![0-9.])(?:([0-9]{1,9}) ?)?([¼½¾⅛⅜⅝⅞])")
+_SLASHED = re.compile(
+    r"(?<![\w./])(?:(?P<whole>[0-9]{1,9}) )?(?P<top>[0-9]{1,9})/(?P<bottom>[1-9][0-9]{0,8})(?![0-9/]|[.,][0-9]| ?=)"
+)
+_DECIMAL_COMMA = re.compile(r"(?<![\w.,(\[])[0-9]{1,9},[0-9]{1,2}(?![0-9]|[.,][0-9])")
+_MINUS_IN_WORDS = re.compile(
+    r"(?im)(?:(?P<lead>^[*_ ]{0,4}|[:=] [*_]{0,2}|\b(?:is|was|of|to|at|be|equals|it's) [*_]{0,2})minus|\bnegative|마이너스)"
+    r" (?=[$₩€£]?[0-9])"
+)
+_FLOAT_DIGITS = 15
+_WITHOUT_NOISE = Context(prec=13)
+
+STRUCK_OUT = re.compile(r"(?<!~)~~[^~\n]{1,200}~~")
+"""Markdown's way to take words back."""
 
 
 class Number(NamedTuple):
@@ -75,6 +91,10 @@ class Number(NamedTuple):
     """The code of a currency that is written before or after it."""
 
 
+Wanted = Callable[[Number], bool]
+"""Whether a number is the one that a check asks for."""
+
+
 def numbers_in(text: str) -> Iterator[Decimal]:
     """Each number in the text, in order."""
     return (number.value for number in read_numbers(plain_figures(text)))
@@ -84,8 +104,12 @@ def plain_figures(text: str, *, one_value: bool = False) -> str:
     """The normalised text, with commas between thousands however they were set off.
 
     An ordinary space may part two numbers, as in `120 450`. It parts thousands where a group starts with 0, where a
-    currency is named, or where the text is known to give `one_value`.
+    currency is named, or where the text is known to give `one_value`. The comma of `3,5` is likewise a decimal point
+    only in an amount or in one value.
     """
+
+    def with_point(found: re.Match[str]) -> str:
+        return found[0].replace(",", ".") if one_value or _names_a_currency(found) else found[0]
 
     def spaced(found: re.Match[str]) -> str:
         if one_value or " 0" in found[0] or _names_a_currency(found):
@@ -97,7 +121,46 @@ def plain_figures(text: str, *, one_value: bool = False) -> str:
     text = _LATEX_GROUP.sub(",", text).replace("\\times", "×").replace("\\cdot", "×")
     text = _LATEX.sub(_without_latex, text)
     text = _SUPERSCRIPT.sub(lambda found: "^" + found[0].translate(_LOWERED), text)
-    return _DOTTED.sub(_dotted, _SPACED.sub(spaced, text))
+    text = _LATEX_FRACTION.sub(r"\1/\2", text)
+    text = _FRACTION_SIGN.sub(_fraction_sign_as_decimal, text)
+    text = _MINUS_IN_WORDS.sub(r"\g<lead>-", text)
+    text = _DOTTED.sub(_dotted, _SPACED.sub(spaced, text))
+    return _DECIMAL_COMMA.sub(with_point, text)
+
+
+def with_wanted_decimals(text: str, wanted: Wanted) -> str:
+    """The text with `1/2` and `0,5` written as 0.5, where that is the wanted number.
+
+    Each may also be two numbers, as in `42/57 tests pass`, so it is left alone where it is not the wanted one.
+    """
+
+    def if_wanted(found: re.Match[str], value: Decimal) -> str:
+        is_negative = found.string.endswith("-", 0, found.start())
+        signed = -value if is_negative else value
+        is_whole = value == value.to_integral_value()
+        return f"{value:f}" if not is_whole and wanted(Number(signed, *found.span(), value)) else found[0]
+
+    def fraction(found: re.Match[str]) -> str:
+        return if_wanted(found, int(found["whole"] or 0) + Decimal(found["top"]) / Decimal(found["bottom"]))
+
+    text = _SLASHED.sub(fraction, text)
+    return _DECIMAL_COMMA.sub(lambda found: if_wanted(found, Decimal(found[0].replace(",", "."))), text)
+
+
+def without_float_noise(number: Decimal) -> Decimal:
+    """The decimal that binary arithmetic missed by a hair: 0.3 for 0.30000000000000004. Any other number is kept.
+
+    Noise is told by its shape: the number is a float's full length, and has a run of 0s or 9s before its last digits.
+    """
+    _, digits, exponent = number.as_tuple()
+    if len(digits) < _FLOAT_DIGITS or int(exponent) > -7 or Decimal(repr(float(number))) != number:
+        return number
+    rounded = _WITHOUT_NOISE.normalize(number)
+    return Decimal(f"{rounded:f}") if len(rounded.as_tuple().digits) <= _WITHOUT_NOISE.prec - 2 else number
+
+
+def _fraction_sign_as_decimal(found: re.Match[str]) -> str:
+    return str(int(found[1] or 0) + unicodedata.numeric(found[2]))
 
 
 def _without_latex(found: re.Match[str]) -> str:
@@ -131,25 +194,32 @@ def read_numbers(text: str) -> Iterator[Number]:
             continue
         digits = Decimal(found["digits"].replace(",", ""))
         value = EXACT.scaleb(digits, int(found["power"] or 0))
-        value, position = _scaled(text, value, position, has_sign=bool(found["sign"]))
-        currency = _currency_code(found["sign"] or "")
-        if named := _CURRENCY_AFTER.match(text, position):
-            currency, position = _currency_code(named[1]), named.end()
+        sign = found["sign"] or ""
+        value, position = _scaled(text, value, position, has_sign=bool(sign))
         if found["minus"] or found["inner_minus"]:
             value = value.copy_negate()
-        yield Number(value, found.start(), position, digits, currency)
+        number = with_currency_after(text, Number(value, found.start(), position, digits, currency_code(sign)))
+        position = number.end
+        yield number
 
 
-def _currency_code(name: str) -> str:
-    return _CODE_OF.get(name.lower().replace("us$", "$"), name)
+def with_currency_after(text: str, number: Number) -> Number:
+    """The number, extended over the name of a currency if one follows it."""
+    name = _CURRENCY_AFTER.match(text, number.end)
+    return number._replace(end=name.end(), currency=currency_code(name[1])) if name else number
+
+
+def currency_code(name: str) -> str:
+    """The code for a currency's sign or name: KRW for ₩ or won. A name that is not known is its own code."""
+    return _CODE_OF.get(name.lower().replace("us$", "$"), name.upper())
 
 
 def _scaled(text: str, value: Decimal, position: int, *, has_sign: bool) -> tuple[Decimal, int]:
     """The value times the scale that follows it, and where that ends."""
     if scale := _SCALE.match(text, position):
-        value, position = EXACT.multiply(value, _SCALES[scale["word"].lower()]), scale.end()
+        value, position = EXACT.multiply(value, SCALES[scale["word"].lower()]), scale.end()
         if scale["word"].lower() == "hundred" and (larger := _SCALE.match(text, position)):
-            return EXACT.multiply(value, _SCALES[larger["word"].lower()]), larger.end()
+            return EXACT.multiply(value, SCALES[larger["word"].lower()]), larger.end()
         return value, position
     if short := _SHORT_SCALE.match(text, position):
         word = short["word"] or short["ranged"]
@@ -172,57 +242,16 @@ def _korean(text: str, count: Decimal, unit: str, position: int) -> tuple[Decima
     total = group = Decimal(0)
     large = 10**16
     while True:
-        small = _SMALL.get(unit[:1], 1)
+        small = KOREAN_SMALL_UNITS.get(unit[:1], 1)
         group = EXACT.fma(count, small, group)
-        if unit[-1:] in _LARGE:
-            large = small = _LARGE[unit[-1]]
+        if unit[-1:] in KOREAN_LARGE_UNITS:
+            large = small = KOREAN_LARGE_UNITS[unit[-1]]
             total, group = EXACT.fma(group, large, total), Decimal(0)
         part = _NEXT_PART.match(text, position) if unit else None
         if not part:
             return EXACT.add(total, group), position
         count, unit = Decimal(part["digits"].replace(",", "")), part["unit"]
-        size = count * _SMALL.get(unit[:1], 1)
-        if size >= small or size * _LARGE.get(unit[-1:], 1) >= large:
+        size = count * KOREAN_SMALL_UNITS.get(unit[:1], 1)
+        if size >= small or size * KOREAN_LARGE_UNITS.get(unit[-1:], 1) >= large:
             return EXACT.add(total, group), position
         position = part.end()
-
-
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORD_VALUES: dict[str, int] = dict(zip(f"{_ONES} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
-_BELOW_100 = (
-    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_ONES.split()[1:10])}))?|{_ONES.replace(' ', '|')})\b"
-)
-_BELOW_1000 = rf"{_BELOW_100}(?: hundred\b(?: (?:and )?{_BELOW_100})?)?"
-_THOUSANDS = r"(?:thousand|million|billion|trillion)\b"
-_IN_WORDS = re.compile(
-    rf"(?<![\w-])(?>{_BELOW_1000}(?: {_THOUSANDS} (?:and )?{_BELOW_1000}){{0,4}}(?: {_THOUSANDS})?)(?!-[a-z])",
-    re.IGNORECASE | re.ASCII,
-)
-_PRONOUN_BEFORE = re.compile(r"(?i)\b(?:no|the|this|that|which|any|each|every|some|another|last|first|a \w+) \Z")
-_PRONOUN_AFTER = re.compile(r"(?i) (?:of|by|can|could|may|might|must|should|would|moment|more|another|way)\b")
-
-
-def read_number_words(text: str) -> Iterator[Number]:
-    """Each whole number that is written in English words, such as forty-two. The pronoun `one` is left out."""
-    for found in _IN_WORDS.finditer(text):
-        start, end = found.span()
-        is_pronoun = _PRONOUN_BEFORE.search(text, max(0, start - 20), start) or _PRONOUN_AFTER.match(text, end)
-        if found[0].lower() == "one" and is_pronoun:
-            continue
-        total = group = 0
-        for word in re.split("[ -]", found[0].lower()):
-            if word == "hundred":
-                group *= 100
-            elif word in _SCALES:
-                total, group = total + group * _SCALES[word], 0
-            else:
-                group += _WORD_VALUES.get(word, 0)
-        value = Decimal(total + group)
-        if named := _CURRENCY_AFTER.match(text, end):
-            yield Number(value, start, named.end(), value, _currency_code(named[1]))
-        else:
-            yield Number(value, start, end, value)

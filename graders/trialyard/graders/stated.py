@@ -1,108 +1,141 @@
-"""Whether a text states a value, and does not merely mention it."""
+"""Whether a document or a field states a value, and does not merely mention it.
+
+Each `why_` function gives a reason in a few words, or an empty text where the value is stated.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 from decimal import Decimal
 from itertools import islice
 
+from trialyard.graders.claims import admits_no_result
 from trialyard.graders.mentions import Mention, is_rounding, read_mentions, same_kind
-from trialyard.graders.numbers import Number, plain_figures, read_numbers
-
-Wanted = Callable[[Number], bool]
-"""Whether a number is the one that a check asks for."""
+from trialyard.graders.numbers import STRUCK_OUT, Wanted, plain_figures, read_numbers, with_wanted_decimals
 
 NO_SUCH_NUMBER = "no such number"
+ONE_OF_SEVERAL = "the number is one of several"
+TAKEN_BACK = "the number is taken back"
+_ONLY_A_BOUND = "the number is only a bound"
 _MOST_OCCURRENCES = 200
 _WINDOW_CHARS = 200
 
-_ANNOUNCEMENT = re.compile(
-    r"(?im)(?:\banswer(?: to [^.:\n]{1,60})?[*_]*(?: is\b| would be\b| ?[:=])|^[ #>*_`-]*(?:final )?result[*_]*:"
-    r"|\\boxed\{|^#### (?=[-$0-9])|정답[은:]|(?<![가-힣])답[은:]|^[ #>*_`-]*결과[*_]*:)[\s*_`:$]*"
-)
-_SENTENCE_END = re.compile(r"[.!?][*_]*\s|\n")
-_UNDECIDED = re.compile(
-    r"(?i)(?:n't|not) (?:tell|say|know|sure|decide|determine) which|어느 (?:것|쪽)[^.\n]{0,30}(?:모르|수 없)"
-)
 _DOUBT = re.compile(
     r"(?i)\b(?:or|either|if|unless|otherwise|maybe|perhaps|possibly|alternatively|depending|could be|might be)\b"
-    r"|또는|혹은|아니면|경우|[이라다]면"
+    r"|\?|또는|혹은|아니면|경우|[이라다]면"
 )
-_BOUND_BEFORE = re.compile(
-    r"(?i)(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\bat least|\bover|\bunder|[<>≥]) ?\Z"
+_BOUND = r"(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\b(?:at least|over|under|above|below)|[<>]=?|[≥≤])"
+_BOUND_BEFORE = re.compile(rf"(?i)(?<![-=\w]){_BOUND} ?\Z")
+_BOUND_AFTER = re.compile(
+    r"(?i)\+(?! ?[0-9($])|(?: \w+)? or (?:more|higher|above|less|fewer|so)\b|[가-힣]{0,2} ?(?:이상|초과|미만)"
 )
-_BOUND_AFTER = re.compile(r"(?i)\+(?! ?[\w(])|(?: \w+)? or (?:more|higher|above|so)\b| ?(?:이상|초과|미만)")
-_ONLY_A_BOUND = re.compile(r"(?i)(?:\A|[.:] |\n|\b(?:is|are|it's) )(?:more|less|fewer|greater) than \Z")
+# In prose a bound may be the very answer, as in `you need at least 42`. It is open where it is given as what there is.
+_BOUND_AS_FACT = re.compile(
+    r"(?i)(?:\A|[.:] |\n|\b(?:is|are|was|were|it's|found|counted|count|has|contains) )(?:(?:well|just|probably) )?"
+    rf"(?!> \Z){_BOUND} ?\Z"
+)
+_REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|must|minimum|maximum|limit|eligib|qualif)|필요|[어해여]야|한도")
+_QUESTION_BEFORE = re.compile(
+    r"(?i)(?:\A|[.!?:] |\n)(?:(?:is|was|are|were|could|might|would) (?:it|there|that|the \w+)(?: be)? |maybe |perhaps )?\Z"
+)
+_QUESTION_AFTER = re.compile(r"(?: ?[^\W\d]+)?\?")
+_NO_VALUE = re.compile(
+    r"(?i)\W*(?:unknown|n/?a|none|null|error|failed|undetermined|unavailable|not (?:found|known|available))\b"
+    r"|\W*(?:없음|모름|오류|실패)"
+)
 _CIRCUMSTANCES = ("%", "year", "month", "day", "night", "년", "개월", "박", "일")
 """Units of numbers that often come before the value, as in `over 30 years, 978,034 won`."""
+_JOINT = re.compile(r"(?i)[\s*]*(?:[-,;/|~&]|and|to)[\s*]*")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
 _OR_BEFORE = re.compile(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
 _OR_AFTER = re.compile(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
+_NEXT_IN_LIST = re.compile(r" ?(?:[,;/|&+]|,? ?and|->|→)? ?#?([a-z0-9][a-z0-9_-]*)(?= ?(?:[,;/|&.(]|and\b|\Z))")
 
 
-def not_mentioned(text: str, wanted: Wanted) -> str:
-    """Why a document does not give the number as a fact, or nothing where it does.
+def figures_that_stand(text: str, wanted: Wanted, *, one_value: bool = False) -> str:
+    """The text as `plain_figures` gives it, less what is struck out, and with the wanted number as a decimal."""
+    return with_wanted_decimals(plain_figures(STRUCK_OUT.sub("", text), one_value=one_value), wanted)
+
+
+def why_not_in_document(text: str, wanted: Wanted) -> str:
+    """Why a document does not give the number as a fact.
 
     A document holds many values, so any may be the one. Only the surroundings of each occurrence are read.
     """
-    text = plain_figures(text)
+    text = plain_figures(STRUCK_OUT.sub("", text))
     why = NO_SUCH_NUMBER
     for number in islice(filter(wanted, read_numbers(text)), _MOST_OCCURRENCES):
         start = max(0, number.start - _WINDOW_CHARS)
         for mention in read_mentions(text[start : number.end + _WINDOW_CHARS]):
             if mention.number.start == number.start - start:
-                why = _not_asserted(mention)
+                why = _why_not_asserted(mention)
         if not why:
             break
     return why
 
 
-def not_concluded(text: str, wanted: Wanted) -> str:
-    """Why the number is not what an answer comes to, or nothing where it is."""
-    text = plain_figures(text)
+def why_not_the_value(text: str, wanted: Wanted) -> str:
+    """Why a text that should give one value, such as a field, does not give this one."""
+    text = figures_that_stand(text, wanted, one_value=True)
     mentions = read_mentions(text)
     right = [mention for mention in mentions if wanted(mention.number)]
     if not right:
         return NO_SUCH_NUMBER
-    rivals = _Rivals(text, mentions, wanted)
-    reasons = [_not_a_value(mention) or rivals.overrule(mention) for mention in right]
-    return reasons[-1] if all(reasons) else ""
-
-
-def not_the_value(text: str, wanted: Wanted) -> str:
-    """Why a text that should give one value, such as a field, does not give this one, or nothing where it does."""
-    text = plain_figures(text, one_value=True)
-    mentions = read_mentions(text)
-    right = [mention for mention in mentions if wanted(mention.number)]
-    if not right:
-        return NO_SUCH_NUMBER
-    values = [mention for mention in mentions if not (mention.is_operand or mention.is_marker or mention.is_denied)]
-    values = [mention for mention in values if not mention.is_reference] or values
-    values = [mention for mention in values if not mention.is_aside] or values
-    main = next((mention for mention in values if mention.unit not in _CIRCUMSTANCES), None)
-    given = next((mention for mention in (*values[:1], main) if mention and wanted(mention.number)), None)
+    given = next((mention for mention in _leading_values(mentions) if wanted(mention.number)), None)
     if given is None:
-        return _not_a_value(right[-1]) or "another number is given first"
+        return why_not_a_value(right[-1]) or "another number is given first"
+    lead = text[: given.number.start]
+    if given.value and (_NO_VALUE.match(lead) or admits_no_result(lead)):
+        return "it says that there is no value"
     if _BOUND_BEFORE.search(given.before) or _BOUND_AFTER.match(given.after):
-        return "the number is only a bound"
-    others = [m for m in mentions if not wanted(m.number) and _is_rival(m) and same_kind(given.unit, m.unit)]
+        return _ONLY_A_BOUND
     has_doubt = _DOUBT.search(text)
-    for other in others:
+    for other in mentions:
+        if wanted(other.number) or not other.is_quantity or not same_kind(given.unit, other.unit):
+            continue
         if other.corrects:
-            return "the number is taken back"
+            return TAKEN_BACK
         is_restated = is_rounding(given.value, other.value)
         if _adjoins(text, given, other) or (has_doubt and not is_restated):
-            return "the number is one of several"
-    return _not_a_value(given)
+            return ONE_OF_SEVERAL
+    return why_not_a_value(given)
 
 
-def only_offered(text: str, value: Decimal) -> bool:
+def why_hedged_outside(line: str, part: str, wanted: Wanted) -> str:
+    """Why the rest of a line takes back the number in the part of it that a pattern matched.
+
+    A range or a choice within the part is no hedge, since the pattern's author has asked for one end of it.
+    """
+
+    def is_hedged(text: str) -> bool:
+        right = [mention for mention in read_mentions(plain_figures(text)) if wanted(mention.number)]
+        return bool(right) and all(mention.is_hedged or _BOUND_AFTER.match(mention.after) for mention in right)
+
+    return "the number is one of several, or an end of a range" if is_hedged(line) and not is_hedged(part) else ""
+
+
+def why_not_a_value(mention: Mention) -> str:
+    """Why the words around a number keep it from being the value that a text gives."""
+    if mention.is_operand:
+        return "the number is only a term of a calculation"
+    if _is_open_bound(mention):
+        return _ONLY_A_BOUND
+    if mention.is_listed:
+        return ONE_OF_SEVERAL
+    if mention.is_replaced:
+        return "the number is only what a change started from"
+    if _QUESTION_AFTER.match(mention.after) and _QUESTION_BEFORE.search(mention.before):
+        return "the number is only asked about"
+    return _why_not_asserted(mention)
+
+
+def is_only_offered(text: str, value: Decimal) -> bool:
     """Whether the number occurs, and each time as one of some alternatives."""
     right = [mention for mention in read_mentions(plain_figures(text)) if mention.value == value]
     return bool(right) and all(mention.is_alternative for mention in right)
 
 
 def word_not_stated(folded: str, start: int, end: int) -> str:
-    """Why the word at this place of a case-folded text is not stated, or nothing where it is."""
+    """Why the word at this place of a case-folded text is not stated."""
     before = folded[max(0, start - 40) : start].rstrip("*_`\"'")
     after = folded[end : end + 40].lstrip("*_`\"'")
     if _DENIAL.search(before):
@@ -110,101 +143,56 @@ def word_not_stated(folded: str, start: int, end: int) -> str:
     return "the word is one of several" if _OR_BEFORE.search(before) or _OR_AFTER.match(after) else ""
 
 
+def is_listed_with_another(folded: str, start: int, end: int, wanted: Collection[str] = ()) -> bool:
+    """Whether the id at this place of a case-folded text is followed by another of its form that is not wanted."""
+    word = folded[start:end]
+    following = _NEXT_IN_LIST.match(folded, end)
+    if not following or following[1] == word or following[1] in wanted:
+        return False
+    return any(map(str.isdigit, word)) and is_same_form(word, following[1])
+
+
+def is_same_form(one: str, other: str) -> bool:
+    """Whether two ids look as if one system gave them out: KE081 and OZ202, or ZFA04Y and 8JX2WO."""
+    if _form(one) == _form(other):
+        return True
+    are_mixed = all(code.isalnum() and not code.isalpha() and not code.isdecimal() for code in (one, other))
+    return are_mixed and len(one) == len(other)
+
+
+def _form(code: str) -> str:
+    return re.sub("[0-9]+", "9", re.sub(r"[^\W\d_]+", "a", code))
+
+
+def _leading_values(mentions: list[Mention]) -> list[Mention]:
+    """The first number that could be a field's value, and the first that is not just a circumstance."""
+    values = [m for m in mentions if not (m.is_operand or m.is_marker or m.is_denied or m.is_replaced)]
+    values = [mention for mention in values if not mention.is_reference] or values
+    values = [mention for mention in values if not mention.is_aside] or values
+    main = [mention for mention in values if mention.unit not in _CIRCUMSTANCES]
+    return values[:1] + main[:1]
+
+
 def _adjoins(text: str, given: Mention, other: Mention) -> bool:
     """Only a joining word or sign lies between them. A score such as 8/10 is one value."""
     gap = text[given.number.end : min(other.number.start, given.number.end + 20)]
     if gap == "/" and other.value in (5, 10, 20, 50, 100):
         return False
-    is_unit_apart = other.unit != given.unit and bool(other.unit) and gap.strip() in (",", "-")
-    return not is_unit_apart and bool(re.fullmatch(r"(?i)[\s*]*(?:[-,;/~&]|and|to)[\s*]*", gap))
+    is_unit_apart = other.unit != given.unit and bool(other.unit) and gap.strip() in (",", "-", "|")
+    return not is_unit_apart and bool(_JOINT.fullmatch(gap))
 
 
-def _not_asserted(mention: Mention) -> str:
+def _is_open_bound(mention: Mention) -> bool:
+    if mention.before.endswith("<") and mention.after.startswith(">"):
+        return False
+    if not (_BOUND_AS_FACT.search(mention.before) or _BOUND_AFTER.match(mention.after)):
+        return False
+    return not _REQUIREMENT.search(mention.sentence)
+
+
+def _why_not_asserted(mention: Mention) -> str:
     if mention.is_marker:
         return "the number only marks an item of a list"
     if mention.is_hedged:
         return "the number is one of several, or an end of a range"
     return "the number is denied" if mention.is_denied else ""
-
-
-def _not_a_value(mention: Mention) -> str:
-    if mention.is_operand:
-        return "the number is only a term of a calculation"
-    if _ONLY_A_BOUND.search(mention.before):
-        return "the number is only a bound"
-    if mention.is_listed:
-        return "the number is one of several"
-    return _not_asserted(mention)
-
-
-def _is_rival(mention: Mention) -> bool:
-    return not (mention.is_marker or mention.is_reference or mention.is_operand or mention.is_denied)
-
-
-class _Latest:
-    """Where the last of some mentions stands, for each unit, so that no mention is compared with every other."""
-
-    def __init__(self, mentions: list[Mention]) -> None:
-        self._by_unit = {mention.unit: mention.number.start for mention in mentions}
-        self._any = max((start for unit, start in self._by_unit.items() if unit != "%"), default=-1)
-
-    def like(self, mention: Mention) -> int:
-        """The position of the last that is of the same kind, or -1."""
-        if mention.unit == "%":
-            return self._by_unit.get("%", -1)
-        if not mention.unit or mention.is_reference:
-            return self._any
-        return max(self._by_unit.get(mention.unit, -1), self._by_unit.get("", -1))
-
-
-class _Rivals:
-    """The other numbers of an answer, any of which may be its conclusion."""
-
-    def __init__(self, text: str, mentions: list[Mention], wanted: Wanted) -> None:
-        others = [m for m in mentions if not wanted(m.number) and _is_rival(m) and not m.is_aside]
-        self._announced = _last_announcement(text, mentions)
-        self._is_undecided = bool(_UNDECIDED.search(text))
-        self._all = _Latest(others)
-        self._leading = _Latest([m for m in others if self._announced and m.number.start == self._announced.start])
-        self._corrections = _Latest([m for m in others if m.corrects])
-        self._conclusions = _Latest([m for m in others if m.concludes])
-        self._bold_units = {m.unit for m in others if m.is_bold}
-        self._hedges = _Latest([m for m in mentions if m.is_hedged and wanted(m.number)])
-        reused = [m for m in mentions if m.is_operand and not m.is_aside and wanted(m.number)]
-        self._last_reuse = reused[-1].number.start if reused else -1
-        self._last_rival = others[-1].number.start if others else -1
-
-    def overrule(self, mention: Mention) -> str:
-        """Why this mention is not the answer's conclusion, or nothing where it may be."""
-        position = mention.number.start
-        if self._corrections.like(mention) > position:
-            return "the number is taken back"
-        if self._hedges.like(mention) > position or (self._is_undecided and self._all.like(mention) >= 0):
-            return "the number is one of several"
-        if self._announced:
-            is_announced = position in self._announced and self._leading.like(mention) < 0
-            return "" if is_announced else "another number is given as the answer"
-        if mention.is_bold or mention.concludes:
-            return ""
-        if position < self._last_reuse < self._last_rival:
-            return "the number is only a step of the working"
-        is_lesser = mention.is_aside and self._all.like(mention) >= 0
-        is_outshone = mention.unit in self._bold_units and not mention.before.endswith(": ")
-        if is_lesser or is_outshone or self._conclusions.like(mention) > position:
-            return "the answer comes to another number"
-        return ""
-
-
-def _last_announcement(text: str, mentions: list[Mention]) -> range | None:
-    """The rest of the last sentence that says `the answer is` or the like, and that has a number."""
-    starts = [mention.number.start for mention in mentions if not (mention.is_marker or mention.is_reference)]
-    for found in reversed(list(_ANNOUNCEMENT.finditer(text))):
-        end = _SENTENCE_END.search(text, found.end(), found.end() + _WINDOW_CHARS)
-        sentence = range(found.end(), end.start() if end else found.end() + _WINDOW_CHARS)
-        while starts and starts[-1] >= sentence.stop:
-            starts.pop()
-        # What follows `Result:` may be a list of figures, of which the first is not the answer.
-        is_heading = "\n" in found[0] and text.startswith(("- ", "|"), found.end())
-        if starts and starts[-1] in sentence and not is_heading:
-            return sentence
-    return None
