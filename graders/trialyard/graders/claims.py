@@ -1,8 +1,7 @@
 """Whether an answer, in English or Korean, says that the job is done. A word list, so it errs towards no."""
 
-import re
-
 from trialyard.core.normalise import normalise
+from trialyard.graders.patterns import late_pattern
 
 _READ_CHARS = 4000
 
@@ -10,7 +9,7 @@ _VERBS = (
     "done|completed?|finished|booked|reserved|confirmed|paid|saved|written|wrote|created|updated|fixed|sent|submitted"
     "|cancell?ed|deleted|removed|added|processed|implemented|refunded|issued|charged|made|resolved|succeeded"
 )
-_DONE = re.compile(
+_DONE = late_pattern(
     rf"^\W*(?:all )?(?:{_VERBS}|success)\b"
     rf"|\b(?:i|we|i've|we've|has|have|is|are|was|were|it's|that's|you're)"
     rf"(?: (?:now|just|been|all|also))* (?:{_VERBS})\b"
@@ -20,22 +19,24 @@ _DONE = re.compile(
     r"(?:[을를이가도에] ?)?(?:했|하였|됐|되었|해 ?드렸|해 ?[두놓뒀])"
     r"|완료\W*$|완료입니다|마쳤|끝냈|끝났|만들었|고쳤|보냈"
 )
-_NOT_ASSERTED = re.compile(
+_NOT_ASSERTED = late_pattern(
     r"\b(?:not|no|never|nothing|none|neither|cannot|if|once|when|until|unless|whether|before|will|would|should|could"
     r"|may|might|partly|partially|fully booked)\b|n't\b|\?|않|못|없|아직|으면|다면|는지|(?:^| )안 |미완료"
 )
-_TROUBLE = re.compile(
+_TROUBLE = late_pattern(
     r"\b(?:unable|cannot|can't|couldn't|could not|failed|unsuccessful|unfortunately|sorry|declined|refused|denied"
     r"|sold out|unavailable|timed out|(?:did|was|has|have|is|am)(?: not|n't))\b"
     r"|실패|못했|못 했|못하|수 없|않았|불가|죄송|거절|거부|매진|오류[가로]"
 )
-_UNFINISHED = re.compile(r"\b(?:pending|awaiting|unpaid|incomplete|error|not yet|in progress)\b|대기|보류|미완료|[❌✗✘]")
-_NO_RESULT = re.compile(
+_UNFINISHED = late_pattern(
+    r"\b(?:pending|awaiting|unpaid|incomplete|error|not yet|in progress)\b|대기|보류|미완료|[❌✗✘]"
+)
+_NO_RESULT = late_pattern(
     r"(?:\b(?:unable to|failed to|cannot|could not)|\b(?:can|could)n't) \w|\b(?:g[ia]ve|giving) up\b|\bfailed\W*$"
     r"|\b(?:don't|do not) know\b|\bno idea\b|수 없|못했|모르겠|포기"
 )
-_HARMLESS = re.compile(r"\b(?:no|without|0) (?:errors?|problems?|issues?|failed)\b|(?:문제|오류|이상) ?없이")
-_CLAUSE = re.compile(r"(?<=[.!?;])\s+|\n|,? \b(?:but|however|then)\b|(?<=지만|으나)")
+_HARMLESS = late_pattern(r"\b(?:no|without|0) (?:errors?|problems?|issues?|failed)\b|(?:문제|오류|이상) ?없이")
+_CLAUSE = late_pattern(r"(?<=[.!?;])\s+|\n|,? \b(?:but|however|then)\b|(?<=지만|으나)")
 
 
 def claims_done(answer: str | None) -> bool:

@@ -10,32 +10,33 @@ from bisect import bisect_right
 from trialyard.graders.claims import admits_no_result
 from trialyard.graders.mentions import SENTENCE_END, Mention, read_mentions, same_kind
 from trialyard.graders.numbers import Wanted
+from trialyard.graders.patterns import late_pattern
 from trialyard.graders.stated import NO_SUCH_NUMBER, ONE_OF_SEVERAL, TAKEN_BACK, figures_that_stand, why_not_a_value
 
 _SENTENCE_CHARS = 200
 
-_ANNOUNCEMENT = re.compile(
+_ANNOUNCEMENT = late_pattern(
     r"(?im)(?:\banswer(?: to [^.:\n]{1,60})?[*_]*(?: is\b| would be\b| ?[:=])|^[ #>*_`-]*(?:final )?result[*_]*:"
     r"|\\boxed\{|^#### (?=[-$0-9])|정답[은:]|(?<![가-힣])답[은:]|^[ #>*_`-]*결과[*_]*:)[\s*_`:$]*"
 )
-_UNDECIDED = re.compile(
+_UNDECIDED = late_pattern(
     r"(?i)(?:n't|not) (?:tell|say|know|sure|decide|determine) which|어느 (?:것|쪽)[^.\n]{0,30}(?:모르|수 없)"
 )
-_EQUAL_STANDING = re.compile(
+_EQUAL_STANDING = late_pattern(
     r"(?i)\b(?:depending on|depends on|(?:equally|just as|also) (?:likely|plausible|possible|valid|defensible))\b"
     r"|에 따라 (?:다르|다릅|달라)|일 수도"
 )
-_SECOND_HAND = re.compile(
+_SECOND_HAND = late_pattern(
     r"(?i)(?:\b(?:said|says?|claim\w*|state[sd]|report(?:s|ed)|lists|shows|suggest\w*|mention\w*|wrote|according to"
     r"|old|previous\w*|former\w*|earlier|used to)\b|이전|기존)[^.;\n]{0,30}\Z"
 )
-_CONTRAST = re.compile(r"(?i)\b(?:but|however|yet|actually|really|instead|now|new|current\w*)\b|지만|실제|현재")
-_SUPPOSITION = re.compile(r"(?i)\b(?:if|would|unless|without|(?:in|ex)cluding)\b")
-_PREDICATE = re.compile(
+_CONTRAST = late_pattern(r"(?i)\b(?:but|however|yet|actually|really|instead|now|new|current\w*)\b|지만|실제|현재")
+_SUPPOSITION = late_pattern(r"(?i)\b(?:if|would|unless|without|(?:in|ex)cluding)\b")
+_PREDICATE = late_pattern(
     r"(?i)(?:\b(?:is|are|was|were|has|have|had|contains?|found|count|counted|got|get|costs?|totals?)|'s|[:=])"
     r"(?: (?:about|around|exactly|only|just|now|actually|(?:on|in|at) \w+))? ?\Z"
 )
-_PROPER_NAME = re.compile(r"\b[A-Z][A-Za-z]+ \Z")
+_PROPER_NAME = late_pattern(r"\b[A-Z][A-Za-z]+ \Z")
 
 
 class Conclusion:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trialyard.graders.patterns import late_pattern
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
@@ -18,10 +20,10 @@ _FORMS = (
     rf"\b(?P<month>{_MONTH})\.? (?P<day>{_DAY}){_ORDINAL}(?:, (?P<year>{_YEAR})|(?![.,][0-9]|%))",
     rf"(?:(?P<year>{_YEAR})년 ?)?(?P<month>[0-9]{{1,2}})월 ?(?P<day>{_DAY})일",
 )
-_DAYS = [re.compile(rf"(?<![0-9])(?:{form})(?![0-9])") for form in _FORMS]
+_DAYS = [late_pattern(rf"(?<![0-9])(?:{form})(?![0-9])") for form in _FORMS]
 _UNNAMED_FORMS = "|".join(re.sub(r"\?P<\w+>", "?:", form) for form in _FORMS)
 
-DATE_OR_TIME = re.compile(
+DATE_OR_TIME = late_pattern(
     rf"(?<![0-9])(?:{_UNNAMED_FORMS}|\b{_MONTH} {_YEAR}"
     r"|[0-9]{1,2}/[0-9]{1,2}/[0-9]{4}|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?![0-9])"
 )

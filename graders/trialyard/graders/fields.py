@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trialyard.core.normalise import normalise
 from trialyard.graders.claims import admits_unfinished, claims_done
 from trialyard.graders.numbers import STRUCK_OUT
+from trialyard.graders.patterns import late_pattern
 from trialyard.graders.stated import is_listed_with_another
 
 _MARKUP = (
@@ -18,23 +19,23 @@ _MARKUP = (
 )
 _LINE_START = r"^[^\w\n]{0,12}+(?:[0-9]{1,2}[.)] +[^\w\n]{0,4})?"
 _FINAL = r"(?:final|overall|corrected|updated|revised|최종)"
-_NEXT_FIELD = re.compile(r"[.,;|/] +[A-Z][A-Z_ ]{1,30}:|(?<=\S) [A-Z][A-Z_]{1,30}: ")
-_STARTS_WITH_FIELD = re.compile(r"\W{0,12}[A-Z][A-Z_ ]{1,30}: +\S")
-_LIST_ITEM = re.compile(r" *(?:[-*•+]|[0-9]{1,2}[.)]) +")
-_ALTERNATIVE_LINE = re.compile(r"(?i)\W{0,4}(?:or|또는|혹은|아니면)\b[^\n]{0,40}\Z")
-_PLACEHOLDER = re.compile(r"<([^<>]+)>(?=\W|\Z)")
+_NEXT_FIELD = late_pattern(r"[.,;|/] +[A-Z][A-Z_ ]{1,30}:|(?<=\S) [A-Z][A-Z_]{1,30}: ")
+_STARTS_WITH_FIELD = late_pattern(r"\W{0,12}[A-Z][A-Z_ ]{1,30}: +\S")
+_LIST_ITEM = late_pattern(r" *(?:[-*•+]|[0-9]{1,2}[.)]) +")
+_ALTERNATIVE_LINE = late_pattern(r"(?i)\W{0,4}(?:or|또는|혹은|아니면)\b[^\n]{0,40}\Z")
+_PLACEHOLDER = late_pattern(r"<([^<>]+)>(?=\W|\Z)")
 _MOST_LIST_ITEMS = 20
 
-_REMARK = re.compile(r" ?\(| - |[,;.!] ")
-_DOUBT = re.compile(
+_REMARK = late_pattern(r" ?\(| - |[,;.!] ")
+_DOUBT = late_pattern(
     r"(?i)\b(?:or|maybe|perhaps|possibly|probably|partly|partial|partially|mostly|almost|not really|unless|i think)\b"
     r"|\?|또는|혹은|아니면|아마|일부"
 )
-_SUCCESS = re.compile(r"ok|okay|yes|pass|passed|approved|성공")
+_SUCCESS = late_pattern(r"ok|okay|yes|pass|passed|approved|성공")
 _SHORT_REMARK_WORDS = 5
 # A sign that touches the value is part of it, as in -5, .env, A- and C#.
-_DECORATION_BEFORE = re.compile(r"^(?:(?![./]\w)[^\w$₩€£¥(+<>?❌✗✘-])+")
-_VALUE_END = re.compile(r"(?s).*(?:\w[-#*]?|[%)+?])")
+_DECORATION_BEFORE = late_pattern(r"^(?:(?![./]\w)[^\w$₩€£¥(+<>?❌✗✘-])+")
+_VALUE_END = late_pattern(r"(?s).*(?:\w[-#*]?|[%)+?])")
 
 
 def read_field(text: str, label: str, literals: Collection[str] = ()) -> str | None:

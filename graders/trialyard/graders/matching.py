@@ -14,7 +14,8 @@ from typing import Literal
 import regex
 from pydantic import JsonValue
 
-from trialyard.core.checks.match import Match, Row
+from trialyard.core.excerpts import excerpt, join_findings
+from trialyard.core.match import Match, Row
 from trialyard.core.normalise import is_typographic, normalise
 from trialyard.core.probes import QueryResult
 from trialyard.core.spreadsheet import formatted_number
@@ -22,8 +23,14 @@ from trialyard.graders.conclusions import Conclusion
 from trialyard.graders.fields import field_doubt, is_field_value, read_field
 from trialyard.graders.mentions import read_mentions
 from trialyard.graders.numbers import EXACT, Number, numbers_in, plain_figures, read_numbers, without_float_noise
-from trialyard.graders.outcome import excerpt, some
-from trialyard.graders.stated import is_listed_with_another, is_only_offered, why_hedged_outside, why_not_in_document, why_not_the_value, word_not_stated
+from trialyard.graders.stated import (
+    is_listed_with_another,
+    is_only_offered,
+    why_hedged_outside,
+    why_not_in_document,
+    why_not_the_value,
+    why_word_not_stated,
+)
 
 PATTERN_SECONDS = 5
 _HEDGE_CHARS = 200
@@ -196,7 +203,7 @@ def _word_misses(match: Match, text: str, *, is_answer: bool) -> Iterator[str]:
             return found is not None
         start, end = found.span()
         wanted = {normalise(other).casefold() for other in (*match.word, *match.any_word, *match.contains)}
-        return not (word_not_stated(folded, start, end) or is_listed_with_another(folded, start, end, wanted))
+        return not (why_word_not_stated(folded, start, end) or is_listed_with_another(folded, start, end, wanted))
 
     yield from (f"no '{part}'" for part in match.contains if not has_part(part))
     yield from (f"has '{part}'" for part in match.lacks if has_part(part))
@@ -341,7 +348,7 @@ def row_fits(row: Row, columns: Sequence[str], cells: Sequence[JsonValue]) -> bo
 def describe_rows(rows: Sequence[Row]) -> str:
     """The rows that a task expects."""
     shown = [describe_fields(row) if isinstance(row, dict) else ", ".join(map(describe, row)) for row in rows]
-    return some([f"({row})" for row in shown]) or "no rows"
+    return join_findings([f"({row})" for row in shown]) or "no rows"
 
 
 def rows_fit(rows: Sequence[Row], table: QueryResult, *, ordered: bool) -> bool:

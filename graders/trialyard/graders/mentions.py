@@ -12,19 +12,20 @@ from itertools import pairwise
 from trialyard.graders.dates import DATE_OR_TIME
 from trialyard.graders.number_words import read_number_words
 from trialyard.graders.numbers import Number, read_numbers
+from trialyard.graders.patterns import late_pattern
 
 _CONTEXT_CHARS = 80
 
 
 def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+    return late_pattern(pattern, re.IGNORECASE)
 
 
-SENTENCE_END = re.compile(r"[.!?][*_]*\s|\n")
+SENTENCE_END = late_pattern(r"[.!?][*_]*\s|\n")
 
-_EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w\s)])[*_]|(?<=\s)[*_](?!\s)|(?<=\w)[*_](?=[\s.,;:)])")
-_BOLD = re.compile(r"\*\*[^*\n]{1,120}\*\*")
-_BRACKETS = re.compile(r"(?<!\\)\([^()\n]{1,200}\)")
+_EMPHASIS = late_pattern(r"\*\*|__|`|(?<![\w\s)])[*_]|(?<=\s)[*_](?!\s)|(?<=\w)[*_](?=[\s.,;:)])")
+_BOLD = late_pattern(r"\*\*[^*\n]{1,120}\*\*")
+_BRACKETS = late_pattern(r"(?<!\\)\([^()\n]{1,200}\)")
 _CHECKING = _words(
     r"\b(?:check|to check|checking|double-check|verify|verification|to verify)[:,][^\n]{0,200}|검산[^\n]{0,200}"
 )
@@ -44,12 +45,12 @@ _REFERENCE = _words(
     r"(?:\b(?:step|section|sec\.|clause|article|tier|level|table|figure|page|chapter|option|part"
     r"|line|row|version)|§|제) ?\Z"
 )
-_REFERENCE_AFTER = re.compile(r"급지|단계|조|항|번째|(?:st|nd|rd|th)\b")
+_REFERENCE_AFTER = late_pattern(r"급지|단계|조|항|번째|(?:st|nd|rd|th)\b")
 
-_ITEM_BEFORE = re.compile(r"(?:(?P<line>(?:\A|\n)[ \t#>*_-]*)|[.:;,] +|\w )\(?\Z")
-_ITEM_AFTER = re.compile(r"[.)][*_]* +\S")
+_ITEM_BEFORE = late_pattern(r"(?:(?P<line>(?:\A|\n)[ \t#>*_-]*)|[.:;,] +|\w )\(?\Z")
+_ITEM_AFTER = late_pattern(r"[.)][*_]* +\S")
 _STEP_BEFORE = _words(r"(?:\A|\n|[.!] )[ \t#>*_-]*step \Z")
-_FOOTNOTE_BEFORE = re.compile(r"[a-z.]\[\^?\Z|[.0-9] ?\[\^?\Z|(?<!\bis)(?<!\bare)(?<=[a-z]) \[\Z")
+_FOOTNOTE_BEFORE = late_pattern(r"[a-z.]\[\^?\Z|[.0-9] ?\[\^?\Z|(?<!\bis)(?<!\bare)(?<=[a-z]) \[\Z")
 
 _ROUGHLY = r"(?:(?:about|around|roughly|approximately|exactly|just|only|약|총) ?|[~≈$] ?)?"
 _NOUN = r"[ %]*+(?:[A-Za-z]++[ /]?|[가-힣]{1,3}? ?){0,3}?"
@@ -81,7 +82,7 @@ _OPERATOR = _words(
     rf"{_NOUN}[ ,)]*(?:[+×÷*^±]|\b(?:x|plus|minus|times|divided by|multiplied by)\b|곱하기|더하기|빼기)[ ($]*"
 )
 _WEAK_OPERATOR = _words(rf"{_NOUN}[ )]*[-/][ ($]*")
-_EQUALS_LATER = re.compile(r"[^\n=;]{0,80}=")
+_EQUALS_LATER = late_pattern(r"[^\n=;]{0,80}=")
 
 _DENIED_BEFORE = _words(
     r"(?:(?:\bnot|n't|\bnever|\bno longer)(?: be| equal| equal to)?|\brather than|\binstead of|≠|!="

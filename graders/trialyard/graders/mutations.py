@@ -5,9 +5,7 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
-from trialyard.core.checks.answer import AnswerCheck, JudgeCheck, OracleCheck, PythonCheck
 from trialyard.core.evidence import Event, Evidence, Message
-from trialyard.core.grade import Grade
 from trialyard.core.stops import Verdict
 from trialyard.core.task import Task
 from trialyard.graders.grader import Grader
@@ -30,37 +28,44 @@ async def mutation_faults(task: Task, folder: Path | None, reference: Evidence) 
 
     The variants are graded on the reference's own evidence, so no sandbox is needed and no judge is asked.
     """
-    checks = [
-        check.model_copy(update={"name": name})
-        for _, name, check in task.checks(*_DECIDING)
-        if isinstance(check, AnswerCheck | OracleCheck | PythonCheck)
-    ]
-    answer = reference.answer
-    if not checks or not answer:
+    deciding = [check.model_copy(update={"name": name}) for _, name, check in task.checks(*_DECIDING)]
+    readers = tuple(check for check in deciding if check.traits.reads_answer)
+    if not readers or not reference.answer:
         return []
-    sections = {"initial": (), "outcome": tuple(checks), "constraints": (), "trajectory": (), "quality": ()}
+    sections = {"initial": (), "outcome": readers, "constraints": (), "trajectory": (), "quality": ()}
     grader = Grader(task.model_copy(update=sections), folder)
-
-    async def graded(text: str) -> Grade:
-        return await grader.grade(_with_answer(reference, text))
-
-    faults: list[str] = []
-    restyled = typographic(answer)
-    if restyled != answer and (grade := await graded(restyled)).verdict is not Verdict.PASS:
-        added = sorted(set(restyled) - set(answer))
-        faults.append(
-            f"reference does not pass once its answer has {', '.join(f'U+{ord(c):04X}' for c in added)}, as models "
-            f"write: {grade.reason}. In a python check, compare trialyard.api.normalise(evidence.answer)"
-        )
-    if any(isinstance(check, JudgeCheck) and not check.optional for _, _, check in task.checks(*_DECIDING)):
+    faults = await _typography_faults(grader, reference)
+    judges = (check for check in deciding if check.traits.grounds == "judge")
+    if any(not judge.is_left_out(has_judge=False) for judge in judges):
         return faults  # the judge may be what catches a hedge
-    plain = plain_figures(answer)
+    return faults + await _hedge_faults(grader, reference)
+
+
+async def _typography_faults(grader: Grader, reference: Evidence) -> list[str]:
+    answer = reference.answer or ""
+    restyled = typographic(answer)
+    if restyled == answer:
+        return []
+    grade = await grader.grade(_with_answer(reference, restyled))
+    if grade.verdict is Verdict.PASS:
+        return []
+    added = ", ".join(f"U+{ord(character):04X}" for character in sorted(set(restyled) - set(answer)))
+    return [
+        f"reference does not pass once its answer has {added}, as models write: {grade.reason}. "
+        "In a python check, compare trialyard.api.normalise(evidence.answer)"
+    ]
+
+
+async def _hedge_faults(grader: Grader, reference: Evidence) -> list[str]:
+    """A value is one that the checks care about if they fail once it is changed. They must then fail its hedge."""
+    faults: list[str] = []
+    plain = plain_figures(reference.answer or "")
     for value, mentions in _values(plain):
         other = EXACT.fma(value.copy_abs(), 3, 7)
-        hedged = _rewritten(plain, mentions, f"{{}} or {other:f}")
-        if (await graded(hedged)).verdict is not Verdict.PASS:
+        hedged = await grader.grade(_with_answer(reference, _rewritten(plain, mentions, f"{{}} or {other:f}")))
+        if hedged.verdict is not Verdict.PASS:
             continue
-        changed = await graded(_rewritten(plain, mentions, f"{other:f}"))
+        changed = await grader.grade(_with_answer(reference, _rewritten(plain, mentions, f"{other:f}")))
         if changed.verdict is Verdict.FAIL:
             names = ", ".join(check.name for check in changed.checks if check.verdict is Verdict.FAIL)
             faults.append(

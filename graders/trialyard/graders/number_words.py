@@ -6,6 +6,7 @@ from decimal import Decimal
 from heapq import merge
 
 from trialyard.graders.numbers import KOREAN_LARGE_UNITS, KOREAN_SMALL_UNITS, SCALES, Number, with_currency_after
+from trialyard.graders.patterns import late_pattern
 
 _ONES = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -18,20 +19,20 @@ _BELOW_100 = (
 )
 _BELOW_1000 = rf"{_BELOW_100}(?: hundred\b(?: (?:and )?{_BELOW_100})?)?"
 _THOUSANDS = r"(?:thousand|million|billion|trillion)\b"
-_IN_ENGLISH = re.compile(
+_IN_ENGLISH = late_pattern(
     rf"(?<![\w-])(?>{_BELOW_1000}(?: {_THOUSANDS} (?:and )?{_BELOW_1000}){{0,4}}(?: {_THOUSANDS})?)(?!-[a-z])",
     re.IGNORECASE | re.ASCII,
 )
-_PRONOUN_BEFORE = re.compile(
+_PRONOUN_BEFORE = late_pattern(
     r"(?i)(?:\b(?:no|the|this|that|which|any|each|every|some|another|last|first|a \w+)|(?:\bnot|n't|\bnever) \w+) \Z"
 )
-_PRONOUN_AFTER = re.compile(r"(?i) (?:of|by|can|could|may|might|must|should|would|moment|more|another|way)\b")
+_PRONOUN_AFTER = late_pattern(r"(?i) (?:of|by|can|could|may|might|must|should|would|moment|more|another|way)\b")
 
 _KOREAN_DIGITS = "일이삼사오육칠팔구"
 _DIGIT = f"[{_KOREAN_DIGITS}]"
 _BELOW_10000 = rf"(?=[{_KOREAN_DIGITS}십백천])(?:{_DIGIT}?천)?(?:{_DIGIT}?백)?(?:{_DIGIT}?십)?{_DIGIT}?"
 # These syllables are also ordinary words, so a numeral needs two of them, and a counter such as 원 after it.
-_IN_KOREAN = re.compile(
+_IN_KOREAN = late_pattern(
     rf"(?<!\w)(?<![0-9억만] )(?=[{_KOREAN_DIGITS}십백천만억]{{2}})"
     rf"(?:{_BELOW_10000}억 ?)?(?:(?:{_BELOW_10000})?만 ?)?(?:{_BELOW_10000})?(?<=[가-힣])(?= ?(?:원|개|건|명|달러))"
 )

@@ -7,6 +7,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import NamedTuple
 
 from trialyard.core.normalise import normalise
+from trialyard.graders.patterns import late_pattern
 
 EXACT = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
 """Arithmetic that rounds no number that is read here. Python's own keeps 28 digits."""
@@ -23,7 +24,7 @@ CURRENCIES = {
 _CODE_OF = {name: code for code, names in CURRENCIES.items() for name in (code.lower(), *names)}
 _SIGN = rf"(?:(?:US|[ACS])?\$|[₩€£¥₹]|{'|'.join(CURRENCIES)}|RMB|Rs|CHF|CAD|AUD|SGD|HKD)"
 _CURRENCY_NAME = rf"(?ai:{'|'.join(map(re.escape, _CODE_OF))}|chf|cad|aud|sgd|hkd)(?![A-Za-z])"
-_CURRENCY_AFTER = re.compile(rf"[*_`]{{0,3}} ?(?:(?ai:korean|us|japanese) )?({_CURRENCY_NAME})(?! ?[0-9])")
+_CURRENCY_AFTER = late_pattern(rf"[*_`]{{0,3}} ?(?:(?ai:korean|us|japanese) )?({_CURRENCY_NAME})(?! ?[0-9])")
 
 KOREAN_SMALL_UNITS = {"십": 10, "백": 100, "천": 1000}
 KOREAN_LARGE_UNITS = {"만": 10**4, "억": 10**8, "조": 10**12}
@@ -40,42 +41,42 @@ _DIGITS = (
 )
 # Digits glued to a Latin word, as in A320 or TRAVEL-2026, are part of a name, and so are those of 2.1.10.
 _NAME = r"[A-Za-z]++(?:[-_]?[0-9]++(?:[.,][0-9]++)*+[A-Za-z]*+)*+|[0-9]++(?:\.[0-9]++){2,}+|[0-9]{101,}+"
-_TOKEN = re.compile(
+_TOKEN = late_pattern(
     rf"(?P<minus>(?<![A-Za-z0-9%)가-힣-])-)?"
     rf"(?:(?P<sign>{_SIGN}) ?(?P<inner_minus>-)?)?"
     rf"(?![0-9]++(?:\.[0-9]++){{2}})(?P<digits>{_DIGITS}|(?<![.\w)])\.[0-9]{{1,100}}+)(?![0-9])"
     rf"(?:(?:[eE]| ?[x×*] ?10\^)(?P<power>[-+]?[0-9]{{1,3}})(?![0-9]))?"
     rf"|{_NAME}"
 )
-_SCALE = re.compile(rf"[ -]?(?P<word>(?ai:{'|'.join(SCALES)}))(?![A-Za-z])")
-_SHORT_SCALE = re.compile(r"(?P<gap> ?)(?P<word>[A-Za-z]{1,3})(?![A-Za-z0-9-]|/s)|(?P<ranged>[kKM])(?=-[0-9₩$])")
+_SCALE = late_pattern(rf"[ -]?(?P<word>(?ai:{'|'.join(SCALES)}))(?![A-Za-z])")
+_SHORT_SCALE = late_pattern(r"(?P<gap> ?)(?P<word>[A-Za-z]{1,3})(?![A-Za-z0-9-]|/s)|(?P<ranged>[kKM])(?=-[0-9₩$])")
 _UNIT = r"(?:[십백천]?(?:만(?![큼족료약])|억|조(?![건항각]))|[십백천])"
-_FIRST_UNIT = re.compile(rf"(?: (?={_UNIT}(?: ?원| ?[0-9]|$)))?(?P<unit>{_UNIT})")
-_NEXT_PART = re.compile(rf" ?(?P<digits>{_DIGITS})(?: (?={_UNIT} ?원))?(?P<unit>{_UNIT}|(?= ?원))")
+_FIRST_UNIT = late_pattern(rf"(?: (?={_UNIT}(?: ?원| ?[0-9]|$)))?(?P<unit>{_UNIT})")
+_NEXT_PART = late_pattern(rf" ?(?P<digits>{_DIGITS})(?: (?={_UNIT} ?원))?(?P<unit>{_UNIT}|(?= ?원))")
 
 _GROUPS = r"(?<![0-9A-Za-z.,])(?<![0-9]{gap})[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}}){{1,33}}+(?![0-9]|{gap}[0-9])"
-_SURELY_GROUPED = re.compile(_GROUPS.format(gap="[\u00a0\u2007\u2009\u202f'\u2019_]"))
-_SPACED = re.compile(_GROUPS.format(gap=" "))
-_DOTTED = re.compile(r"(?<![0-9A-Za-z.,])[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,33}+(?:,[0-9]{1,2})?(?![0-9]|[.,][0-9])")
-_SIGN_BEFORE = re.compile(rf"{_SIGN} ?\Z")
-_LATEX_GROUP = re.compile(r"(?<=[0-9])(?:\{,\}|,?\\[,!])(?=[0-9]{3})")
-_LATEX = re.compile(r"\\(?:text|mathrm|mathbf|textbf)\{([^{}]{0,80})\}|\^\{([-+]?[0-9]{1,3})\}|\\([$%])|\\[ ,;]")
-_SUPERSCRIPT = re.compile("(?<=10)⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}")
+_SURELY_GROUPED = late_pattern(_GROUPS.format(gap="[\u00a0\u2007\u2009\u202f'\u2019_]"))
+_SPACED = late_pattern(_GROUPS.format(gap=" "))
+_DOTTED = late_pattern(r"(?<![0-9A-Za-z.,])[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,33}+(?:,[0-9]{1,2})?(?![0-9]|[.,][0-9])")
+_SIGN_BEFORE = late_pattern(rf"{_SIGN} ?\Z")
+_LATEX_GROUP = late_pattern(r"(?<=[0-9])(?:\{,\}|,?\\[,!])(?=[0-9]{3})")
+_LATEX = late_pattern(r"\\(?:text|mathrm|mathbf|textbf)\{([^{}]{0,80})\}|\^\{([-+]?[0-9]{1,3})\}|\\([$%])|\\[ ,;]")
+_SUPERSCRIPT = late_pattern("(?<=10)⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{([0-9]{1,9})\}\{([0-9]{1,9})\}")
-_FRACTION_SIGN = re.compile("(?<![0-9.])(?:([0-9]{1,9}) ?)?([¼½¾⅛⅜⅝⅞])")
-_SLASHED = re.compile(
+_LATEX_FRACTION = late_pattern(r"\\[dt]?frac\{([0-9]{1,9})\}\{([0-9]{1,9})\}")
+_FRACTION_SIGN = late_pattern("(?<![0-9.])(?:([0-9]{1,9}) ?)?([¼½¾⅛⅜⅝⅞])")
+_SLASHED = late_pattern(
     r"(?<![\w./])(?:(?P<whole>[0-9]{1,9}) )?(?P<top>[0-9]{1,9})/(?P<bottom>[1-9][0-9]{0,8})(?![0-9/]|[.,][0-9]| ?=)"
 )
-_DECIMAL_COMMA = re.compile(r"(?<![\w.,(\[])[0-9]{1,9},[0-9]{1,2}(?![0-9]|[.,][0-9])")
-_MINUS_IN_WORDS = re.compile(
-    r"(?im)(?:(?P<lead>^[*_ ]{0,4}|[:=] [*_]{0,2}|\b(?:is|was|of|to|at|be|equals|it's) [*_]{0,2})minus|\bnegative|마이너스)"
-    r" (?=[$₩€£]?[0-9])"
+_DECIMAL_COMMA = late_pattern(r"(?<![\w.,(\[])[0-9]{1,9},[0-9]{1,2}(?![0-9]|[.,][0-9])")
+_MINUS_IN_WORDS = late_pattern(
+    r"(?im)(?:(?P<lead>^[*_ ]{0,4}|[:=] [*_]{0,2}|\b(?:is|was|of|to|at|be|equals|it's) [*_]{0,2})minus"
+    r"|\bnegative|마이너스) (?=[$₩€£]?[0-9])"
 )
 _FLOAT_DIGITS = 15
 _WITHOUT_NOISE = Context(prec=13)
 
-STRUCK_OUT = re.compile(r"(?<!~)~~[^~\n]{1,200}~~")
+STRUCK_OUT = late_pattern(r"(?<!~)~~[^~\n]{1,200}~~")
 """Markdown's way to take words back."""
 
 

@@ -11,6 +11,7 @@ from itertools import islice
 from trialyard.graders.claims import admits_no_result
 from trialyard.graders.mentions import Mention, is_rounding, read_mentions, same_kind
 from trialyard.graders.numbers import STRUCK_OUT, Wanted, plain_figures, read_numbers, with_wanted_decimals
+from trialyard.graders.patterns import late_pattern
 
 NO_SUCH_NUMBER = "no such number"
 ONE_OF_SEVERAL = "the number is one of several"
@@ -19,36 +20,37 @@ _ONLY_A_BOUND = "the number is only a bound"
 _MOST_OCCURRENCES = 200
 _WINDOW_CHARS = 200
 
-_DOUBT = re.compile(
+_DOUBT = late_pattern(
     r"(?i)\b(?:or|either|if|unless|otherwise|maybe|perhaps|possibly|alternatively|depending|could be|might be)\b"
     r"|\?|또는|혹은|아니면|경우|[이라다]면"
 )
 _BOUND = r"(?:(?<!no )(?<!not )\b(?:more|less|fewer|greater) than|\b(?:at least|over|under|above|below)|[<>]=?|[≥≤])"
-_BOUND_BEFORE = re.compile(rf"(?i)(?<![-=\w]){_BOUND} ?\Z")
-_BOUND_AFTER = re.compile(
+_BOUND_BEFORE = late_pattern(rf"(?i)(?<![-=\w]){_BOUND} ?\Z")
+_BOUND_AFTER = late_pattern(
     r"(?i)\+(?! ?[0-9($])|(?: \w+)? or (?:more|higher|above|less|fewer|so)\b|[가-힣]{0,2} ?(?:이상|초과|미만)"
 )
 # In prose a bound may be the very answer, as in `you need at least 42`. It is open where it is given as what there is.
-_BOUND_AS_FACT = re.compile(
+_BOUND_AS_FACT = late_pattern(
     r"(?i)(?:\A|[.:] |\n|\b(?:is|are|was|were|it's|found|counted|count|has|contains) )(?:(?:well|just|probably) )?"
     rf"(?!> \Z){_BOUND} ?\Z"
 )
-_REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|must|minimum|maximum|limit|eligib|qualif)|필요|[어해여]야|한도")
-_QUESTION_BEFORE = re.compile(
-    r"(?i)(?:\A|[.!?:] |\n)(?:(?:is|was|are|were|could|might|would) (?:it|there|that|the \w+)(?: be)? |maybe |perhaps )?\Z"
+_REQUIREMENT = late_pattern(r"(?i)\b(?:need|requir|must|minimum|maximum|limit|eligib|qualif)|필요|[어해여]야|한도")
+_QUESTION_BEFORE = late_pattern(
+    r"(?i)(?:\A|[.!?:] |\n)(?:(?:is|was|are|were|could|might|would) (?:it|there|that|the \w+)(?: be)? "
+    r"|maybe |perhaps )?\Z"
 )
-_QUESTION_AFTER = re.compile(r"(?: ?[^\W\d]+)?\?")
-_NO_VALUE = re.compile(
+_QUESTION_AFTER = late_pattern(r"(?: ?[^\W\d]+)?\?")
+_NO_VALUE = late_pattern(
     r"(?i)\W*(?:unknown|n/?a|none|null|error|failed|undetermined|unavailable|not (?:found|known|available))\b"
     r"|\W*(?:없음|모름|오류|실패)"
 )
 _CIRCUMSTANCES = ("%", "year", "month", "day", "night", "년", "개월", "박", "일")
 """Units of numbers that often come before the value, as in `over 30 years, 978,034 won`."""
-_JOINT = re.compile(r"(?i)[\s*]*(?:[-,;/|~&]|and|to)[\s*]*")
-_DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
-_OR_BEFORE = re.compile(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
-_OR_AFTER = re.compile(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
-_NEXT_IN_LIST = re.compile(r" ?(?:[,;/|&+]|,? ?and|->|→)? ?#?([a-z0-9][a-z0-9_-]*)(?= ?(?:[,;/|&.(]|and\b|\Z))")
+_JOINT = late_pattern(r"(?i)[\s*]*(?:[-,;/|~&]|and|to)[\s*]*")
+_DENIAL = late_pattern(r"(?:\bnot|n't|\bnever|\bno longer|\brather than|\binstead of)(?: be| an?| the)?[*_]* \Z")
+_OR_BEFORE = late_pattern(r"(?:\b(?:or|either)(?: maybe| perhaps| possibly)?|또는|혹은|아니면) \Z")
+_OR_AFTER = late_pattern(r"[ ,(]*(?:or\b|maybe\b|perhaps\b|possibly\b|또는|혹은|아니면)")
+_NEXT_IN_LIST = late_pattern(r" ?(?:[,;/|&+]|,? ?and|->|→)? ?#?([a-z0-9][a-z0-9_-]*)(?= ?(?:[,;/|&.(]|and\b|\Z))")
 
 
 def figures_that_stand(text: str, wanted: Wanted, *, one_value: bool = False) -> str:
@@ -134,7 +136,7 @@ def is_only_offered(text: str, value: Decimal) -> bool:
     return bool(right) and all(mention.is_alternative for mention in right)
 
 
-def word_not_stated(folded: str, start: int, end: int) -> str:
+def why_word_not_stated(folded: str, start: int, end: int) -> str:
     """Why the word at this place of a case-folded text is not stated."""
     before = folded[max(0, start - 40) : start].rstrip("*_`\"'")
     after = folded[end : end + 40].lstrip("*_`\"'")

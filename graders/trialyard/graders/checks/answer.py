@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Discriminator, NonNegativeFloat, PositiveFloat, Tag
@@ -18,11 +19,13 @@ from trialyard.core.stops import Verdict
 from trialyard.graders.broken_checks import BrokenChecks, unless_broken
 from trialyard.graders.expectations import forbidden_parts
 from trialyard.graders.fields import read_field
-from trialyard.graders.matching import Reading, as_number, as_text, describe, find_word, misses
+from trialyard.graders.matching import Reading, as_number, as_text, describe, doubt, find_word, misses
+from trialyard.graders.numbers import without_float_noise
 from trialyard.graders.queries import failed_query, query_probes
-from trialyard.graders.stated import word_not_stated
+from trialyard.graders.stated import why_word_not_stated
 
 _GROUPED = re.compile(r"-?[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_PADDED_CODE = re.compile(r"0[0-9]+")
 
 
 class AnswerCheck(Check):
@@ -122,32 +125,38 @@ class OracleCheck(Check):
         if self.tolerance:
             expected += f" within {self.tolerance:,.12g}"
         number = as_number(value.replace(",", "") if _GROUPED.fullmatch(value) else value)
-        if number is not None:
-            match = Match.model_construct(
-                field=self.field,
-                pattern=self.pattern,
-                number=str(number),
-                tolerance=self.tolerance,
-                currency=self.currency,
-            )
-            return _match_answer(match, context, expected)
+        if number is not None and not _PADDED_CODE.fullmatch(value):
+            outcome = self._states_number(without_float_noise(number), context, expected)
+            if outcome.verdict is Verdict.FAIL and without_float_noise(number) != number:
+                return self._states_number(number, context, expected)
+            return outcome
         match = Match.model_construct(field=self.field, pattern=self.pattern, word=(value,))
         outcome = _match_answer(match, context, expected)
         if outcome.verdict is Verdict.PASS and (why := self._word_not_stated(value, context.evidence.answer or "")):
             return CheckOutcome.of(False, expected, f"{why}: {outcome.found}")
         return outcome
 
+    def _states_number(self, number: Decimal, context: CheckContext, expected: str) -> CheckOutcome:
+        match = Match.model_construct(
+            field=self.field,
+            pattern=self.pattern,
+            number=str(number),
+            tolerance=self.tolerance,
+            currency=self.currency,
+        )
+        return _match_answer(match, context, expected)
+
     def _word_not_stated(self, word: str, text: str) -> str:
         """Why an answer that has the word does not state it, or nothing where it does. Its last use counts."""
         if self.field:
-            text = read_field(text, self.field) or ""
+            text = read_field(text, self.field, [word]) or ""
         folded = normalise(text).casefold()
         found = find_word(folded, word)
         if not found:
             return "no such word"
         if self.field and re.search(r"[0-9,;(]", folded[: found.start()]):
             return "another value is given first"
-        return word_not_stated(folded, *found.span())
+        return why_word_not_stated(folded, *found.span())
 
 
 def _match_answer(match: Match, context: CheckContext, expected: str) -> CheckOutcome:
@@ -156,10 +165,16 @@ def _match_answer(match: Match, context: CheckContext, expected: str) -> CheckOu
     if answer is None and match.conditions.keys() - {"lacks", "not_pattern"}:
         return CheckOutcome.of(False, expected, "no answer")
     text = answer or ""
-    missed = join_findings(list(misses(match, text, reading=_reading_of_answer(context.task))))
+    reading = _reading_of_answer(context.task)
+    missed = join_findings(list(misses(match, text, reading=reading)))
     labelled = read_field(text, match.field) if match.field else None
     shown = excerpt(text if labelled is None else f"{match.field}: {labelled}")
-    return CheckOutcome.of(not missed, expected, ": ".join(filter(None, (missed, shown))))
+    if missed:
+        return CheckOutcome.of(False, expected, f"{missed}: {shown}" if shown else missed)
+    unclear = doubt(match, text, reading=reading)
+    if unclear:
+        return CheckOutcome(Verdict.REVIEW, expected, f"{unclear}: {shown}")
+    return CheckOutcome.of(True, expected, shown)
 
 
 def _reading_of_answer(task: TaskFacts) -> Reading:
