@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, disable_created_metrics
 
-from trialyard.cluster.ray.messages import CallLatency
 from trialyard.cluster.scheduling.health import NODE_FAULTS, REPLICA_FAULTS
-from trialyard.cluster.totals import is_retried
+from trialyard.cluster.totals import CallLatency, is_retried
 from trialyard.core.plan import Plan
 from trialyard.core.progress import Progress
 from trialyard.core.record import Record

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, deque
+from typing import NamedTuple
 
 from trialyard.core.plan import Plan
 from trialyard.core.progress import Progress
@@ -9,6 +10,14 @@ from trialyard.core.record import Record
 from trialyard.core.stops import Stop, Verdict
 
 _RATE_TRIALS = 1000
+
+
+class CallLatency(NamedTuple):
+    """How long one call took. `kind` is `tool` or `model`."""
+
+    kind: str
+    replica: str | None
+    seconds: float
 
 
 def is_retried(record: Record, is_result: bool) -> bool:

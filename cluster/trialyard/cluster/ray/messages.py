@@ -1,7 +1,7 @@
 """What a driver tells its Ray processes, and what they tell it."""
 
 import os
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
@@ -38,14 +38,6 @@ class SessionConfig(StoredModel):
             hint = "every Ray node must reach the store, so use S3 or a folder that they share"
             raise InputError(f"on Ray node {os.uname().nodename}: {error} ({hint})") from None
         return Run(run.blobs, run.id, plan=plan)
-
-
-class CallLatency(NamedTuple):
-    """How long one call took. `kind` is `tool` or `model`."""
-
-    kind: str
-    replica: str | None
-    seconds: float
 
 
 class SessionUpdate(StoredModel):

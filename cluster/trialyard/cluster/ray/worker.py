@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
-from trialyard.cluster.ray.messages import CallLatency, SessionConfig
+from trialyard.cluster.ray.messages import SessionConfig
+from trialyard.cluster.totals import CallLatency
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
