@@ -2,15 +2,16 @@
 
 import errno
 import os
-import re
 import traceback
+from collections.abc import Iterator, Sequence
+
+from pydantic import JsonValue
 
 from trialyard.core.evidence import Event, ToolCall
 from trialyard.core.plan import PlannedAgent
 from trialyard.core.stops import Blame, Stop, Stopped
-
-_KILL = re.compile(r"(?<![\w-])(?:p?kill|killall5?|killpg)[\s(\"']")
-"""A command or a function that sends a signal, and not a longer name that holds the word."""
+from trialyard.runner.episode import UNFINISHED_CALL
+from trialyard.runner.kills import Written, may_have_killed
 
 
 def before_the_agent(stopped: Stopped) -> Stopped:
@@ -22,23 +23,72 @@ def before_the_agent(stopped: Stopped) -> Stopped:
     return stopped
 
 
-def by_what_it_did(stopped: Stopped, agent: PlannedAgent, transcript: list[Event]) -> Stopped:
+def by_what_it_did(
+    stopped: Stopped, agent: PlannedAgent, transcript: Sequence[Event], *, is_sandbox_lost: bool
+) -> Stopped:
     """The stop for the loss of a sandbox or its tools, which is the agent's only where it could have caused it.
 
-    Nothing says who sent a signal, so a kill is the agent's only if it used a command that kills. Any command may
-    starve or crash a sandbox.
+    Nothing says who sent a signal, so a kill is the agent's only if a command of its own that kills was still at
+    work. Any command may starve or crash a sandbox.
     """
     if stopped.stop not in (Stop.SANDBOX_DIED, Stop.SANDBOX_KILLED):
         return stopped
-    # A deployed service's calls do not run in the sandbox.
-    calls = [event for event in transcript if isinstance(event, ToolCall) and agent.traits.uses_task_tools]
-    written = [str(value) for call in calls for value in call.arguments.values()]
-    if agent.requirements.command:  # a harness may take its commands from the model's plain text
-        written += [agent.requirements.command, *(event.text for event in transcript if event.role == "assistant")]
-    ran_commands = agent.requirements.command or any(call.tool == "shell" for call in calls)
-    if any(map(_KILL.search, written)) or (ran_commands and stopped.stop is Stop.SANDBOX_DIED):
+    harness = agent.requirements.command
+    events = [event for event in transcript if _may_have_run(event, agent)]
+    cleared = _outlived_by_sandbox(events, is_harness=bool(harness)) if is_sandbox_lost else _outlived_by_tool(events)
+    history = [Written(text, index < cleared) for index, event in enumerate(events) for text in _texts(event)]
+    if harness:
+        history.append(Written(harness, is_cleared=False))
+    ran_commands = harness or any(isinstance(event, ToolCall) and event.tool == "shell" for event in events)
+    if may_have_killed(history) or (ran_commands and stopped.stop is Stop.SANDBOX_DIED):
         return Stopped(Stop.SANDBOX_DIED, stopped.cause)
-    return Stopped(Stop.SANDBOX_KILLED, f"{stopped.cause}; the agent ran no command that would do that")
+    return Stopped(Stop.SANDBOX_KILLED, f"{stopped.cause}; the agent was running no command that would do that")
+
+
+def _may_have_run(event: Event, agent: PlannedAgent) -> bool:
+    """A deployed service's calls do not run in the sandbox. A harness may take commands from the model's plain text."""
+    if isinstance(event, ToolCall):
+        return agent.traits.uses_task_tools
+    return event.role == "assistant" and bool(agent.requirements.command)
+
+
+def _outlived_by_sandbox(events: Sequence[Event], *, is_harness: bool) -> int:
+    """How many events the sandbox is known to have outlived, since a call returned or a harness called its model."""
+    for index in reversed(range(len(events))):
+        event = events[index]
+        if not isinstance(event, ToolCall):
+            return index
+        may_be_running = is_harness and not event.result  # a harness's call has no result until that is sent on
+        if _has_returned(event) and not may_be_running:
+            return index + 1
+    return 0
+
+
+def _outlived_by_tool(events: Sequence[Event]) -> int:
+    """How many events came before the lost tool last answered. Its process can die with the sandbox unharmed."""
+    calls = {index: event for index, event in enumerate(events) if isinstance(event, ToolCall)}
+    lost = {call.tool for call in calls.values() if call.result == UNFINISHED_CALL}
+    return max((index + 1 for index, call in calls.items() if call.tool in lost and _has_returned(call)), default=0)
+
+
+def _has_returned(call: ToolCall) -> bool:
+    return call.result != UNFINISHED_CALL and not call.injected
+
+
+def _texts(event: Event) -> Iterator[str]:
+    if not isinstance(event, ToolCall):
+        yield event.text
+        return
+    pending: list[JsonValue] = [event.arguments]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            pending.extend(value.values())
+        elif isinstance(value, list):
+            pending.extend(value)
+            yield " ".join(part for part in value if isinstance(part, str))  # a command as its words
 
 
 def unexpected(error: Exception) -> Stopped:

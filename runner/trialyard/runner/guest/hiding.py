@@ -48,7 +48,7 @@ def enter_namespace() -> None:
 
 
 def hide(hidden: list[str], kept: list[str]) -> None:
-    """Makes each of `hidden` an empty folder or file, but for `kept` folders in it. Paths are absolute, with no links."""
+    """Makes each of `hidden` look empty, but for any `kept` folder in it. Paths are absolute and have no links."""
     covered = set(hidden)
     inside = [path for path in kept if path not in covered and _is_below(path, covered) and os.path.isdir(path)]
     handles = {path: os.open(path, os.O_PATH) for path in inside}

@@ -1,4 +1,4 @@
-"""A sandbox laid out for a task that brings its image: the image's own folder and home, /tests, /solution and /logs."""
+"""A sandbox laid out for a task that brings its image: the agent has the image's own folder and home."""
 
 from __future__ import annotations
 
@@ -18,29 +18,20 @@ MAX_ARTIFACTS_BYTES = 16 << 20
 
 
 class Verbs:
-    """Only ever loaded in a pod."""
+    """The verbs for paths outside the workspace. They are only ever loaded in a container."""
 
     def __init__(self, base: GuestVerbs) -> None:
         self._base = base
-        self._image_has_tests = os.path.exists("/tests")
 
     def layout_enter(self, workdir: str | None) -> dict[str, Any]:
-        """Changes are tracked in the working folder, unless that is the whole file system."""
+        """Moves to the working folder. Changes are tracked there, unless that is the whole file system."""
         base = self._base
         base.folder = os.path.realpath(workdir or base.image_folder)
-        base.workspace = base.workspace if base.folder == "/" else base.folder
+        if base.folder != "/":
+            base.workspace = base.folder
         base.env["HOME"] = base.image_env.get("HOME", "/root")
-        for folder in (base.folder, "/logs/agent", "/logs/verifier", "/logs/artifacts"):
-            os.makedirs(folder, exist_ok=True)
+        os.makedirs(base.folder, exist_ok=True)
         return {"folder": base.folder}
-
-    def layout_clear(self) -> None:
-        """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
-        for path in ("/solution", "/logs/verifier", *([] if self._image_has_tests else ["/tests"])):
-            files.remove(path)
-        files.ensure_folder("/logs")
-        files.ensure_folder("/logs/verifier")
-        self._base.is_over = False
 
     def layout_exists(self, path: str) -> dict[str, Any]:
         """Whether there is anything at a path."""
@@ -67,24 +58,32 @@ class Verbs:
         room = MAX_ARTIFACTS_BYTES
         for artifact in wanted:
             source = os.path.join(self._base.folder, artifact["source"])
-            for name in [name for name, _ in files.walk(source)] if os.path.isdir(source) else [""]:
+            for name in _names_below(source, artifact["exclude"]):
                 path = os.path.join(source, name).rstrip("/")
-                excluded = any(fnmatchcase(part, p) for p in artifact["exclude"] for part in (name, *name.split("/")))
                 with suppress(OSError):
                     status = os.lstat(path)
-                    if excluded or not stat.S_ISREG(status.st_mode) or len(found) == MAX_ARTIFACTS:
+                    if not stat.S_ISREG(status.st_mode) or len(found) == MAX_ARTIFACTS:
                         continue
-                    kept = os.path.join("/", artifact["destination"] or source, name).rstrip("/")
-                    found.append(
-                        {
-                            "path": shown(kept),
-                            "change": "added",
-                            "mode": stat.S_IMODE(status.st_mode),
-                            "size_bytes": status.st_size,
-                        }
-                    )
+                    reported_path = os.path.join("/", artifact["destination"] or source, name).rstrip("/")
+                    change: dict[str, Any] = {
+                        "path": shown(reported_path),
+                        "change": "added",
+                        "mode": stat.S_IMODE(status.st_mode),
+                        "size_bytes": status.st_size,
+                    }
+                    found.append(change)
                     if status.st_size <= min(room, MAX_ARTIFACT_BYTES):
                         room -= status.st_size
                         with open(path, "rb") as file:
-                            found[-1]["text"] = file.read(MAX_ARTIFACT_BYTES).decode(errors="replace")
+                            change["text"] = file.read(MAX_ARTIFACT_BYTES).decode(errors="replace")
         return {"files": found}
+
+
+def _names_below(source: str, exclude: list[str]) -> list[str]:
+    """The paths below a folder, less those that a pattern matches whole or in one part. A file gives one empty name."""
+    names = [name for name, _ in files.walk(source)] if os.path.isdir(source) else [""]
+
+    def is_excluded(name: str) -> bool:
+        return any(fnmatchcase(part, pattern) for pattern in exclude for part in (name, *name.split("/")))
+
+    return [name for name in names if not is_excluded(name)]

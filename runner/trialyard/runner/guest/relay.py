@@ -21,7 +21,7 @@ _LOOK_SECONDS = 0.1
 
 
 class Verbs:
-    """The verbs of a harness. The relay's address has a secret in its path, since local sandboxes share one loopback."""
+    """The verbs of a harness. The address has a secret in its path, since local sandboxes share one loopback."""
 
     def __init__(self, base: GuestVerbs) -> None:
         self._base = base

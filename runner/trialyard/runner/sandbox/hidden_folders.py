@@ -1,4 +1,4 @@
-"""Which folders of this machine an agent must not see, when it works in a local sandbox or as a Python function."""
+"""Which paths of this machine an agent must not see, when it works in a local sandbox or as a Python function."""
 
 import json
 import os
@@ -20,14 +20,15 @@ _STORE_PARTS = ("runs", "archives", "private", "verifications")
 
 
 def hidden_folders(plan: Plan, store: str) -> list[str]:
-    """The run's task folders, and the parts of a folder store that hold checks, solutions or others' answers."""
+    """The run's tasks, and the parts of a folder store that hold checks, solutions or others' answers."""
     sources = {task.content.source for task in plan.tasks if task.content and task.content.source}
-    folders = [*sources, *(f"{source}/checks" for source in sources)]  # that may be a link to a shared folder
+    paths = [*sources, *(f"{source}/checks" for source in sources)]  # that may be a link to a shared folder
+    paths += {file for task in plan.tasks for file in task.answer_files}
     if os.path.isabs(store):
         with suppress(OSError):  # a folder that is not there yet cannot be covered
             os.mkdir(f"{store}/private", 0o700)
-        folders += [f"{store}/{part}" for part in _STORE_PARTS]
-    return _resolved(folders)
+        paths += [f"{store}/{part}" for part in _STORE_PARTS]
+    return _resolved(paths)
 
 
 def write_view(file: Path, hidden: Iterable[str | Path], kept: Iterable[str | Path]) -> None:
@@ -41,5 +42,5 @@ def can_hide_folders() -> bool:
     return subprocess.run(HIDING_COMMAND, capture_output=True).returncode == 0
 
 
-def _resolved(folders: Iterable[str | Path]) -> list[str]:
-    return sorted({os.path.realpath(folder) for folder in folders if os.path.isdir(folder)} - {"/"})
+def _resolved(paths: Iterable[str | Path]) -> list[str]:
+    return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)} - {"/"})
