@@ -23,6 +23,8 @@ class TaskFiles:
     services: Path | None = None
     hidden: dict[str, Path] = field(default_factory=dict[str, Path])
     """Folders by name, which stand in for `checks`."""
+    answer_files: tuple[Path, ...] = ()
+    """The files outside its folder that hold its checks or solutions. A local sandbox must not see them."""
     build: Path | None = None
     """The folder that its image is built from."""
     unsupported: str = ""

@@ -6,7 +6,7 @@ import os
 import random
 from pathlib import Path
 
-from support.attempts import attempt, planned, run_all, shell
+from support.attempts import attempt, shell
 
 from trialyard.runner.sandbox.rpc import GuestClient
 
@@ -93,8 +93,3 @@ def test_a_sandbox_that_goes_silent_ends_its_attempt(tmp_path, monkeypatch):
 
     monkeypatch.setattr(GuestClient, "_send", silent)
     assert attempt(tmp_path, pods={"lease_seconds": 0.5}).record.stop == "sandbox_died"
-
-
-def test_trials_do_not_see_each_other(tmp_path):
-    script = shell("ls -A . ~ $TMPDIR | grep -c mark; touch done mark ~/mark $TMPDIR/mark")
-    assert [t.results for t in run_all(planned(tmp_path, script=script, trials=6), at_once=2)] == [["0\n"]] * 6

@@ -1,0 +1,102 @@
+"""A stand-in for an API server's pods, whose statuses a test scripts. No container runs."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from trialyard.runner.guest import wire
+
+RUNNING = {
+    "podIP": "127.0.0.1",
+    "containerStatuses": [{"name": "sandbox", "imageID": "python@sha256:abc", "state": {"running": {}}}],
+}
+
+
+class ApiServer:
+    """Each new pod gets the next of `statuses`, or runs. Each of `refusals` answers one request to make a pod."""
+
+    def __init__(self, statuses=(), refusals=()):
+        self.statuses, self.refusals = list(statuses), list(refusals)
+        self.pods, self.made = {}, 0
+        self._watches = []
+
+    def set_status(self, name, status):
+        self.pods[name]["status"] = status
+        self._tell("MODIFIED", self.pods[name])
+
+    def _tell(self, kind, pod):
+        for events in self._watches:
+            events.put_nowait({"type": kind, "object": pod})
+
+    async def _create(self, request):
+        pod = await request.json()
+        if self.refusals:
+            status, message = self.refusals.pop(0)
+            return web.json_response({"message": message}, status=status)
+        if pod["metadata"]["name"] in self.pods:
+            return web.json_response({"reason": "AlreadyExists"}, status=409)
+        self.made += 1
+        pod["spec"]["nodeName"] = "node-1"
+        self.pods[pod["metadata"]["name"]] = pod
+        self.set_status(pod["metadata"]["name"], self.statuses.pop(0) if self.statuses else RUNNING)
+        return web.json_response(pod, status=201)
+
+    async def _delete(self, request):
+        if request.match_info["name"] not in self.pods:
+            return web.json_response({"reason": "NotFound"}, status=404)
+        self._tell("DELETED", self.pods.pop(request.match_info["name"]))
+        return web.json_response({})
+
+    async def _list(self, request):
+        wanted = dict(pair.split("=") for pair in request.query["labelSelector"].split(","))
+
+        def matches(pod):
+            return wanted.items() <= pod["metadata"]["labels"].items()
+
+        if "watch" not in request.query:
+            return web.json_response({"items": list(filter(matches, self.pods.values()))})
+        events = asyncio.Queue()
+        for pod in self.pods.values():
+            events.put_nowait({"type": "ADDED", "object": pod})
+        self._watches.append(events)
+        response = web.StreamResponse()
+        await response.prepare(request)
+        while True:
+            event = await events.get()
+            if matches(event["object"]):
+                await response.write(json.dumps(event).encode() + b"\n")
+
+    async def _proxy(self, request):
+        """Passes a request on as the real proxy does, to a guest that echoes the verb."""
+        if request.headers.get("Authorization") != "Bearer invented":
+            return web.Response(status=401)
+        return web.Response(text=request.match_info["verb"], headers={wire.REPLY_HEADER: wire.VERSION})
+
+    async def _node(self, _):
+        return web.json_response({"metadata": {"labels": {"topology.kubernetes.io/zone": "zone-a"}}})
+
+    @asynccontextmanager
+    async def serve(self, kubeconfig):
+        """Listens on loopback, and writes the kubeconfig file that leads here."""
+        pods, app = "/api/v1/namespaces/default/pods", web.Application()
+        app.router.add_post(pods, self._create)
+        app.router.add_get(pods, self._list)
+        app.router.add_delete(pods + "/{name}", self._delete)
+        app.router.add_post(pods + "/{name}/proxy/{verb}", self._proxy)
+        app.router.add_get("/api/v1/nodes/{name}", self._node)
+        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        config = {
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+            "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
+            "users": [{"name": "u", "user": {"token": "invented"}}],
+        }
+        kubeconfig.write_text(json.dumps(config))
+        try:
+            yield self
+        finally:
+            await runner.cleanup()
