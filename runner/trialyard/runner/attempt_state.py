@@ -47,7 +47,8 @@ class AttemptState:
         else:
             stopped = Stopped(Stop.CANCELLED, "the run was stopped")
         if self.episode:
-            self.stopped = blame.by_what_it_did(stopped, self._agent, self.episode.transcript)
+            transcript, is_lost = self.episode.transcript, bool(self.episode.sandbox.loss)
+            self.stopped = blame.by_what_it_did(stopped, self._agent, transcript, is_sandbox_lost=is_lost)
         else:
             self.stopped = blame.before_the_agent(stopped)
 

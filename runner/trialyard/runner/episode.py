@@ -22,6 +22,9 @@ from trialyard.runner.tools.toolbox import Toolbox, ToolOutput
 from trialyard.runner.tracing import Trace, fail, note
 from trialyard.runner.user import next_turn
 
+UNFINISHED_CALL = "The attempt ended during this call."
+"""The result of a call that never returned."""
+
 OnCall = Callable[[str, float], None]
 """Told the kind, `tool` or `model`, and the seconds of each call."""
 
@@ -82,7 +85,7 @@ class Episode:
         async with self._turn:
             self.require_steps(1)
             self._steps += 1
-            output = ToolOutput("The attempt ended during this call.", "failed")
+            output = ToolOutput(UNFINISHED_CALL, "failed")
             name = tool if tool in self.toolbox.tools else "unknown"
             with self.clock.paused(), self._span(name, call, call_id) as span:
                 start = asyncio.get_running_loop().time()

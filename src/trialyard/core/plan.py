@@ -77,6 +77,8 @@ class PlannedTask(StoredModel):
     content: TaskContent | None = None
     folder: str = ""
     """The task's alias, such as its folder's name, where that is not its id. Earlier runs may know the task by it."""
+    answer_files: tuple[str, ...] = ()
+    """The files outside its folder that hold its checks or solutions, such as a shared table of cases."""
 
 
 class PlannedAgent(StoredModel):

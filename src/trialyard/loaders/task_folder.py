@@ -2,12 +2,15 @@
 
 import ast
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
+from trialyard.core.json import mapping
 from trialyard.core.task import BUILT_IN_TOOLS, SOURCE_FIELDS, Script, Task
 from trialyard.loaders.cases import Case, read_cases
 from trialyard.loaders.task_source import TaskFiles, TaskSource
@@ -45,6 +48,16 @@ def read_task_folder(file: Path) -> list[TaskFiles]:
     return found
 
 
+def _answer_files(task: Document, scripts: Iterable[Document]) -> tuple[Path, ...]:
+    """Those of the task's file, its scripts and its table of cases that really lie outside its folder."""
+    folder = task.path.parent
+    paths = [task.path, *(script.path for script in scripts)]
+    table = mapping(cast(JsonValue, task.data)).get("cases")
+    if isinstance(table, str) and os.path.isfile(folder / table):
+        paths.append(folder / table)
+    return tuple(path.resolve() for path in paths if not path.resolve().is_relative_to(folder.resolve()))
+
+
 class _Reader:
     """Parses each file once, however many cases there are."""
 
@@ -53,6 +66,7 @@ class _Reader:
         self._folder = document.path.parent
         self._name = Path(os.path.abspath(self._folder)).name
         self._scripts = {name: Document.read(path) for name, path in _script_files(self._folder).items()}
+        self._answer_files = _answer_files(document, self._scripts.values())
         self._functions: dict[Path | None, list[str]] = {None: []}
 
     def read(self, case: Case | None) -> TaskFiles:
@@ -69,6 +83,7 @@ class _Reader:
             tools=self._path_of(task, "tools_file"),
             checks=self._subfolder("checks"),
             services=self._subfolder("services"),
+            answer_files=self._answer_files,
         )
         if task.snapshot and (files.state or task.setup):
             raise self._error("`snapshot` stands in for state/ and `setup`; keep one or the other", "snapshot")

@@ -12,9 +12,7 @@ from typing import IO, NamedTuple
 
 from trialyard.core.environment import amount
 from trialyard.core.evidence import Change, Decision
-from trialyard.core.plan import AttemptRequest
 from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
-from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.runner.guest.wire import FRAME_BYTES, GuestError
@@ -31,7 +29,7 @@ from trialyard.runner.sandbox.replies import (
     WantedFiles,
 )
 from trialyard.runner.sandbox.rpc import Fields, GuestClient
-from trialyard.runner.sandbox.spec import SandboxSpec, sandbox_spec
+from trialyard.runner.sandbox.spec import SandboxSpec
 
 MAX_CHANGE_TEXT_BYTES = 1 << 20
 MAX_CHANGES_TEXT_BYTES = 32 << 20
@@ -53,7 +51,7 @@ class Sandbox:
     """
 
     def __init__(self, client: GuestClient, task: Task) -> None:
-        self._client = self.link = client
+        self._client = client
         self.has_services = bool(task.environment.services)
         self._task = task
         self._began = False
@@ -161,13 +159,13 @@ class Sandbox:
 
     async def prepare_harness(self, files: Archive | None) -> None:
         """Gets ready to run a harness, and lays out its files in the folder that `$HARNESS` names."""
-        await self.extend("relay")
+        await self._extend("relay")
         if files:
             await self.upload(files, "harness")
 
     async def start_harness(self, command: str, env: Mapping[str, str], urls: Mapping[str, str]) -> None:
         """Starts the harness. Each of `urls` is a variable that gets the relay's address, and the path to add."""
-        await self.extend("relay")
+        await self._extend("relay")
         await self._client.call("harness_start", command=command, env=env, urls=urls)
 
     async def next_harness_event(self) -> HarnessRequest | HarnessHangUp | ProgramExit:
@@ -191,7 +189,7 @@ class Sandbox:
 
     async def open_pipe(self, name: str, command: str, env: Mapping[str, str]) -> None:
         """Starts a program, whose standard input and output then go by this name."""
-        await self.extend("pipes")
+        await self._extend("pipes")
         await self._client.call("pipe_open", name=name, command=command, env=env)
 
     async def write_pipe(self, name: str, line: bytes) -> None:
@@ -209,35 +207,35 @@ class Sandbox:
 
     async def enter_image(self, workdir: str | None) -> str:
         """Makes `workdir`, or else the image's own folder, the place where the agent works. Returns its path."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         reply = await self._client.call("layout_enter", workdir=workdir)
         return reply["folder"]
 
     async def exists(self, path: str) -> bool:
         """Whether there is anything at an absolute path."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         reply = await self._client.call("layout_exists", path=path)
         return reply["exists"]
 
     async def reset_folders(self, *, remove: Sequence[str] = (), make: Sequence[str] = ()) -> None:
         """Deletes some absolute paths, and then makes each of the others a usable folder, whatever was there."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         await self._client.call("layout_reset", remove=remove, make=make)
 
     async def resume(self) -> None:
         """Lets the agent work again after `end` or `capture`, for a task's next step."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         await self._client.call("layout_resume")
 
     async def run(self, command: str, seconds: float, env: Mapping[str, str] | None = None) -> CommandResult:
         """Runs one of the task's own commands, in the agent's folder and with the agent's variables."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         reply = await self._client.call("layout_run", command=command, env=env or {}, seconds=seconds)
         return _command_result(reply)
 
     async def collect_files(self, wanted: Sequence[WantedFiles]) -> tuple[Change, ...]:
         """The files at or below each source, as changes that add them."""
-        await self.extend("image_layout")
+        await self._extend("image_layout")
         reply = await self._client.call("layout_artifacts", wanted=[each._asdict() for each in wanted])
         return tuple(Change(**file) for file in reply["files"])
 
@@ -303,7 +301,7 @@ class Sandbox:
     async def _run_hidden(self, probe: CommandProbe) -> Observation:
         if not isinstance(probe, TestsProbe):
             return await self._see("hidden_command", command=probe.command, seconds=probe.seconds)
-        await self.extend("hidden_tests")
+        await self._extend("hidden_tests")
         runner = guest_source("testrunner")
         return await self._see(
             "hidden_tests", runner=runner, command=probe.command, tests=probe.tests, seconds=probe.seconds
@@ -320,7 +318,7 @@ class Sandbox:
             reply |= {"problem": "timeout", "detail": f"it did not end in {arguments['seconds']:g} s"}
         return Observation.model_validate(reply)
 
-    async def extend(self, module: str) -> None:
+    async def _extend(self, module: str) -> None:
         """Gives the guest server the verbs of one of its optional modules."""
         if module not in self._extended:
             self._extended.add(module)
@@ -340,13 +338,6 @@ async def open_sandbox(
             if handle.needs_code:
                 await client.call("ping", guest_package())
             yield Sandbox(client, task)
-
-
-def started(
-    backend: SandboxBackend, request: AttemptRequest, task: Task, found: list[Place], _: float
-) -> AbstractAsyncContextManager[Sandbox]:
-    """`open_sandbox`, for the sandbox that the task's environment describes."""
-    return open_sandbox(backend, sandbox_spec(request, task, backend.context.plan.settings), task, found.append)
 
 
 def _command_result(reply: Fields) -> CommandResult:

@@ -85,7 +85,6 @@ def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> San
         trial=request.id,
         containers=(main, *sidecars),
         network=environment.network,
-        inject_python=task.traits.needs_own_image,
         avoid=request.avoid,
         spread=request.spread,
         agent_seconds=task.limits.seconds,
