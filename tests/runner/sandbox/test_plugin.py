@@ -75,7 +75,7 @@ def test_a_plugins_capabilities_decide_what_may_run_and_its_run_opens_without_it
 
 def test_cleaning_takes_only_what_no_driver_can_be_using(tmp_path, shed):
     beats = [
-        Heartbeat(driver=driver, state=state, time=time.time(), machine="m", pid=1, progress=Progress())
+        Heartbeat(driver=driver, state=state, time=time.time(), machine="m", pid=1, progress=Progress(planned=1))
         for driver, state in (("dead", "dead"), ("living", "running"))
     ]
     assert clean_up(planned(tmp_path, sandbox="shed"), beats).deleted == ("of the dead", "of a shell that ended")
