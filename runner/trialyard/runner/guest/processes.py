@@ -9,7 +9,9 @@ import select
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 MAX_OUTPUT_BYTES = 64 << 10
 GRACE_SECONDS = 1
@@ -52,7 +54,7 @@ class Output:
 
 
 class Child:
-    """A process that leads a session of its own. Its output and errors are one stream."""
+    """A process that leads a process group of its own. Its output and errors are one stream."""
 
     def __init__(self, pid: int, pipe: int) -> None:
         self.pid = pid
@@ -141,11 +143,10 @@ class Processes:
         ]
         if channel is not None:
             files.append((os.POSIX_SPAWN_DUP2, channel, 3))
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         try:
             with self._lock:
                 os.chdir(folder)
-                pid = os.posix_spawn(argv[0], argv, env, file_actions=files, setsid=True, setsigdef=ignored_by_python)
+                pid = _spawn_leader(argv, env, files)
                 child = self._children[pid] = Child(pid, pipe)
         except BaseException:
             os.close(pipe)
@@ -185,6 +186,15 @@ class Processes:
                         child = self._children.pop(pid, None)
                     if child:
                         child.end(status)
+
+
+def _spawn_leader(argv: list[str], env: dict[str, str], files: Sequence[tuple[Any, ...]]) -> int:
+    """Starts a program in a session of its own, or failing that a process group, and returns its id."""
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    try:
+        return os.posix_spawn(argv[0], argv, env, file_actions=files, setsid=True, setsigdef=ignored_by_python)
+    except NotImplementedError:  # this Python was built for an old C library, as conda's are
+        return os.posix_spawn(argv[0], argv, env, file_actions=files, setpgroup=0, setsigdef=ignored_by_python)
 
 
 def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:
