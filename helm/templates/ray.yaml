@@ -1,5 +1,5 @@
 {{- if not .Values.ray.existing.address }}
-{{- $start := list "python3" "-m" "trialyard.cluster.ray.start_node" }}
+{{- $start := list "python3" "-m" "trialyard.cli" "internal" "ray-node" }}
 {{- $ready := dict "tcpSocket" (dict "port" 6380) "periodSeconds" 2 }}
 {{- $head := dict "resources" .Values.ray.head.resources "readinessProbe" $ready }}
 {{- $_ := set $head "command" (concat $start (list "--head" "--port=6379" "--num-cpus=0")) }}

@@ -1,4 +1,4 @@
-{{- $command := list "python3" "-m" "trialyard.cluster.doctor.in_cluster" (printf "%s/%s" .Release.Namespace .Release.Name) }}
+{{- $command := list "python3" "-m" "trialyard.cli" "internal" "doctor" (printf "%s/%s" .Release.Namespace .Release.Name) }}
 {{- $container := dict "resources" .Values.driver.resources "command" $command -}}
 # `helm test` runs the checks of `trialyard doctor`.
 apiVersion: v1

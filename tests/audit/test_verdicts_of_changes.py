@@ -33,7 +33,8 @@ def verify(name, change=None, **tasks):
     """Stores a verification whose target is the first task. Each task has its verdicts before and after."""
     blobs = open_blobs()
     agents = read_agents(["before.yaml", "after.yaml"], blobs)
-    run = Run.create(blobs, make_plan(name, read_tasks(list(tasks), blobs), agents, Settings(trials=2)))
+    trials = max(len(before) for before, _ in tasks.values())
+    run = Run.create(blobs, make_plan(name, read_tasks(list(tasks), blobs), agents, Settings(trials=trials)))
     for task, (before, after) in tasks.items():
         run.add_batches("index", [*repeats(task, before, "before"), *repeats(task, after, "after")])
     roles = dict.fromkeys(tasks, "declared") | {next(iter(tasks)): "target"}
@@ -55,7 +56,7 @@ def cleared():
 
 
 def page(name):
-    return Pages(open_blobs(), unmasked=False, verifications=verifying.verifications).verification({"id": name})
+    return Pages(open_blobs(), unmasked=False).verification({"id": name})
 
 
 def test_a_failed_change_stays_failed_until_the_same_tasks_pass():
@@ -75,6 +76,26 @@ def test_a_failed_change_stays_failed_until_the_same_tasks_pass():
 def test_a_failed_target_cannot_come_back_as_a_neighbour_that_does_no_worse():
     assert verify("first", a=UNFIXED) == "fail"
     assert verify("second", b=FIXED, a=UNFIXED) == "fail"
+
+
+def test_fewer_trials_cannot_clear_a_failure():
+    assert verify("four", a=("FFFF", "PPPP"), b=("PPPP", "FFFP")) == "fail"
+    assert verify("one", a=("F", "P"), b=("P", "P")) == "fail"
+    with pytest.raises(InputError, match="in at least 4 trials each"):
+        decide("one")
+    assert not cleared()
+    assert verify("five", a=("FFFFF", "PPPPP"), b=("PPPPP", "PPPPP")) == "pass"
+
+
+def test_a_worse_agent_to_start_from_cannot_clear_a_failure():
+    assert verify("first", a=FIXED, b=BROKEN) == "fail"
+    assert verify("beside-a-broken-one", a=FIXED, b=UNFIXED) == "fail"
+
+
+def test_a_neighbour_that_always_slipped_may_slip_as_often_as_it_did():
+    fixed = ("F" * 8, "P" * 8)
+    assert verify("first", a=fixed, b=("FPPPPPPP", "FFFFFFFF")) == "fail"
+    assert verify("second", a=fixed, b=("FPPPPPPP", "PPPFPPPP")) == "pass"
 
 
 def test_a_later_failure_takes_back_an_approval():

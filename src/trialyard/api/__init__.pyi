@@ -1,3 +1,6 @@
+from trialyard.audit.models import Audit as Audit
+from trialyard.audit.verify.models import Verification as Verification
+from trialyard.cluster.doctor.result import DoctorResult as DoctorResult
 from trialyard.core.errors import InfrastructureError as InfrastructureError
 from trialyard.core.errors import InputError as InputError
 from trialyard.core.errors import TrialyardError as TrialyardError
@@ -8,6 +11,10 @@ from trialyard.core.settings import Settings as Settings
 from trialyard.report.models import Report as Report
 from trialyard.runner.agents.public import Tools as Tools
 from trialyard.runner.agents.public import Trial as Trial
+from trialyard.workflows.audit import audit as audit
+from trialyard.workflows.deploy import Submitted as Submitted
+from trialyard.workflows.deploy import doctor as doctor
+from trialyard.workflows.deploy import submit as submit
 from trialyard.workflows.regrade import regrade as regrade
 from trialyard.workflows.results import compare as compare
 from trialyard.workflows.results import export as export
@@ -18,7 +25,9 @@ from trialyard.workflows.results import import_results as import_results
 from trialyard.workflows.results import report as report
 from trialyard.workflows.results import runs as runs
 from trialyard.workflows.results import show as show
+from trialyard.workflows.run import StartedRun as StartedRun
 from trialyard.workflows.run import rerun as rerun
 from trialyard.workflows.run import resume as resume
 from trialyard.workflows.run import run as run
 from trialyard.workflows.validate import validate as validate
+from trialyard.workflows.verify import verify as verify

@@ -1,6 +1,7 @@
-"""The command tree, and the options and exit statuses that commands share."""
+"""The root of the command tree, its help panels, and the exit statuses."""
 
 from enum import IntEnum
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -23,7 +24,7 @@ PANELS = (RUNNING, READING, DECIDING, AUTHORING, IMPROVING, OPERATING)
 
 
 class Exit(IntEnum):
-    """0 means done, whatever the agent scored."""
+    """A command's exit status. 0 means done, whatever the agent scored."""
 
     FAILED = 1
     BAD_INPUT = 2
@@ -31,10 +32,16 @@ class Exit(IntEnum):
     CRASH = 4
 
 
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id; `trialyard runs` lists them.")]
-Store = Annotated[
-    str | None,
-    typer.Option(metavar="DIR|s3://BUCKET/PREFIX", help="Where runs are kept. Default: $TRIALYARD_STORE or .trialyard"),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show secrets and personal data as they were.")]
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"trialyard {version('trialyard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that come before any command."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trialyard.core.evidence import Event, Evidence, Message
 from trialyard.core.masking import mask_field
@@ -22,6 +22,8 @@ from trialyard.store.runs import GradedEvidence, Run
 MAX_SHOWN_CHARS = 12_000
 MAX_SHOWN_ROWS = 50
 MAX_SHOWN_SPANS = 300
+_MAX_DIFFED_BYTES = 200_000
+_STATUS_ERROR = 2
 _MARGIN_CHARS = 4000
 """Masked beyond each cut and then dropped, so that a cut cannot leave half of a secret."""
 
@@ -29,11 +31,12 @@ Mask = Callable[[str], str]
 
 
 def fitted(text: str, mask: Mask) -> str:
-    """Masked, and less its middle where it is long."""
+    """The text, masked, and less its middle where it is long."""
     if len(text) <= MAX_SHOWN_CHARS + 2 * _MARGIN_CHARS:
         return mask(text)
     half = MAX_SHOWN_CHARS // 2
-    head, tail = mask(text[: half + _MARGIN_CHARS])[:half], mask(text[-half - _MARGIN_CHARS :])[-half:]
+    head = mask(text[: half + _MARGIN_CHARS])[:half]
+    tail = mask(text[-half - _MARGIN_CHARS :])[-half:]
     return f"{head}\n[... the middle of {len(text):,} characters is left out of this page ...]\n{tail}"
 
 
@@ -53,22 +56,32 @@ class TableChange(NamedTuple):
 
 
 def table_changes(evidence: Evidence, mask: Mask) -> Iterator[TableChange]:
-    """Of the databases that were observed whole, before and after, as `unchanged_rows` has them."""
+    """How each table changed, of the databases that were observed whole before and after the agent."""
     for probe, after in evidence.after.items():
         before = evidence.before.get(probe)
         if not before or before.tables is None or after.tables is None:
             continue
         for name in before.tables | after.tables:
-            old, new = (tables.get(name, QueryResult()) for tables in (before.tables, after.tables))
-            was, now = Counter(old.rows), Counter(new.rows)
-            rows = [(sign, row) for sign, gap in (("-", was - now), ("+", now - was)) for row in gap.elements()]
-            columns = new.columns or old.columns
-            first = [
-                (sign, _cells(old.columns if sign == "-" else new.columns, row, mask))
-                for sign, row in rows[:MAX_SHOWN_ROWS]
-            ]
-            if rows:
-                yield TableChange(mask(name), tuple(map(mask, columns)), first, len(rows))
+            old = before.tables.get(name, QueryResult())
+            new = after.tables.get(name, QueryResult())
+            change = _table_change(name, old, new, mask)
+            if change.total:
+                yield change
+
+
+def _table_change(name: str, old: QueryResult, new: QueryResult, mask: Mask) -> TableChange:
+    old_rows, new_rows = Counter(old.rows), Counter(new.rows)
+    lost, gained = old_rows - new_rows, new_rows - old_rows
+    rows = chain(
+        (("-", _cells(old.columns, row, mask)) for row in lost.elements()),
+        (("+", _cells(new.columns, row, mask)) for row in gained.elements()),
+    )
+    return TableChange(
+        name=mask(name),
+        columns=tuple(map(mask, new.columns or old.columns)),
+        rows=list(islice(rows, MAX_SHOWN_ROWS)),
+        total=lost.total() + gained.total(),
+    )
 
 
 def _cells(columns: tuple[str, ...], row: tuple[SqlValue, ...], mask: Mask) -> list[str]:
@@ -80,17 +93,28 @@ def file_diffs(run: Run, record: Record, evidence: Evidence, archives: Archives,
     """For each edited text file, how it differs from the snapshot. A pushed snapshot is too large to fetch for this."""
     content = run.plan.task[record.task].content
     edited = {
-        c.path: c.text for c in evidence.changes or () if c.change == "modified" and c.text and "\0" not in c.text
+        change.path: change.text
+        for change in evidence.changes or ()
+        if change.change == "modified" and change.text and "\0" not in change.text
     }
+    if not edited or not content or content.task.snapshot or evidence.kept != "exact":
+        return {}
     diffs: dict[str, str] = {}
-    if edited and content and not content.task.snapshot and evidence.kept == "exact":
-        with suppress(Stopped), tarfile.open(archives.file(content.snapshot)) as snapshot:
-            for member in islice((member for member in snapshot if member.name in edited), MAX_SHOWN_ROWS):
-                if max(member.size, len(edited[member.name])) < 200_000 and (old := snapshot.extractfile(member)):
-                    was, now = mask(old.read().decode(errors="replace")), mask(edited[member.name])
-                    lines = difflib.unified_diff(was.splitlines(), now.splitlines(), lineterm="")
-                    diffs[mask(member.name)] = fitted("\n".join(islice(lines, 2, None)), str)
+    with suppress(Stopped), tarfile.open(archives.file(content.snapshot)) as snapshot:
+        for member in islice((member for member in snapshot if member.name in edited), MAX_SHOWN_ROWS):
+            new = edited[member.name]
+            if max(member.size, len(new)) >= _MAX_DIFFED_BYTES:
+                continue
+            old = snapshot.extractfile(member)
+            if old:
+                diffs[mask(member.name)] = _diff(mask(old.read().decode(errors="replace")), mask(new))
     return diffs
+
+
+def _diff(old: str, new: str) -> str:
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="")
+    without_header = islice(lines, 2, None)
+    return fitted("\n".join(without_header), str)
 
 
 class Bar(NamedTuple):
@@ -104,37 +128,65 @@ class Bar(NamedTuple):
     failed: bool
 
 
-def waterfall(run: Run, record: Record) -> list[Bar]:
-    """The attempt's spans, each under its parent."""
+class _Span(NamedTuple):
+    id: str
+    parent: str
+    name: str
+    start_nanos: int
+    end_nanos: int
+    failed: bool
+
+
+def _read_spans(run: Run, record: Record) -> list[_Span]:
     try:
         resources = json.loads(run.blobs.get(run.trace_key(record)))["resourceSpans"]
     except KeyError:
         return []
-    spans = [span for resource in resources for scope in resource["scopeSpans"] for span in scope["spans"]]
-    times = {span["spanId"]: (int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])) for span in spans}
-    children: dict[str, list[Any]] = {}
-    for span in sorted(spans, key=lambda span: -times[span["spanId"]][0]):
-        children.setdefault(span.get("parentSpanId") if span.get("parentSpanId") in times else "", []).append(span)
-    first = min((start for start, _ in times.values()), default=0)
-    whole = max((end - first for _, end in times.values()), default=0) or 1
+    return [
+        _Span(
+            id=span["spanId"],
+            parent=span.get("parentSpanId", ""),
+            name=span["name"],
+            start_nanos=int(span["startTimeUnixNano"]),
+            end_nanos=int(span["endTimeUnixNano"]),
+            failed=span.get("status", {}).get("code") == _STATUS_ERROR,
+        )
+        for resource in resources
+        for scope in resource["scopeSpans"]
+        for span in scope["spans"]
+    ]
+
+
+def waterfall(run: Run, record: Record) -> list[Bar]:
+    """The attempt's spans as bars, each under its parent."""
+    spans = _read_spans(run, record)
+    if not spans:
+        return []
+    ids = {span.id for span in spans}
+    children: dict[str, list[_Span]] = {}
+    for span in sorted(spans, key=lambda span: -span.start_nanos):  # latest first, as they go on a stack
+        children.setdefault(span.parent if span.parent in ids else "", []).append(span)
+    first = min(span.start_nanos for span in spans)
+    whole = max(span.end_nanos for span in spans) - first or 1
     bars: list[Bar] = []
-    waiting = [(span, 0) for span in children.get("", ())]
+    waiting = [(root, 0) for root in children.get("", ())]
     while waiting and len(bars) < MAX_SHOWN_SPANS:
         span, depth = waiting.pop()
-        (start, end), failed = times[span["spanId"]], span.get("status", {}).get("code") == 2
-        bars.append(
-            Bar(span["name"], depth, (start - first) / whole, (end - start) / whole, (end - start) / 1e9, failed)
-        )
-        waiting += [(child, depth + 1) for child in children.pop(span["spanId"], ())]
+        nanos = span.end_nanos - span.start_nanos
+        left = (span.start_nanos - first) / whole
+        bars.append(Bar(span.name, depth, left=left, width=nanos / whole, seconds=nanos / 1e9, failed=span.failed))
+        waiting += [(child, depth + 1) for child in children.pop(span.id, ())]
     return bars
 
 
-def parting(one: Evidence, other: Evidence) -> tuple[int, int]:
+def first_difference(one: Evidence, other: Evidence) -> tuple[int, int]:
     """Where in each transcript the first differing tool call is or, with the same calls, the last message."""
+    pairs = zip(_calls_then_end(one.transcript), _calls_then_end(other.transcript), strict=False)
+    return next((here, there) for (here, mine), (there, theirs) in pairs if mine != theirs or mine is None)
 
-    def moves(transcript: tuple[Event, ...]) -> list[tuple[int, object]]:
-        calls = [(at, (e.tool, e.arguments, e.error)) for at, e in enumerate(transcript) if not isinstance(e, Message)]
-        return [*calls, (max(len(transcript) - 1, 0), None)]
 
-    pairs = zip(moves(one.transcript), moves(other.transcript), strict=False)
-    return next((here, there) for (here, a), (there, b) in pairs if a != b or a is None)
+def _calls_then_end(transcript: tuple[Event, ...]) -> Iterator[tuple[int, object]]:
+    for place, event in enumerate(transcript):
+        if not isinstance(event, Message):
+            yield place, (event.tool, event.arguments, event.error)
+    yield max(len(transcript) - 1, 0), None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trialyard.report.models import AgentScore, Diagnosis, Measure, TaskScore
+from trialyard.report.table import AttemptTable, Bools
 from trialyard.viewer.cache import OpenRun
 from trialyard.viewer.filters import select
 
@@ -42,45 +43,63 @@ class GridRow(NamedTuple):
 
 def grid(opened: OpenRun, wanted: Mapping[str, str], start: int, size: int) -> tuple[list[GridRow], int]:
     """Some of the tasks that have a chosen trial, flaky ones first, and how many there are in all."""
-    table, chosen = opened.table, select(opened, wanted)
-    shown = table.task.count(chosen)
+    chosen = select(opened, wanted)
+    with_chosen_trial = opened.table.task.count(chosen)
     scores: dict[str, dict[str, TaskScore]] = {}
     for entry in opened.summary.agents:
+        if wanted.get("agent") not in (None, entry.agent):
+            continue
         for score in entry.tasks:
-            if wanted.get("agent") in (None, entry.agent) and (score.task in shown or not wanted):
+            if not wanted or score.task in with_chosen_trial:
                 scores.setdefault(score.task, {})[entry.agent] = score
+    worst = {task: min(own.values(), key=lambda score: _URGENCY[score.status]) for task, own in scores.items()}
+    in_order = sorted(scores, key=lambda task: (_URGENCY[worst[task].status], worst[task].risk != "high", task))
+    tasks = in_order[start : start + size]
+    squares = _squares(opened.table, set(tasks), chosen)
+    rows: list[GridRow] = []
+    for task in tasks:
+        cells = {agent: GridCell(score, squares.get((task, agent), [])) for agent, score in scores[task].items()}
+        rows.append(GridRow(task, cells, worst[task].diagnosis))
+    return rows, len(scores)
 
-    def worst(task: str) -> TaskScore:
-        return min(scores[task].values(), key=lambda score: _URGENCY[score.status])
 
-    tasks = sorted(scores, key=lambda t: (_URGENCY[worst(t).status], worst(t).risk != "high", t))[start : start + size]
+def _squares(table: AttemptTable, tasks: set[str], chosen: Bools) -> dict[tuple[str, str], list[Square]]:
+    """The first trials of these tasks, by task and agent."""
     squares: dict[tuple[str, str], list[Square]] = {}
-    rows = np.flatnonzero(table.result & table.task.where(set(tasks).__contains__))
+    rows = np.flatnonzero(table.result & table.task.where(lambda task: task in tasks))
     for row in map(int, rows[np.argsort(table.trial[rows])]):
-        if len(own := squares.setdefault((table.task[row], table.agent[row]), [])) < MAX_SQUARES:
+        own = squares.setdefault((table.task[row], table.agent[row]), [])
+        if len(own) < MAX_SQUARES:
             own.append(Square(int(table.trial[row]), table.outcome[row].verdict, bool(chosen[row])))
-    cells = {t: {a: GridCell(s, squares.get((t, a), [])) for a, s in scores[t].items()} for t in tasks}
-    return [GridRow(task, cells[task], worst(task).diagnosis) for task in tasks], len(scores)
+    return squares
 
 
 def curve_ks(entry: AgentScore) -> list[int]:
     """The values of k to draw."""
     defined = [k for k, value in entry.pass_hat_k.items() if value is not None]
-    return sorted({*defined[:: len(defined) // _MAX_POINTS + 1], *defined[-1:]})
+    step = len(defined) // _MAX_POINTS + 1
+    return sorted({*defined[::step], *defined[-1:]})
 
 
-def spending(opened: OpenRun) -> tuple[Measure, list[tuple[AgentScore, float]]] | None:
+class Spending(NamedTuple):
+    """Each agent's score, with its mean of one measure."""
+
+    measure: Measure
+    points: list[tuple[AgentScore, float]]
+
+
+def spending(opened: OpenRun) -> Spending | None:
     """What a trial of each agent takes on average, in the first of these measures that any agent recorded."""
     table = opened.table
     for measure in ("cost", "tokens", "seconds"):
         known = (table.passed | table.failed) & (table.measures[measure] >= 0)
-        points = [
-            (entry, float(table.measures[measure][rows].mean()))
-            for entry in opened.summary.agents
-            if (rows := known & select(opened, {"agent": entry.agent, "kind": entry.kind})).any()
-        ]
+        points: list[tuple[AgentScore, float]] = []
+        for entry in opened.summary.agents:
+            rows = known & select(opened, {"agent": entry.agent, "kind": entry.kind})
+            if rows.any():
+                points.append((entry, float(table.measures[measure][rows].mean())))
         if any(mean for _, mean in points):
-            return measure, points
+            return Spending(measure, points)
     return None
 
 
@@ -102,17 +121,32 @@ class Patch(NamedTuple):
     incident: str | None
 
 
-def node_map(opened: OpenRun) -> tuple[dict[str | None, list[Patch]], int]:
-    """Patches by node, those of incidents first, and how many nodes are left out."""
+class NodeMap(NamedTuple):
+    """A run's attempts by node and time."""
+
+    patches: dict[str | None, list[Patch]]
+    left_out: int
+    """How many nodes are not drawn."""
+
+
+def node_map(opened: OpenRun) -> NodeMap:
+    """The map of a run's nodes, with those of incidents first."""
     table = opened.table
-    if not (timed := ~np.isnan(table.started)).any():
-        return {}, 0
+    timed = ~np.isnan(table.started)
+    if not timed.any():
+        return NodeMap({}, 0)
     incident = np.full(len(table.cell), -1)
     for number, (_, cause) in enumerate(opened.incidents.values()):
         incident[cause.rows] = number
     nodes = dict(table.place.map(lambda place: place.node).split(timed))
-    order = sorted(nodes, key=lambda node: (-round(float((incident[nodes[node]] >= 0).mean()), 1), node or ""))
-    first, last = float(table.started[timed].min()), float(table.started[timed].max()) + 0.001
+
+    def most_affected_first(node: str | None) -> tuple[float, str]:
+        share_in_incidents = float((incident[nodes[node]] >= 0).mean())
+        return -round(share_in_incidents, 1), node or ""
+
+    order = sorted(nodes, key=most_affected_first)
+    first = float(table.started[timed].min())
+    last = float(table.started[timed].max()) + 0.001
     edges = [first + (last - first) * step / TIME_BINS for step in range(TIME_BINS + 1)]
     names = list(opened.incidents)
     bad = table.outcome.where(lambda outcome: outcome.verdict in ("fail", "undetermined"))
@@ -125,4 +159,4 @@ def node_map(opened: OpenRun) -> tuple[dict[str | None, list[Patch]], int]:
             name = names[hit] if hit >= 0 else None
             yield Patch(column, edges[column], edges[column + 1], len(rows), int(bad[rows].sum()), name)
 
-    return {node: list(patches(node)) for node in order[:MAX_NODES]}, max(len(order) - MAX_NODES, 0)
+    return NodeMap({node: list(patches(node)) for node in order[:MAX_NODES]}, max(len(order) - MAX_NODES, 0))

@@ -29,8 +29,8 @@ _TESTS: dict[str, Callable[[AttemptTable, str], Bools]] = {
 }
 
 
-class Line(NamedTuple):
-    """An attempt in a list."""
+class AttemptLine(NamedTuple):
+    """An attempt as a line of a list."""
 
     id: TrialId
     outcome: AttemptEnding
@@ -52,15 +52,20 @@ def select(analysis: RunAnalysis, wanted: Mapping[str, str]) -> Bools:
         for name in wanted.keys() & _TESTS.keys():
             rows &= _TESTS[name](table, wanted[name])
         if "incident" in wanted:
-            rows &= table.mask(analysis.incidents[wanted["incident"]][1].rows)
+            _, cause = analysis.incidents[wanted["incident"]]
+            rows &= table.mask(cause.rows)
     except (KeyError, ValueError):
         raise InputError("this link names an incident or a time that the run does not have") from None
     return rows
 
 
-def line(table: AttemptTable, row: int) -> Line:
-    """One row, from the table alone."""
+def attempt_line(table: AttemptTable, row: int) -> AttemptLine:
+    """The line for one row, from the table alone."""
     seconds = float(table.seconds[row])
-    trial = TrialId(table.task[row], table.agent[row], int(table.trial[row]))
-    known = None if np.isnan(seconds) else seconds
-    return Line(trial, table.outcome[row], table.place[row].node, known, bool(table.result[row]))
+    return AttemptLine(
+        id=TrialId(table.task[row], table.agent[row], int(table.trial[row])),
+        outcome=table.outcome[row],
+        node=table.place[row].node,
+        seconds=None if np.isnan(seconds) else seconds,
+        is_result=bool(table.result[row]),
+    )

@@ -47,6 +47,6 @@ def _environment() -> Environment:
 
 
 def render(template: str, link: Link, **values: object) -> str:
-    """One page."""
+    """The HTML of one page, from its template and values."""
     known = {"headlines": headlines, "figures": figures, "limits": evidence, "criteria": BUILT_IN_CRITERIA}
     return _environment().get_template(f"{template}.html").render(known | values, link=link)

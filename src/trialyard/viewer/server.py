@@ -16,7 +16,7 @@ from aiohttp import web
 
 from trialyard.core.errors import InputError, TrialyardError
 from trialyard.store.blobs import Blobs
-from trialyard.viewer.pages import OpenVerifications, Pages
+from trialyard.viewer.pages import Pages
 from trialyard.viewer.render import FOLDER, render
 
 TOKEN_VARIABLE = "TRIALYARD_VIEW_TOKEN"
@@ -45,7 +45,7 @@ def _is_loopback(host: str | None) -> bool:
 def _link(page: str, **query: object) -> str:
     """Relative, so that the viewer works under any path of a proxy."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"./{page}{'?' * bool(given)}{given}"
+    return f"./{page}?{given}" if given else f"./{page}"
 
 
 def _same(given: str, secret: str) -> bool:
@@ -79,9 +79,9 @@ class _Viewer:
     def _refusal(self, request: web.Request) -> web.Response | None:
         if not self._token:  # a site's own name can be made to point at loopback
             return None if _is_loopback(request.url.host) else self._html("problem", 403, text="use localhost")
-        known = _same(request.cookies.get(_COOKIE, ""), self._session)
-        known |= _same(request.headers.get("Authorization", ""), f"Bearer {self._token}")
-        if known or request.path in ("/login", "/healthz"):
+        has_session = _same(request.cookies.get(_COOKIE, ""), self._session)
+        has_token = _same(request.headers.get("Authorization", ""), f"Bearer {self._token}")
+        if has_session or has_token or request.path in ("/login", "/healthz"):
             return None
         return self._html("login", 401, wrong=False, then=request.path_qs)
 
@@ -117,7 +117,8 @@ class _Viewer:
         if not self._token or not _same(str(form.get("token", "")).strip(), self._token):
             return self._html("login", 401, wrong=True, then=form.get("then", "/"))
         then = str(form.get("then", ""))
-        response = web.Response(status=303, headers={"Location": f"./{then[1:] if then.isprintable() else ''}"})
+        page = then[1:] if then.isprintable() else ""
+        response = web.Response(status=303, headers={"Location": f"./{page}"})
         response.set_cookie(_COOKIE, self._session, httponly=True, samesite="Lax", secure=request.secure)
         return response
 
@@ -134,7 +135,6 @@ async def serve(
     port: int,
     *,
     unmasked: bool,
-    verifications: OpenVerifications,
     on_ready: Callable[[str], object],
 ) -> None:
     """Serves until SIGINT or SIGTERM. `on_ready` is given the address."""
@@ -143,7 +143,8 @@ async def serve(
         raise InputError(
             f"to serve on {host}, set {TOKEN_VARIABLE} to a secret of {MIN_TOKEN_CHARS} characters or more"
         )
-    pages, stop = Pages(blobs, unmasked=unmasked, verifications=verifications), asyncio.Event()
+    pages = Pages(blobs, unmasked=unmasked)
+    stop = asyncio.Event()
     runner = web.AppRunner(_Viewer(pages, token).app(), access_log=None, shutdown_timeout=1)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -151,7 +152,9 @@ async def serve(
         await runner.setup()
         try:
             await web.TCPSite(runner, host, port).start()
-            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/")
+            _, bound_port, *_ = runner.addresses[0]
+            name = f"[{host}]" if ":" in host else host
+            on_ready(f"http://{name}:{bound_port}/")
             await stop.wait()
         except OSError as error:
             raise InputError(f"cannot serve on {host}:{port}: {error.strerror}; choose another with --port") from None

@@ -15,6 +15,7 @@ from trialyard.workflows.notify import announce_audit
 from trialyard.workflows.review import decider
 
 if TYPE_CHECKING:
+    from trialyard.audit.analysis import Analyst
     from trialyard.audit.draft import Draft
 
 
@@ -33,17 +34,21 @@ def audit(
     """
     from trialyard.audit.pipeline import run_audit
 
-    if not paths or budget < 0:
-        raise InputError("the budget cannot be negative" if paths else "name a file, a folder or an S3 prefix")
-    given, analyst = read_yaml(Path(rules), Rules) if rules else Rules(), None
-    if model:
-        from trialyard.audit.analysis import Analyst
-
-        endpoint = read_endpoint(Path(model))
-        analyst = Analyst(endpoint, max_tokens)
+    if not paths:
+        raise InputError("name a file, a folder or an S3 prefix")
+    if budget < 0:
+        raise InputError("the budget cannot be negative")
+    given = read_yaml(Path(rules), Rules) if rules else Rules()
+    analyst = _analyst(Path(model), max_tokens) if model else None
     done = run_audit(paths, given, open_blobs(store), analyst=analyst, budget=budget, everything=everything).summary
     announce_audit(done)
     return done
+
+
+def _analyst(file: Path, max_tokens: int | None) -> "Analyst":
+    from trialyard.audit.analysis import Analyst
+
+    return Analyst(read_endpoint(file), max_tokens)
 
 
 def findings(audit: str | None = None, *, store: str | Path | None = None) -> tuple[Audit, Iterator[Audited]]:
@@ -75,8 +80,8 @@ def reproduce(
                 f"several conversations have the id '{finding}'; name a finding, such as {found[0].finding}"
             )
         if found:
-            kept, tools = stored.kept(found[0]), tasks[0] if tasks else None
-            return write_draft(found[0], kept, Path(folder), tools, hide, stored.summary.mask)
+            tools = tasks[0] if tasks else None
+            return write_draft(found[0], stored.kept(found[0]), Path(folder), tools, hide, stored.summary.mask)
     raise InputError(
         f"no audit in {blobs.url} has a finding or conversation '{finding}'; `trialyard findings` lists them"
     )
@@ -90,6 +95,7 @@ def accept(task: str | Path, *, by: str | None = None) -> None:
 
 
 def _audits(blobs: Blobs) -> list[str]:
-    if not (names := audit_ids(blobs)):
+    names = audit_ids(blobs)
+    if not names:
         raise InputError(f"there is no audit in {blobs.url}; run `trialyard audit` first")
     return names

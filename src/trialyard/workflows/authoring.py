@@ -15,7 +15,8 @@ def init(folder: str | Path = ".") -> list[Path]:
     """Writes a working task and an agent file, and returns their paths. Where any is in the way, it writes none."""
     sources = sorted(path for path in _TEMPLATE.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     targets = [Path(folder, source.relative_to(_TEMPLATE)) for source in sources]
-    if taken := next(filter(os.path.lexists, targets), None):
+    taken = next(filter(os.path.lexists, targets), None)
+    if taken:
         raise InputError(f"{taken} already exists; name another folder, as in `trialyard init evals`")
     try:
         for source, target in zip(sources, targets, strict=True):

@@ -12,7 +12,7 @@ from trialyard.audit.verify.models import Verification
 from trialyard.core.masking import Mask, printable
 from trialyard.core.text import brief, counted
 from trialyard.report.gate.policy import GateDecision
-from trialyard.report.models import Report
+from trialyard.report.models import AgentScore, Report
 
 VARIABLE = "TRIALYARD_WEBHOOK"
 MAX_CHARS = 3500  # Slack splits a longer message, and with it the code block
@@ -21,24 +21,34 @@ TIMEOUT_SECONDS = 10
 
 
 def announce(title: str, lines: Iterable[str]) -> bool:
-    """Whether it was posted. A webhook that fails costs a warning, never a result. `title` must be our own words."""
-    if not (url := os.environ.get(VARIABLE, "").strip()):
+    """Posts a message, and says whether it did. `title` must be our own words.
+
+    A webhook that fails costs a warning, never a result.
+    """
+    url = os.environ.get(VARIABLE, "").strip()
+    if not url:
         return False
-    if problem := _post(url, json.dumps({"text": f"*{title}*\n```\n{_inert(lines)}\n```"}).encode()):
+    message = {"text": f"*{title}*\n```\n{_inert(lines)}\n```"}
+    problem = _post(url, json.dumps(message).encode())
+    if problem:
         print(f"trialyard: nothing was posted to ${VARIABLE}: {problem}", file=sys.stderr)
     return not problem
 
 
 def _inert(lines: Iterable[str]) -> str:
     """Text that can neither leave a code block, nor make a link, nor mention anyone."""
+    mask = Mask()
     kept: list[str] = []
-    chars, mask = 0, Mask()
+    chars = 0
     for line in lines:
-        line = " " * (len(line) - len(line.lstrip(" "))) + printable(brief(mask(line), 300))
-        kept.append(html.escape(line, quote=False).replace("`", "'").replace("@", "@\u200b"))
-        if (chars := chars + len(kept[-1]) + 1) > MAX_CHARS:
-            kept[-1] = "(cut short)"
+        margin = " " * (len(line) - len(line.lstrip(" ")))
+        escaped = html.escape(margin + printable(brief(mask(line), 300)), quote=False)
+        escaped = escaped.replace("`", "'").replace("@", "@\u200b")
+        chars += len(escaped) + 1
+        if chars > MAX_CHARS:
+            kept.append("(cut short)")
             break
+        kept.append(escaped)
     return "\n".join(kept)
 
 
@@ -56,9 +66,8 @@ def _post(url: str, body: bytes) -> str:
     for number in range(TRIES):
         time.sleep(number)
         try:
-            with opener.open(
-                request.Request(url, body, {"Content-Type": "application/json"}), None, TIMEOUT_SECONDS
-            ) as reply:
+            post = request.Request(url, body, {"Content-Type": "application/json"})
+            with opener.open(post, None, TIMEOUT_SECONDS) as reply:
                 problem = "" if reply.status < 300 else f"HTTP {reply.status}"
                 if reply.status != 429 and reply.status < 500:
                     break
@@ -70,27 +79,28 @@ def _post(url: str, body: bytes) -> str:
 
 
 def announce_run(report: Report) -> None:
-    """A run that has ended, with its open incidents."""
-    incidents = [f"Incident {i.id}: {i.summary}" for i in report.incidents if i.state == "open"]
-    scores = (
-        f"{a.agent}, {a.kind}: {a.passed:,} passed and {a.failed:,} failed of {a.planned:,}"
-        + ("" if a.scores_stand else "; too few verdicts for a score")
-        for a in report.agents
-    )
+    """Tells of a run that has ended, with its open incidents."""
+    incidents = [f"Incident {each.id}: {each.summary}" for each in report.incidents if each.state == "open"]
     title = "Run finished" if report.complete else "Run stopped unfinished"
-    title += f" with {counted(len(incidents), 'incident')}" if incidents else ""
-    announce(title, [f"trialyard report {report.run}", *incidents, *scores])
+    if incidents:
+        title += f" with {counted(len(incidents), 'incident')}"
+    announce(title, [f"trialyard report {report.run}", *incidents, *map(_score_line, report.agents)])
+
+
+def _score_line(entry: AgentScore) -> str:
+    line = f"{entry.agent}, {entry.kind}: {entry.passed:,} passed and {entry.failed:,} failed of {entry.planned:,}"
+    return line if entry.scores_stand else f"{line}; too few verdicts for a score"
 
 
 def announce_gate(decision: GateDecision) -> None:
-    """A gate that did not pass."""
+    """Tells of a gate that did not pass."""
     if decision.outcome != "pass":
         missed = (f"{f.rule}, {f.agent}: {f.reason}" for f in decision.findings if f.outcome != "pass")
         announce("Gate failed" if decision.outcome == "fail" else "Gate undecided", [f"Run {decision.run}", *missed])
 
 
 def announce_audit(audit: Audit) -> None:
-    """An audit that found something severe."""
+    """Tells of an audit that found something severe."""
     if severe := audit.severities.get("severe"):
         faults = (
             f"{f.count:,} x {f.reason.rule} ({f.type}): {f.reason.found}"
@@ -101,7 +111,7 @@ def announce_audit(audit: Audit) -> None:
 
 
 def announce_verification(verification: Verification) -> None:
-    """A comparison that waits for a decision."""
+    """Tells of a verification that waits for a decision."""
     announce(f"Verification: {verification.verdict}", _comparison(verification))
 
 

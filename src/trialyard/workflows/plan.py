@@ -1,8 +1,7 @@
-"""From task folders and agent files to a plan, and what has changed on disk since."""
+"""From task folders, agent files and settings to a plan."""
 
 import inspect
 import os
-import secrets
 import sys
 import tempfile
 import time
@@ -10,7 +9,7 @@ from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from trialyard.core.agent import AgentSpec
 from trialyard.core.environment import DEFAULT_IMAGE
@@ -25,7 +24,9 @@ from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
 from trialyard.runner.agents.python import PythonAgent
 from trialyard.runner.agents.scripted import replaying
+from trialyard.runner.sandbox.registry import capabilities_of, option_with
 from trialyard.store.blobs import Blobs
+from trialyard.workflows.arguments import new_run_id
 from trialyard.workflows.plugins import is_plugin, plugins_of
 
 MAX_TRIALS = 10_000_000
@@ -38,6 +39,7 @@ AgentSource = str | Path | AgentSpec | Callable[..., Awaitable[object]]
 
 @contextmanager
 def open_packer(blobs: Blobs | None) -> Generator[Packer]:
+    """A packer of archives with a scratch folder. With no store, it only computes their digests."""
     with tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as scratch:
         yield Packer(blobs, Path(scratch))
 
@@ -75,13 +77,15 @@ def read_tasks(
 
 
 def task_content(files: TaskFiles, packer: Packer, snapshot: str) -> TaskContent:
+    """A task as a plan holds it, with its files as archives."""
+    hidden = files.hidden or files.checks
     return TaskContent(
         task=files.task,
         scripts=files.scripts,
         source=os.path.abspath(files.folder),
         snapshot=snapshot,
         state=packer.state(files),
-        checks=packer.archive(hidden) if (hidden := files.hidden or files.checks) else None,
+        checks=packer.archive(hidden) if hidden else None,
         tools=files.tools and packer.archive({"tools.py": files.tools}),
         services=files.services and packer.archive(files.services),
     )
@@ -108,23 +112,31 @@ def read_agents(sources: Iterable[AgentSource], blobs: Blobs | None) -> tuple[Pl
     return tuple(agents.values())
 
 
-def _specs(given: AgentSource) -> list[tuple[AgentSpec, Path, str]]:
-    """Each agent, the folder that its paths start from, and where it can be read again."""
+class _FoundAgent(NamedTuple):
+    spec: AgentSpec
+    folder: Path = Path()
+    """What its paths start from."""
+    source: str = ""
+    """Where it can be read again."""
+
+
+def _specs(given: AgentSource) -> list[_FoundAgent]:
     if callable(given):
         given = _function_address(given)
     if not isinstance(given, str | Path):
         name = given.name or str(getattr(given, "model", given.kind))
-        return [(given.model_copy(update={"name": name}), Path(), "")]
+        return [_FoundAgent(given.model_copy(update={"name": name}))]
     if isinstance(given, str) and given in BUILT_IN_AGENTS:
-        return [(replaying(given), Path(), "")]
+        return [_FoundAgent(replaying(given))]
     path = Path(os.path.abspath(os.path.expanduser(given)))
     target, _, function = str(given).rpartition(":")
     if not os.path.exists(path) and target and function.isidentifier():
-        address = str(path if target.endswith(".py") else given)
-        return [(PythonAgent(name=function, kind="python", function=address), Path(), address * target.endswith(".py"))]
+        is_file = target.endswith(".py")
+        spec = PythonAgent(name=function, kind="python", function=str(path if is_file else given))
+        return [_FoundAgent(spec, source=str(path) if is_file else "")]
     if not os.path.exists(path) or path.suffix == ".py":
         raise InputError(f"'{given}' is not an agent: give a YAML file, FILE.py:FUNCTION, `reference` or `noop`")
-    return [(spec, path.parent, str(path)) for spec in read_agent_files(path)]
+    return [_FoundAgent(spec, path.parent, str(path)) for spec in read_agent_files(path)]
 
 
 def _function_address(function: Callable[..., object]) -> str:
@@ -135,7 +147,9 @@ def _function_address(function: Callable[..., object]) -> str:
         raise InputError(f"{name or function}: an agent runs in another process, so define it at the top of a .py file")
     if not inspect.iscoroutinefunction(function):
         raise InputError(f"{name}: an agent is an `async def` function")
-    return f"{module.__spec__.name if module.__package__ and module.__spec__ else file}:{name}"
+    if module.__package__ and module.__spec__:
+        return f"{module.__spec__.name}:{name}"
+    return f"{file}:{name}"
 
 
 def make_plan(
@@ -145,7 +159,10 @@ def make_plan(
     settings: Settings,
     purpose: Literal["run", "validate"] = "run",
 ) -> Plan:
-    """Every agent on every task, `settings.trials` times. To validate, a script runs only on the tasks that have it."""
+    """The plan for every agent on every task, `settings.trials` times.
+
+    To validate, a script runs only on the tasks that have it, and all but the reference run once.
+    """
     if not agents:
         raise InputError(
             "name an agent with --agent (a YAML file, `reference` or `noop`), or with --model and --base-url"
@@ -168,12 +185,13 @@ def make_plan(
         cells += _control_cells(tasks, agents, settings.controls)
         spec = replaying("reference", CONTROL)
         agents = (*agents, PlannedAgent(name=CONTROL, spec=spec, control=True))
-    if (total := sum(cell.trials for cell in cells)) > MAX_TRIALS:
+    total = sum(cell.trials for cell in cells)
+    if total > MAX_TRIALS:
         raise InputError(
             f"{total:,} trials is over the limit of {MAX_TRIALS:,} for one run; split it with --task or --tag"
         )
     return Plan(
-        run=f"{purpose}-{time.strftime('%m%d-%H%M%S')}-{secrets.token_hex(2)}" if run_id is None else run_id,
+        run=new_run_id(purpose) if run_id is None else run_id,
         purpose=purpose,
         created=time.time(),
         version=version("trialyard"),
@@ -195,33 +213,35 @@ def _control_cells(tasks: Sequence[PlannedTask], agents: Sequence[PlannedAgent],
 
 
 def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
-    needs, traits = agent.requirements, agent.traits
-    if needs.image:
-        if settings.sandbox == "local":
-            raise InputError(f"agent '{agent.name}' has an image; use --sandbox kubernetes")
-        if task.environment.image != DEFAULT_IMAGE:
-            raise InputError(
-                f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
-            )
-    chooses_calls = traits.uses_task_tools and not traits.scripted
-    shell = needs.command or ("shell" in task.tools and chooses_calls)
-    if shell and settings.sandbox == "local" and not settings.allow_host_shell:
+    needs = agent.requirements
+    sandbox = capabilities_of(settings)
+    if needs.image and not sandbox.images:
+        raise InputError(f"agent '{agent.name}' has an image; use {option_with(lambda able: able.images)}")
+    if needs.image and task.environment.image != DEFAULT_IMAGE:
         raise InputError(
-            f"on task '{task.id}' agent '{agent.name}' has a shell, and a local sandbox is no security boundary: "
-            "its commands would run on this machine as you. Use --sandbox kubernetes, or pass --allow-host-shell"
+            f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
+        )
+    chooses_calls = agent.traits.uses_task_tools and not agent.traits.scripted
+    has_shell = needs.command or ("shell" in task.tools and chooses_calls)
+    if has_shell and not sandbox.isolates and not settings.allow_host_shell:
+        raise InputError(
+            f"on task '{task.id}' agent '{agent.name}' has a shell, and a {settings.sandbox} sandbox is no security "
+            "boundary: its commands would run on this machine as you. "
+            f"Use {option_with(lambda able: able.isolates)}, or pass --allow-host-shell"
         )
 
 
 def _refuse_task(content: TaskContent, settings: Settings) -> None:
     task = content.task
-    if task.traits.needs_own_image and settings.sandbox == "local":
-        raise InputError(
-            f"task '{task.id}' is a {task.traits.noun}, and needs its image; use --sandbox kubernetes --allow-root"
-        )
+    sandbox = capabilities_of(settings)
+    if task.traits.needs_own_image and not sandbox.images:
+        option = option_with(lambda able: able.images)
+        raise InputError(f"task '{task.id}' is a {task.traits.noun}, and needs its image; use {option} --allow-root")
     if task.environment.root and not settings.allow_root:
         raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")
     for service in task.environment.services:
-        if service.image and settings.sandbox == "local":
-            raise InputError(f"task '{task.id}': service '{service.name}' is a container; use --sandbox kubernetes")
+        if service.image and not sandbox.sidecars:
+            option = option_with(lambda able: able.sidecars)
+            raise InputError(f"task '{task.id}': service '{service.name}' is a container; use {option}")
     if task.user.persona and not settings.user_model:
         raise InputError(f"task '{task.id}' has a model play the user; name that model's file with --user-model")

@@ -1,15 +1,16 @@
-"""What is checked of a plan's models before its trials start."""
+"""What is checked before a plan's trials start."""
 
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
-from trialyard.core.agent import Endpoint
+from trialyard.core.agent import IN_AGENT, Endpoint
 from trialyard.core.errors import InputError
 from trialyard.core.masking import Mask, printable
 from trialyard.core.plan import Plan
 from trialyard.core.settings import Settings
+from trialyard.runner.sandbox.registry import capabilities_of
 
 if TYPE_CHECKING:
     from trialyard.llm.types import Purpose
@@ -23,9 +24,16 @@ class _ModelInUse(NamedTuple):
     system_prompt: str = ""
 
 
+def refuse_inside_agent() -> None:
+    """Raises InputError in a Python agent's process, where a run would start runs without end."""
+    if IN_AGENT in os.environ:
+        raise InputError('the agent\'s file starts a run when imported; put that under `if __name__ == "__main__":`')
+
+
 def check_models(plan: Plan) -> Plan:
     """The plan, with what its servers refuse. Raises where every trial would fail, and warns where some may."""
-    if unset := [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]:
+    unset = [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]
+    if unset:
         raise InputError(f"set {unset[0]}, which an api_key_env, a header or `secrets` names")
     _warn_if_checks_are_in_sight(plan)
     models = _models_in_use(plan)
@@ -62,7 +70,7 @@ def _warn_if_checks_are_in_sight(plan: Plan) -> None:
     from trialyard.runner.sandbox.hidden_folders import can_hide_folders
 
     settings = plan.settings
-    has_local_shell = settings.sandbox == "local" and settings.allow_host_shell
+    has_local_shell = settings.allow_host_shell and not capabilities_of(settings).isolates
     has_python_agent = any(agent.traits.runs_on_worker for agent in plan.agents)
     if (has_local_shell or has_python_agent) and not settings.ray_address and not can_hide_folders():
         _log.warning(

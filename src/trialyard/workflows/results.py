@@ -1,12 +1,13 @@
 """Results: reading, comparing, gating, exporting and importing them."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal, TextIO
 
-from trialyard.adapters.csv.results import Layout, ResultsFile
-from trialyard.adapters.export import TrialRow, trial_rows, write_atif
+from trialyard.adapters.csv.results import COLUMNS, Layout, ResultsFile
+from trialyard.adapters.export import TrialRow, trial_rows, write_atif, write_csv, write_jsonl
 from trialyard.adapters.foreign_runs import Imported, store_foreign
 from trialyard.adapters.runs import store_imported
 from trialyard.core.base import Format, StoredModel, nearest
@@ -29,7 +30,11 @@ from trialyard.store.regrades import StoredRegrades
 from trialyard.store.reviews import StoredReviews
 from trialyard.store.runs import Run
 from trialyard.traces.formats import Harness, name_binary
+from trialyard.workflows.arguments import as_list
 from trialyard.workflows.notify import announce_gate
+
+CSV_COLUMNS = COLUMNS
+"""Our names for the columns of an imported table."""
 
 
 def report(
@@ -42,27 +47,53 @@ def report(
     """
     from trialyard.report.build import build_report
 
-    return build_report(_history(run, store, grading), min_coverage=min_coverage, grading=grading)
+    return build_report(_attempts(run, store, grading), min_coverage=min_coverage, grading=grading)
 
 
 def report_page(run: str, *, store: str | Path | None, min_coverage: float, grading: int | None) -> tuple[str, Report]:
     """The report as one HTML file, and as `report` gives it."""
     from trialyard.viewer.standalone import standalone
 
-    page, opened = standalone(_history(run, store, grading), min_coverage, grading)
-    return page, opened.summary
+    return standalone(_attempts(run, store, grading), min_coverage, grading)
 
 
-def _history(run: str, store: str | Path | None, grading: int | None) -> RunAttempts:
+def _attempts(run: str, store: str | Path | None, grading: int | None) -> RunAttempts:
     stored = Run(open_blobs(store), run)
-    if grading and stored.plan and grading not in (known := StoredRegrades(stored).numbers):
-        raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
+    if grading and stored.plan:  # a run that does not exist is said to be so first
+        known = StoredRegrades(stored).numbers
+        if grading not in known:
+            raise InputError(f"run '{run}' has no regrade {grading}; it has {', '.join(map(str, known)) or 'none'}")
     return RunAttempts(stored, grading=grading)
+
+
+def is_validation(run: str, *, store: str | Path | None = None) -> bool:
+    """Whether a stored run is one of `validate`."""
+    return Run(open_blobs(store), run).plan.purpose == "validate"
+
+
+def serve_viewer(
+    host: str, port: int, *, unmasked: bool, store: str | Path | None, on_ready: Callable[[str, str], object]
+) -> None:
+    """Serves the viewer until SIGINT or SIGTERM. `on_ready` is given the store's address and the viewer's."""
+    import asyncio
+
+    from trialyard.viewer.server import serve
+
+    blobs = open_blobs(store)
+    asyncio.run(serve(blobs, host, port, unmasked=unmasked, on_ready=lambda address: on_ready(blobs.url, address)))
 
 
 def export(run: str, *, all_attempts: bool = False, store: str | Path | None = None) -> Iterator[TrialRow]:
     """A row for each trial that has a result. `all_attempts` adds controls, and spoiled and replaced attempts."""
     return trial_rows(RunAttempts(Run(open_blobs(store), run)), all_attempts=all_attempts)
+
+
+def write_export(
+    run: str, out: TextIO, form: Literal["jsonl", "csv"], *, all_attempts: bool, store: str | Path | None
+) -> None:
+    """Writes the rows of `export`, as JSON Lines or as CSV that is safe in a spreadsheet."""
+    write = write_csv if form == "csv" else write_jsonl
+    write(export(run, all_attempts=all_attempts, store=store), out)
 
 
 def export_atif(run: str, folder: str | Path, *, unmasked: bool = False, store: str | Path | None = None) -> int:
@@ -95,22 +126,33 @@ class TrialView(StoredModel):
 def show(
     run: str, trial: str, *, attempt: int | None = None, unmasked: bool = False, store: str | Path | None = None
 ) -> TrialView:
-    """`trial` is TASK:AGENT:NUMBER. With less, it is the first such trial that did not pass, or else the first."""
+    """One trial with its evidence, masked unless `unmasked`.
+
+    `trial` is TASK:AGENT:NUMBER. With less, it is the first such trial that did not pass, or else the first.
+    """
     stored = Run(open_blobs(store), run)
     attempts = find_trial(stored, trial)
     if attempt is not None and not 1 <= attempt <= len(attempts):
         raise InputError(f"{attempts[0].record.id} has no attempt {attempt}; it has {len(attempts)}")
-    record, is_result, _ = attempts[attempt - 1] if attempt else result_of(attempts)
-    records = tuple(each.record for each in attempts)
-    view = TrialView(record=record, is_result=is_result, attempts=records, review=StoredReviews(stored).of(record))
-    if not (dossier := stored.dossier(record)):
-        return view
-    dossier = dossier if unmasked or dossier.evidence.kept == "hashes" else redacted(dossier, stored.mask)
-    keys = {"evidence": stored.evidence_key, "changes": stored.changes_key, "trace": stored.trace_key}
-    files = {
-        name: f"{stored.blobs.url}/{key(record)}" for name, key in keys.items() if stored.blobs.exists(key(record))
-    }
-    return view.model_copy(update={"evidence": dossier.evidence, "grade": dossier.grade, "files": files})
+    chosen = attempts[attempt - 1] if attempt else result_of(attempts)
+    record = chosen.record
+    graded = stored.dossier(record)
+    if graded and not unmasked and graded.evidence.kept != "hashes":
+        graded = redacted(graded, stored.mask)
+    return TrialView(
+        record=record,
+        is_result=chosen.is_result,
+        evidence=graded.evidence if graded else None,
+        grade=graded.grade if graded else None,
+        review=StoredReviews(stored).of(record),
+        attempts=tuple(each.record for each in attempts),
+        files=_stored_files(stored, record) if graded else {},
+    )
+
+
+def _stored_files(run: Run, record: Record) -> dict[str, str]:
+    keys = {"evidence": run.evidence_key(record), "changes": run.changes_key(record), "trace": run.trace_key(record)}
+    return {name: f"{run.blobs.url}/{key}" for name, key in keys.items() if run.blobs.exists(key)}
 
 
 def find_trial(run: Run, text: str) -> list[StoredAttempt]:
@@ -121,18 +163,21 @@ def find_trial(run: Run, text: str) -> list[StoredAttempt]:
     if len(by_folder) == 1 and name not in run.plan.task:
         text = by_folder[0] + colon + rest
 
-    def named(trial: TrialId) -> bool:
+    def is_named(trial: TrialId) -> bool:
         return text in (trial.task, f"{trial.task}:{trial.agent}", str(trial))
 
-    found = (a for a in history if named(a.record.id))
-    best = min(found, key=lambda a: (not a.is_result, a.record.verdict is Verdict.PASS, a.record.id), default=None)
+    def failures_first(attempt: StoredAttempt) -> tuple[bool, bool, TrialId]:
+        return not attempt.is_result, attempt.record.verdict is Verdict.PASS, attempt.record.id
+
+    best = min((attempt for attempt in history if is_named(attempt.record.id)), key=failures_first, default=None)
     if best:
         return history.of(best.record.id)
     task, _, rest = text.partition(":")
     if task not in run.plan.task:
         raise InputError(f"run '{run.id}' has no task '{task}'; {nearest(task, run.plan.task)}")
     cells = ", ".join(f"{task}:{cell.agent}:1..{cell.trials}" for cell in run.plan.cells if cell.task == task)
-    raise InputError(f"run '{run.id}' has no attempt at '{text}'{'' if rest else ' yet'}; it plans {cells}")
+    yet = "" if rest else " yet"
+    raise InputError(f"run '{run.id}' has no attempt at '{text}'{yet}; it plans {cells}")
 
 
 def result_of(attempts: list[StoredAttempt]) -> StoredAttempt:
@@ -156,7 +201,7 @@ def compare(
 def compare_kinds(
     *runs: str, kind: Kind | None = None, store: str | Path | None = None, min_coverage: float = MIN_COVERAGE
 ) -> list[Comparison]:
-    """As `compare`, with a comparison for each kind of task."""
+    """A comparison for each kind of task that the agents share. The arguments are those of `compare`."""
     from trialyard.report import compare as comparison
     from trialyard.report.sides import Sides, paired
 
@@ -176,7 +221,8 @@ def gate(run: str, policy: str | Path, *, baseline: str | None = None, store: st
     rules = read_yaml(Path(policy), GatePolicy)
     finder = Sides(open_blobs(store), rules.min_coverage)
     gated = finder.named(run)
-    both = paired([*gated, *(finder.named(baseline) if baseline else [])])
+    baselines = finder.named(baseline) if baseline else []
+    both = paired([*gated, *baselines])
     sides, baselines = both[: len(gated)], both[len(gated) :]
     try:
         decision = decide(rules, sides, baselines)
@@ -247,11 +293,11 @@ def import_files(
     store: str | Path | None,
     kind: Kind = "capability",
 ) -> Imported:
-    """As `import_logs`, and returns all that there is to tell."""
+    """Stores another harness's files as `import_logs` does, and returns the notes with the count."""
     from trialyard.adapters.readers import read_results
     from trialyard.adapters.trial import Scoring
 
-    given = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+    given = [Path(path) for path in as_list(paths)]
     entries = read_results(given, harness, Scoring(score, pass_at))
     source = ", ".join(map(str, given))
     return store_foreign(
@@ -266,5 +312,6 @@ def is_table(path: Path) -> bool:
     if path.is_file():  # A pipe can be read only once.
         with suppress(OSError), path.open("rb") as file:
             head = file.read(100)
-            return not name_binary(head) and not b"".join(head.split()).startswith((b'{"', b'[{"'))
+            is_json = b"".join(head.split()).startswith((b'{"', b'[{"'))
+            return not is_json and not name_binary(head)
     return True

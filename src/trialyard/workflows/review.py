@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from trialyard.core.base import nearest
+from trialyard.core.check import BUILT_IN_CRITERIA
 from trialyard.core.errors import InputError
 from trialyard.core.record import Record
 from trialyard.core.reviews import HumanSummary, Label, Review, ReviewCase
@@ -22,9 +23,9 @@ class ReviewQueue:
     def __init__(self, run: str, *, sample: int = 5, store: str | Path | None = None) -> None:
         if sample < 0:
             raise InputError("the sample cannot be negative")
-        self._history = RunAttempts(Run(open_blobs(store), run)).automatic()
-        self._reviews = Reviews(self._history.run)
-        self._waiting = {str(record.id): record for record in queue(self._history, self._reviews, sample)}
+        self._attempts = RunAttempts(Run(open_blobs(store), run)).automatic()
+        self._reviews = Reviews(self._attempts.run)
+        self._waiting = {str(record.id): record for record in queue(self._attempts, self._reviews, sample)}
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -38,8 +39,12 @@ class ReviewQueue:
         case = self._reviews.case(self._record(trial))
         if unmasked:
             return case
-        masked = redacted(GradedEvidence(evidence=case.evidence, grade=case.grade), self._history.run.mask)
+        masked = redacted(GradedEvidence(evidence=case.evidence, grade=case.grade), self._attempts.run.mask)
         return case.model_copy(update={"evidence": masked.evidence, "grade": masked.grade})
+
+    def wording(self, criterion: str) -> str:
+        """What a judge's criterion asks, in full where it is the name of a built-in one."""
+        return BUILT_IN_CRITERIA.get(criterion, criterion)
 
     def decide(
         self, trial: str, verdict: Label, *, why: str, by: str | None = None, checks: Mapping[str, Label] | None = None
@@ -53,10 +58,13 @@ class ReviewQueue:
         return review
 
     def _record(self, trial: str) -> Record:
-        if found := self._waiting.get(trial) or next((r for r in self._history.results() if str(r.id) == trial), None):
-            return found
-        hint = nearest(trial, (f"{cell.task}:{cell.agent}:1" for cell in self._history.run.plan.cells))
-        raise InputError(f"run '{self._history.run.id}' has no result for '{trial}' (TASK:AGENT:NUMBER); {hint}")
+        if trial in self._waiting:
+            return self._waiting[trial]
+        for record in self._attempts.results():
+            if str(record.id) == trial:
+                return record
+        hint = nearest(trial, (f"{cell.task}:{cell.agent}:1" for cell in self._attempts.run.plan.cells))
+        raise InputError(f"run '{self._attempts.run.id}' has no result for '{trial}' (TASK:AGENT:NUMBER); {hint}")
 
 
 def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
@@ -65,7 +73,7 @@ def calibrate(run: str, *, store: str | Path | None = None) -> HumanSummary:
 
 
 def decider(by: str | None) -> str:
-    """The name that was given, else the login's."""
+    """The name of who decides: the one that was given, else the login's."""
     try:
         return (by or "").strip() or getpass.getuser()
     except (KeyError, OSError):

@@ -1,32 +1,46 @@
 """Running agents on tasks: run, resume, rerun and clean."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from trialyard.cluster.clean import Cleaned, clean_up
 from trialyard.cluster.liveness import find_live_drivers
-from trialyard.core.agent import IN_AGENT
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
+from trialyard.core.text import indented_list
+from trialyard.loaders.suite import STARTER
 from trialyard.report.models import Report
-from trialyard.store import heartbeats as drivers
+from trialyard.store import heartbeats
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import Blobs, open_blobs
 from trialyard.store.runs import Run
 from trialyard.store.submissions import submission
+from trialyard.workflows.arguments import as_list, settings_with
 from trialyard.workflows.drift import differences
 from trialyard.workflows.notify import announce_run
 from trialyard.workflows.plan import AgentSource, make_plan, read_agents, read_tasks
-from trialyard.workflows.preflight import check_models, require_prices
+from trialyard.workflows.preflight import check_models, refuse_inside_agent, require_prices
 from trialyard.workflows.results import report
 
 OnProgress = Callable[[Progress], None]
 
+DEMO_TRIALS = 4
+
 _log = logging.getLogger("trialyard")
+
+
+class StartedRun(NamedTuple):
+    """A run whose plan is stored, and whose trials are about to start."""
+
+    run: str
+    store: str
+    tasks: int
+    agents: int
+    trials: int
 
 
 def run(
@@ -39,17 +53,40 @@ def run(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     on_progress: OnProgress | None = None,
+    on_start: Callable[[StartedRun], object] | None = None,
 ) -> Report:
     """Runs each agent on each task `settings.trials` times, and blocks until that is done.
 
     An agent is `reference`, `noop`, an agent file, or an async function at the top of a module. `tasks` and `tags`
-    choose among the suites' tasks. Raises InputError for bad input, and for a fault that would hit every trial.
+    choose among the suites' tasks. `on_start` is told the run's id before any trial starts.
+
+    Raises InputError for bad input, and for a fault that would hit every trial.
     """
-    if IN_AGENT in os.environ:
-        raise InputError('the agent\'s file starts a run when imported; put that under `if __name__ == "__main__":`')
+    refuse_inside_agent()
     blobs = open_blobs(store)
     plan = plan_run(suites, agents, blobs, settings=settings, run_id=run_id, tasks=tasks, tags=tags)
-    return finish_run(Run.create(blobs, check_models(plan)), on_progress)
+    stored = Run.create(blobs, check_models(plan))
+    if on_start:
+        trials = sum(cell.trials for cell in plan.cells)
+        on_start(StartedRun(plan.run, blobs.url, tasks=len(plan.tasks), agents=len(plan.agents), trials=trials))
+    return _drive_and_report(stored, on_progress)
+
+
+def demo(
+    *,
+    settings: Settings,
+    run_id: str | None,
+    store: str | Path | None,
+    on_progress: OnProgress,
+    on_start: Callable[[StartedRun], object],
+) -> Report:
+    """Runs the starter suite with two scripted agents, one of which slips by chance."""
+    if "trials" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"trials": DEMO_TRIALS})
+    agents = ["reference", STARTER.parent / "agents" / "careless.yaml"]
+    return run(
+        "starter", agents, settings=settings, run_id=run_id, store=store, on_progress=on_progress, on_start=on_start
+    )
 
 
 def resume(
@@ -73,26 +110,26 @@ def resume(
     if plan.purpose == "import":
         raise InputError(f"run '{run}' was imported, so there is nothing to run")
     plan.require_plugins()
-    if not stored and (changed := differences(plan)):
-        listed = "".join(f"\n  {line}" for line in changed[:20]) + f"\n  and {len(changed) - 20} more" * (
-            len(changed) > 20
-        )
+    changed = [] if stored else differences(plan)
+    if changed:
         raise InputError(
-            f"run '{run}' was planned under other conditions:{listed}\n"
+            f"run '{run}' was planned under other conditions:{indented_list(changed, 20)}\n"
             "Start a new run, or pass --stored to finish this one as it was planned."
         )
     if settings and settings.max_cost:
         require_prices(plan, settings)
     if not report(run, store=store).complete:
-        if not here and (last := submission(found)):
+        submitted = None if here else submission(found)
+        if submitted:
             from trialyard.cluster.deploy.submit import resume_there
 
-            _log.warning("Resuming in release %s. The run goes on there until it ends or is cancelled.", last.release)
-            resume_there(found, last, settings, secrets, on_progress or (lambda _: None))
+            _log.warning(
+                "Resuming in release %s. The run goes on there until it ends or is cancelled.", submitted.release
+            )
+            resume_there(found, submitted, settings, secrets, on_progress or (lambda _: None))
             return report(run, store=store)
         check_models(plan)
-    given = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
-    return finish_run(found, on_progress, plan.settings.model_copy(update=given))
+    return _drive_and_report(found, on_progress, settings_with(plan, settings))
 
 
 def plan_run(
@@ -105,24 +142,26 @@ def plan_run(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Plan:
-    """A plan that is not yet stored, though its archives are, given a store. It needs no key and no model."""
-    if blobs and run_id is not None and blobs.exists((taken := Run(blobs, run_id)).key("plan.json")):
-        raise taken.taken()
-    planned = read_agents([agents] if isinstance(agents, str | Path) else agents, blobs)
-    chosen = read_tasks([suites] if isinstance(suites, str | Path) else suites, blobs, ids=tasks, tags=tags)
+    """The plan of a run. It is not yet stored, though its archives are, given a store. It needs no key or model."""
+    if blobs and run_id is not None:
+        namesake = Run(blobs, run_id)
+        if blobs.exists(namesake.key("plan.json")):
+            raise namesake.taken()
+    planned = read_agents(as_list(agents), blobs)
+    chosen = read_tasks(as_list(suites), blobs, ids=tasks, tags=tags)
     plan = make_plan(run_id, chosen, planned, settings or Settings())
     require_prices(plan, plan.settings)
     return plan
 
 
-def finish_run(stored: Run, on_progress: OnProgress | None = None, settings: Settings | None = None) -> Report:
-    """Drives a stored run to its end."""
+def _drive_and_report(stored: Run, on_progress: OnProgress | None, settings: Settings | None = None) -> Report:
     from trialyard.cluster.driver import drive
 
-    beats = len(drivers.heartbeats(stored))
+    earlier_drivers = len(heartbeats.heartbeats(stored))
     drive(stored, on_progress, settings=settings)
     found = report(stored.id, store=stored.blobs.url)
-    if found.purpose == "run" and len(drivers.heartbeats(stored)) > beats:  # not for a resume with nothing to do
+    had_work = len(heartbeats.heartbeats(stored)) > earlier_drivers
+    if had_work and found.purpose == "run":
         announce_run(found)
     return found
 
@@ -134,7 +173,7 @@ def rerun(
     undetermined: bool = False,
     anywhere: bool = False,
     store: str | Path | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Report:
     """Replaces all of an incident's trials, or those that infrastructure left undetermined. The originals are kept.
 
@@ -150,7 +189,8 @@ def rerun(
         raise InputError(f"run '{run}' holds imported results; run those trials again in their own harness")
     stored.plan.require_plugins()
     analysis = RunAnalysis(RunAttempts(stored))
-    if order := order_rerun(analysis, incident, anywhere=anywhere):
+    order = order_rerun(analysis, incident, anywhere=anywhere)
+    if order:
         stored.add_rerun(order)
     elif analysis.table.complete:
         return analysis.report()

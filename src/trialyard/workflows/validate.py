@@ -11,6 +11,7 @@ from trialyard.runner.agents.scripted import replaying
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.arguments import as_list
 from trialyard.workflows.plan import make_plan, read_tasks
 
 REFERENCE_TRIALS = 3
@@ -32,14 +33,13 @@ def validate(
     """
     from trialyard.cluster.driver import drive
 
-    suites = [suites] if isinstance(suites, str | Path) else suites
     run = plan_validation(suites, run_id=run_id, store=store, settings=settings or Settings(), tasks=tasks, tags=tags)
     drive(run, on_progress)
     return validation(run.id, store=store)
 
 
 def plan_validation(
-    suites: Iterable[str | Path],
+    suites: Iterable[str | Path] | str | Path,
     *,
     run_id: str | None = None,
     store: str | Path | None = None,
@@ -49,7 +49,7 @@ def plan_validation(
 ) -> Run:
     """Stores the run that `validate` would drive."""
     blobs = open_blobs(store)
-    planned = read_tasks(suites, blobs, ids=tasks, tags=tags, drafts=True)
+    planned = read_tasks(as_list(suites), blobs, ids=tasks, tags=tags, drafts=True)
     scripts = {name for task in planned if task.content for name in task.content.scripts} | {"noop"}
     agents = [PlannedAgent(name=s, spec=replaying(s)) for s in sorted(scripts)[::-1]]
     trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS

@@ -4,15 +4,19 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
+from trialyard.audit.verify.compare import AFTER, BEFORE, compare
+from trialyard.audit.verify.current import StandingVerifications, open_failure, still_failed
 from trialyard.audit.verify.models import ChangeDecision, Choice, Clearance, Proposal, Verification
+from trialyard.audit.verify.neighbours import choose_tasks
+from trialyard.audit.verify.patch import PatchedTree
 from trialyard.audit.verify.store import Verifications
 from trialyard.core.errors import InputError
 from trialyard.core.excerpts import excerpt
-from trialyard.core.plan import PlannedAgent, PlannedTask
+from trialyard.core.plan import Plan, PlannedAgent, PlannedTask
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Verdict
@@ -20,12 +24,14 @@ from trialyard.loaders.agent_file import read_agent_file
 from trialyard.store.archives import pack, put_archive
 from trialyard.store.blobs import Blobs, open_blobs
 from trialyard.store.runs import Run
+from trialyard.workflows.arguments import as_list, new_run_id
 from trialyard.workflows.notify import announce_verification
 from trialyard.workflows.plan import make_plan, read_agents, read_tasks
-from trialyard.workflows.preflight import check_models
+from trialyard.workflows.preflight import check_models, refuse_inside_agent, require_prices
 from trialyard.workflows.review import decider
 
 MAX_DIFF_CHARS = 20_000
+_APPROVABLE = (Verdict.PASS, Verdict.REVIEW)
 
 
 class _Change(NamedTuple):
@@ -40,48 +46,66 @@ def verify(
     agent: str | Path,
     change: str | Path,
     *,
-    suites: Sequence[str | Path] = (),
+    suites: str | Path | Iterable[str | Path] = (),
     run_id: str | None = None,
     settings: Settings | None = None,
     store: str | Path | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Verification:
-    """`change` is a new agent file, or a `.patch` or `.diff` to the agent's files or to the tasks' tools.
+    """Runs an agent before and after a change, on the task that it should fix and on those that it could break.
 
-    Neighbours are looked for in `suites`, or else beside the task. No file of the user's is changed.
-    A change that failed before is given as failed, unless this verification passes and covers the same tasks.
+    `change` is a new agent file, or a `.patch` or `.diff` to the agent's files or to the tasks' tools. Neighbours are
+    looked for in `suites`, or else beside the task. No file of the user's is changed.
+
+    A change that failed before is given as failed, unless this verification makes that failure good.
     """
-    from trialyard.audit.verify.compare import AFTER, BEFORE, compare
-    from trialyard.audit.verify.neighbours import choose
     from trialyard.cluster.driver import drive
 
-    blobs, settings = open_blobs(store), settings or Settings()
-    chosen, roles, left_out = choose(task, suites)
-    tasks = [t for t in read_tasks(dict.fromkeys(files.folder for files in chosen), blobs) if t.id in roles]
-    (before,) = read_agents([agent], blobs)
+    refuse_inside_agent()
+    blobs = open_blobs(store)
+    chosen = choose_tasks(task, as_list(suites))
+    folders = dict.fromkeys(files.folder for files in chosen.tasks)
+    tasks = [planned for planned in read_tasks(folders, blobs) if planned.id in chosen.roles]
+    before = _one_agent(agent, blobs)
     if Path(change).suffix.lower() in (".patch", ".diff"):
-        tools = {files.task.id: Path(os.path.abspath(files.tools)) for files in chosen if files.tools}
-        changed = _patched(Path(change), before, tasks, tools, blobs)
+        tools = {files.task.id: files.tools.resolve() for files in chosen.tasks if files.tools}
+        changed = _apply_patch(Path(change), before, tasks, tools, blobs)
     else:
-        (after,) = read_agents([change], blobs)
+        after = _one_agent(change, blobs)
         changed = _Change(Proposal(source=str(change), agent=agent_digest(after)), after, tasks)
     if changed.proposal.agent == agent_digest(before) and not changed.proposal.tools:
         raise InputError(f"{change} changes nothing in the agent or its tools")
-    old, new = _named(before, BEFORE), _named(changed.agent, AFTER)
-    name = run_id or make_plan(None, tasks, [old], settings).run.replace("run", "verify", 1)
-    # One run interleaves the two sides. Only changed tools need a second, since a run has one version of each task.
-    sides = [(name, tasks, [old]), (f"{name}.after", changed.tasks, [new])] if changed.proposal.tools else []
-    plans = [make_plan(*side, settings) for side in sides or [(name, tasks, [old, new])]]
+
+    name = run_id or new_run_id("verify")
+    plans = _plans(name, tasks, before, changed, settings or Settings())
     for plan in plans:
-        check_models(plan)
-    runs = [Run.create(blobs, plan) for plan in plans]
+        require_prices(plan, plan.settings)
+    checked = [check_models(plan) for plan in plans]
+    runs = [Run.create(blobs, plan) for plan in checked]
     for run in runs:
         drive(run, on_progress)
-    verification = compare(name, changed.proposal, runs[0], runs[-1], roles, [*left_out, *changed.notes])
-    verifications(blobs).add(verification)
-    standing = verifications(blobs).get(name)
+    not_covered = [*chosen.left_out, *changed.notes]
+    Verifications(blobs).add(compare(name, changed.proposal, runs[0], runs[-1], chosen.roles, not_covered))
+    standing = StandingVerifications(blobs).get(name)
     announce_verification(standing)
     return standing
+
+
+def _one_agent(source: str | Path, blobs: Blobs | None) -> PlannedAgent:
+    first, *others = read_agents([source], blobs)
+    if others:
+        raise InputError(f"{source} holds {len(others) + 1} agents, and a change is verified on one; remove its matrix")
+    return first
+
+
+def _plans(
+    name: str, tasks: Sequence[PlannedTask], before: PlannedAgent, changed: _Change, settings: Settings
+) -> list[Plan]:
+    """One run interleaves the two sides. Only changed tools need a second, since a run has one version of each task."""
+    old, new = _named(before, BEFORE), _named(changed.agent, AFTER)
+    if not changed.proposal.tools:
+        return [make_plan(name, tasks, [old, new], settings)]
+    return [make_plan(name, tasks, [old], settings), make_plan(f"{name}.after", changed.tasks, [new], settings)]
 
 
 def _named(agent: PlannedAgent, name: str) -> PlannedAgent:
@@ -89,32 +113,30 @@ def _named(agent: PlannedAgent, name: str) -> PlannedAgent:
     return PlannedAgent(name=name, spec=spec, code=agent.code)
 
 
-def _made_of(agent_file: Path) -> set[Path]:
-    return {
-        agent_file,
-        *(Path(os.path.abspath(p)) for p in read_agent_file(agent_file).bundle(agent_file.parent).files.values()),
-    }
+def _files_of(agent_file: Path) -> set[Path]:
+    files = read_agent_file(agent_file).bundle(agent_file.parent).files
+    return {agent_file, *(Path(os.path.abspath(path)) for path in files.values())}
 
 
-def _patched(
+def _apply_patch(
     patch: Path, before: PlannedAgent, tasks: Sequence[PlannedTask], tools: dict[str, Path], blobs: Blobs
 ) -> _Change:
-    """Of a task only the tools are taken from the patch, so it cannot pass by weakening a check."""
-    from trialyard.audit.verify.patch import Patched
-
-    if not os.path.isfile(before.source) or not patch.is_file():
-        raise InputError("a patch needs an agent file to apply to" if patch.is_file() else f"{patch} is not a file")
-    file, tools = Path(before.source).resolve(), {task: path.resolve() for task, path in tools.items()}
-    known = {*_made_of(file), *tools.values()}
+    """The change that a patch makes. Of a task only the tools are taken, so it cannot pass by weakening a check."""
+    if not patch.is_file():
+        raise InputError(f"{patch} is not a file")
+    if not os.path.isfile(before.source):
+        raise InputError("a patch needs an agent file to apply to")
+    file = Path(before.source).resolve()
+    known = {*_files_of(file), *tools.values()}
     with tempfile.TemporaryDirectory(prefix="trialyard-") as name:
         scratch = Path(name).resolve()
-        tree = Patched(patch.absolute(), file, known, scratch / "tree")
-        (after,) = read_agents([tree.at(file)], blobs)
+        tree = PatchedTree(patch.absolute(), file, known, scratch / "tree")
+        after = _one_agent(tree.at(file), blobs)
         digests: dict[Path, str] = {}
         for path in tree.touched.intersection(tools.values()):
             digests[path] = pack({"tools.py": tree.at(path)}, scratch / "tools.tar")
             put_archive(blobs, scratch / "tools.tar", digests[path])
-        used = _made_of(tree.at(file))
+        used = _files_of(tree.at(file))
         unused = sorted(os.path.relpath(path) for path in tree.touched - known if tree.at(path) not in used)
 
     def with_tools(task: PlannedTask) -> PlannedTask:
@@ -133,30 +155,17 @@ def _patched(
     return _Change(proposal, after, [*map(with_tools, tasks)], notes if unused else ())
 
 
-if TYPE_CHECKING:
-    from trialyard.audit.verify.current import StandingVerifications
-
-_APPROVABLE = (Verdict.PASS, Verdict.REVIEW)
-
-
 def agent_digest(agent: PlannedAgent) -> str:
-    """The same for two agents that differ only in their name and their folder."""
+    """A digest of an agent's settings and code, in which its name and its folder have no part."""
     assert agent.spec
     return hashlib.sha256(f"{agent.spec.model_copy(update={'name': ''}).digest()} {agent.code}".encode()).hexdigest()
-
-
-def verifications(blobs: Blobs) -> "StandingVerifications":
-    """A store's verifications, with the verdicts that now count."""
-    from trialyard.audit.verify.current import StandingVerifications  # it loads scipy
-
-    return StandingVerifications(blobs)
 
 
 def verification(
     name: str | None = None, *, store: str | Path | None = None
 ) -> tuple[Verification, list[ChangeDecision]]:
     """A stored comparison as it now stands, by default the newest, and the rulings on it."""
-    stored = verifications(open_blobs(store))
+    stored = StandingVerifications(open_blobs(store))
     found = [stored.get(name)] if name else stored.newest(1)
     if not found:
         raise InputError(f"there is no verification in {stored.blobs.url}; run `trialyard verify` first")
@@ -167,16 +176,15 @@ def decide(
     name: str, choice: Choice, *, why: str, by: str | None = None, store: str | Path | None = None
 ) -> ChangeDecision:
     """Records a decision on one verification. Earlier ones are kept, and the last one counts."""
-    from trialyard.audit.verify.current import open_failure, still_failed
-
-    stored = verifications(open_blobs(store))
+    stored = StandingVerifications(open_blobs(store))
     found = stored.get(name)
     if choice not in get_args(Choice) or not why.strip():
         raise InputError("a decision is approve, reject or hold, and needs a reason")
     if choice == "approve":
         if found.verdict not in _APPROVABLE:
             raise InputError(f"{name} cannot be approved, as its verdict is {found.verdict}: {found.reason}")
-        if failure := open_failure(stored.of_change(found.change)):
+        failure = open_failure(stored.of_change(found.change))
+        if failure:
             raise InputError(f"{name} cannot be approved, as {still_failed(failure)}")
     change = found.change.identity
     ruling = ChangeDecision(
@@ -196,14 +204,12 @@ def superseded_by(name: str, *, store: str | Path | None = None) -> str | None:
 
 def clearance(agent: str | Path, *, store: str | Path | None = None) -> Clearance:
     """Whether the agent, as its files are now, has no failure open, and its last verification stands approved."""
-    from trialyard.audit.verify.current import open_failure, still_failed
-
-    stored = verifications(open_blobs(store))
-    (now,) = read_agents([agent], None)
+    stored = StandingVerifications(open_blobs(store))
+    now = _one_agent(agent, None)
     folder, digest = Path(now.source).resolve().parent, agent_digest(now)
 
     def has_these_tools(change: Proposal) -> bool:
-        return all(_is(folder / path, tools) for path, tools in change.tools.items())
+        return all(_has_digest(folder / path, tools) for path, tools in change.tools.items())
 
     same_agent = stored.matching(lambda change: change.agent == digest)
     same = [found for found in same_agent if has_these_tools(found.change)]
@@ -211,7 +217,9 @@ def clearance(agent: str | Path, *, store: str | Path | None = None) -> Clearanc
         differs = "".join(f" with this {path}" for found in same_agent[-1:] for path in found.change.tools)
         return Clearance(cleared=False, reason=f"{agent} has not been verified as it is now{differs}")
     last = stored.get(same[-1].verification)
-    name, rulings = last.verification, stored.rulings(last)
+    name = last.verification
+    rulings = stored.rulings(last)
+    failure = open_failure(same)
     ruling = rulings[-1] if rulings else None
     cleared = False
     if ruling and ruling.choice != "approve":
@@ -219,7 +227,7 @@ def clearance(agent: str | Path, *, store: str | Path | None = None) -> Clearanc
         reason = f"{name} was {done} by {ruling.by}: {ruling.why}"
     elif last.verdict not in _APPROVABLE:
         reason = f"the verdict of {name} is {last.verdict}: {last.reason}"
-    elif failure := open_failure(same):
+    elif failure:
         reason = still_failed(failure)
     elif ruling:
         cleared, reason = True, f"{name} was approved by {ruling.by}: {ruling.why}"
@@ -228,6 +236,6 @@ def clearance(agent: str | Path, *, store: str | Path | None = None) -> Clearanc
     return Clearance(cleared=cleared, reason=reason, verification=name, ruling=ruling)
 
 
-def _is(tools: Path, digest: str) -> bool:
+def _has_digest(tools: Path, digest: str) -> bool:
     with tempfile.TemporaryDirectory(prefix="trialyard-") as scratch:
         return tools.is_file() and pack({"tools.py": tools}, Path(scratch, "tools.tar")) == digest

@@ -13,6 +13,7 @@ from trialyard.cluster.kubernetes.pod_status import obstacle, pull_failure
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
 
+_INTERNAL = ("python3", "-m", "trialyard.cli", "internal")
 _NAME = r"[a-z0-9][a-z0-9.-]*"
 _SECRET = re.compile(rf"({_NAME})|([A-Za-z_]\w*)=({_NAME})/([\w.-]+)", re.ASCII)
 
@@ -45,10 +46,10 @@ class KubeJob:
         self.name = name
 
     def start(self, template: str, arguments: Sequence[str], secrets: Sequence[str]) -> None:
-        """Makes the Job. It runs `python3 -m ARGUMENTS`."""
+        """Makes the Job. It runs `trialyard internal ARGUMENTS`."""
         spec: Any = copy.deepcopy(self._release.installation.jobs[template])
         container = spec["template"]["spec"]["containers"][0]
-        container["command"] = ["python3", "-m", *(part.replace("$", "$$") for part in arguments)]
+        container["command"] = [*_INTERNAL, *(part.replace("$", "$$") for part in arguments)]
         for whole, variable, name, key in (parse_secret(secret).groups() for secret in secrets):
             if whole:
                 container["envFrom"].append({"secretRef": {"name": whole}})

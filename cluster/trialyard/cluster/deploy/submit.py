@@ -40,7 +40,7 @@ def hand_over(
     job = job_of(run.plan, release)
     job.delete()
     submissions.add_submission(run, submitted)
-    job.start("driver", ["trialyard.cli.job", run.blobs.url, run.id], secrets)
+    job.start("driver", ["drive", run.blobs.url, run.id], secrets)
 
     deadline, sound_at = time.monotonic() + START_SECONDS, time.monotonic()
     while not (ending := submissions.ending(run, submitted)):

@@ -66,7 +66,7 @@ def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str])
         stack.callback(job.delete)
         job.start(
             "doctor",
-            [f"{__package__}.in_cluster", str(release), needs.model_dump_json(exclude_unset=True)],
+            ["doctor", str(release), needs.model_dump_json(exclude_unset=True)],
             secret_names,
         )
         yield from _findings(job)

@@ -10,6 +10,7 @@ import os
 import socket
 import sys
 import time
+from collections.abc import Sequence
 
 NODE_PORT = 6380
 """The chart's readiness probes knock here."""
@@ -27,7 +28,8 @@ def listens(address: str) -> bool:
     return True
 
 
-def _start(options: list[str]) -> None:
+def start_node(options: Sequence[str]) -> None:
+    """Runs `ray start` with these options until it is stopped. A worker first waits for its head."""
     os.environ.update(_QUIET | os.environ)
     from ray._private import ray_constants, services
     from ray._private.node import Node
@@ -46,5 +48,5 @@ def _start(options: list[str]) -> None:
     start([*fixed, "--num-gpus=0", "--block", "--disable-usage-stats", *options])
 
 
-if __name__ == "__main__":
-    _start(sys.argv[1:])
+if __name__ == "__main__":  # as the child that `nodes.joined` starts
+    start_node(sys.argv[1:])

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from trialyard.audit.verify.models import Criterion, Proposal, Scenario, SideTrials, Verification
+from trialyard.core.evidence import Evidence
 from trialyard.core.excerpts import excerpt
-from trialyard.core.grade import CheckResult
 from trialyard.core.plan import PlannedTask
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict, worst
-from trialyard.core.text import counted, listed
+from trialyard.core.text import counted, first_of, join_some
 from trialyard.report.statistics import fisher
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
@@ -24,24 +24,42 @@ class _Side:
     """One agent on one task. As in a gate, a violation fails its trial even where that attempt was superseded."""
 
     def __init__(self, run: Run, records: Sequence[Record]) -> None:
-        failing = [r for r in records if r.verdict is Verdict.FAIL or r.violations]
+        failing = [record for record in records if record.verdict is Verdict.FAIL or record.violations]
         trials = {record.trial: record for record in (*records, *failing)}.values()
         verdicts = Counter(Verdict.FAIL if record in failing else record.verdict for record in trials)
-        self.failed_checks = Counter(c.name for r in trials for c in r.checks if c.verdict is Verdict.FAIL)
-        self.checks: dict[str, CheckResult] = {}
-        shown: dict[str, object] = {}
-        if example := min(failing or trials, key=lambda r: (list(Verdict).index(r.verdict), r.trial), default=None):
-            shown = {"example": str(example.id), "reason": example.reason or example.cause}
-            if dossier := run.dossier(example):
-                self.checks = {c.name: c for c in dossier.grade.checks if c.section not in ("initial", "quality")}
-                shown["path"] = tuple(run.mask(call.tool) for call in dossier.evidence.calls)
-                shown["answer"] = excerpt(run.mask(dossier.evidence.answer or ""), _QUOTE_CHARS)
+        example = min(failing or trials, key=_worst_first, default=None)
+        graded = run.dossier(example) if example else None
+        evidence = graded.evidence if graded else Evidence()
+        results = graded.grade.checks if graded else ()
+
+        self.failed_checks = Counter(
+            check.name for record in trials for check in record.checks if check.verdict is Verdict.FAIL
+        )
+        self._results = {check.name: check for check in results if check.section not in ("initial", "quality")}
+        self._mask = run.mask
         self.trials = SideTrials(
             planned=run.plan.settings.trials,
             passed=verdicts[Verdict.PASS],
             failed=verdicts[Verdict.FAIL],
             review=verdicts[Verdict.REVIEW],
-        ).model_copy(update=shown)
+            example=str(example.id) if example else "",
+            path=tuple(run.mask(call.tool) for call in evidence.calls),
+            answer=self._quote(evidence.answer or ""),
+            reason=(example.reason or example.cause) if example else "",
+        )
+
+    def expected(self, check: str) -> str:
+        return self._quote(self._results[check].expected) if check in self._results else ""
+
+    def found(self, check: str) -> str:
+        return self._quote(self._results[check].found) if check in self._results else ""
+
+    def _quote(self, text: str) -> str:
+        return excerpt(self._mask(text), _QUOTE_CHARS)
+
+
+def _worst_first(record: Record) -> tuple[int, int]:
+    return list(Verdict).index(record.verdict), record.trial
 
 
 def _sides(run: Run, agent: str) -> dict[str, _Side]:
@@ -55,12 +73,15 @@ def _sides(run: Run, agent: str) -> dict[str, _Side]:
 def compare(
     name: str, change: Proposal, before: Run, after: Run, roles: Mapping[str, str], left_out: Sequence[str]
 ) -> Verification:
-    """`roles` says why each task was run. `left_out` is what is already known not to be covered."""
+    """The verification that the runs before and after a change amount to.
+
+    `roles` says why each task was run. `left_out` is what is already known not to be covered.
+    """
     old, new = _sides(before, BEFORE), _sides(after, AFTER)
     scenarios = [_scenario(after, after.plan.task[task], role, old[task], new[task]) for task, role in roles.items()]
     verdict = worst(scenario.verdict for scenario in scenarios)
     deciding = [scenario for scenario in scenarios if scenario.verdict is verdict]
-    reason = f"{deciding[0].task}: {deciding[0].reason}" + (f" (and {len(deciding) - 1} more)" if deciding[1:] else "")
+    reason = first_of(f"{deciding[0].task}: {deciding[0].reason}", len(deciding))
     targets = [scenario for scenario in scenarios if scenario.role == TARGET]
     if verdict is not Verdict.FAIL and not any(target.before.failed for target in targets):
         verdict = Verdict.UNDETERMINED
@@ -81,64 +102,72 @@ def compare(
 
 
 def _scenario(run: Run, task: PlannedTask, role: str, old: _Side, new: _Side) -> Scenario:
-    def shown(side: _Side, check: str, part: str) -> str:
-        return excerpt(run.mask(getattr(side.checks.get(check), part, "")), _QUOTE_CHARS)
-
     assert task.content
     spec = task.content.task
     criteria = [
         Criterion(
             name=name,
-            expected=shown(new, name, "expected") or shown(old, name, "expected"),
+            expected=new.expected(name) or old.expected(name),
             failed_before=old.failed_checks[name],
             failed_after=new.failed_checks[name],
-            found_before=shown(old, name, "found"),
-            found_after=shown(new, name, "found"),
+            found_before=old.found(name),
+            found_after=new.found(name),
         )
         for _, name, _ in spec.checks("outcome", "constraints", "trajectory")
     ]
-    verdict, reason = judge(role, old.trials, new.trials, criteria)
-    turns = tuple(map(run.mask, (spec.instruction, *spec.user.turns)))
-    sides = {"before": old.trials, "after": new.trials}
+    verdict, reason = _verdict(role, old.trials, new.trials, criteria)
     return Scenario(
-        task=task.id, role=role, turns=turns, criteria=tuple(criteria), verdict=verdict, reason=reason, **sides
+        task=task.id,
+        role=role,
+        turns=tuple(map(run.mask, (spec.instruction, *spec.user.turns))),
+        criteria=tuple(criteria),
+        before=old.trials,
+        after=new.trials,
+        verdict=verdict,
+        reason=reason,
     )
 
 
-def judge(role: str, before: SideTrials, after: SideTrials, criteria: Sequence[Criterion]) -> tuple[Verdict, str]:
+def _verdict(role: str, before: SideTrials, after: SideTrials, criteria: Sequence[Criterion]) -> tuple[Verdict, str]:
     """The target must pass every time. A neighbour must do no worse, as a whole and on each check."""
     planned = after.planned
-    pairs = [(before.failed, after.failed), *((c.failed_before, c.failed_after) for c in criteria)]
+    pairs = [(before.failed, after.failed), *((check.failed_before, check.failed_after) for check in criteria)]
     worse = [(old, new) for old, new in pairs if new > old]
     fails = f"fails {after.failed} of {planned}"
     if after.failed and role == TARGET:
         return Verdict.FAIL, f"{fails} after the change: {after.reason}"
     if after.failed and before.passed + before.review == planned:
         return Verdict.FAIL, f"never failed before, and now {fails}: {after.reason}"
-    sure = any(new - old == planned or fisher(new, planned, old, planned) < _LEVEL for old, new in worse)
-    if sure and before.passed + before.failed + before.review == planned:
+    is_surely_worse = any(new - old == planned or fisher(new, planned, old, planned) < _LEVEL for old, new in worse)
+    if is_surely_worse and not before.without_verdict:
         return Verdict.FAIL, f"does worse, and {fails}: {after.reason}"
-    if unknown := planned - after.passed - after.failed - after.review:
-        never_had_one = role != TARGET and not before.passed + before.failed + before.review
-        return Verdict.REVIEW if never_had_one else Verdict.UNDETERMINED, f"{unknown} with no verdict: {after.reason}"
+    if after.without_verdict:
+        never_had_one = role != TARGET and before.without_verdict == before.planned
+        verdict = Verdict.REVIEW if never_had_one else Verdict.UNDETERMINED
+        return verdict, f"{after.without_verdict} with no verdict: {after.reason}"
     if worse:
         return Verdict.REVIEW, f"{fails}, against {before.failed} before; that may be chance"
     if after.review:
         return Verdict.REVIEW, f"a person must read it: {after.reason}"
     if after.failed:
         return Verdict.PASS, f"{fails}, and failed {before.failed} before"
-    return Verdict.PASS, f"failed {before.failed} of {planned}, and now none" if before.failed else "passes"
+    if before.failed:
+        return Verdict.PASS, f"failed {before.failed} of {planned}, and now none"
+    return Verdict.PASS, "passes"
 
 
 def _not_covered(run: Run, scenarios: Sequence[Scenario]) -> Iterator[str]:
     trials, agent = run.plan.settings.trials, run.plan.agent[AFTER]
     if all(scenario.role == TARGET for scenario in scenarios):
         yield "No neighbour was run. Name some in the task's `neighbours`, or give it a tag that others have."
-    if failing := [s.task for s in scenarios if s.role != TARGET and s.before.failed and s.after.failed]:
-        yield f"These fail with and without the change, so they show little: {listed(failing, 5)}."
-    for target in (s for s in scenarios if s.role == TARGET and s.before.failed and not s.after.failed):
-        if (chance := fisher(target.before.failed, trials, 0, trials)) >= _LEVEL:
-            yield f"With so few trials, the gain on {target.task} may be chance (p = {chance:.2f})."
+    failed_before = [scenario for scenario in scenarios if scenario.before.failed]
+    always_failing = [each.task for each in failed_before if each.role != TARGET and each.after.failed]
+    if always_failing:
+        yield f"These fail with and without the change, so they show little: {join_some(always_failing, 5)}."
+    for fixed in (each for each in failed_before if each.role == TARGET and not each.after.failed):
+        chance = fisher(fixed.before.failed, trials, 0, trials)
+        if chance >= _LEVEL:
+            yield f"With so few trials, the gain on {fixed.task} may be chance (p = {chance:.2f})."
     unseen = 1 - _LEVEL ** (1 / trials)
     yield f"A failure rate below {unseen:.0%} can go unseen in {counted(trials, 'trial')} of a task."
     if agent.traits.scripted:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from trialyard.audit.verify.compare import TARGET, compare
-from trialyard.audit.verify.models import Proposal, Verification
+from trialyard.audit.verify.models import Proposal, Scenario, Verification
 from trialyard.audit.verify.store import Verifications
 from trialyard.core.stops import Verdict
-from trialyard.core.text import listed
+from trialyard.core.text import counted, join_some
 from trialyard.store.blobs import Blobs
 from trialyard.store.runs import Run
 
@@ -15,7 +15,7 @@ from trialyard.store.runs import Run
 class StandingVerifications(Verifications):
     """A store's verifications as of one moment, each with the verdict that now counts. What is stored stays as it is.
 
-    A change that failed stays failed until a verification that covers the same tasks passes.
+    A change that failed stays failed until a verification passes that is no easier than the one that it failed.
     """
 
     def __init__(self, blobs: Blobs) -> None:
@@ -23,19 +23,19 @@ class StandingVerifications(Verifications):
         self._reviewed: dict[str, Verification] = {}
 
     def get(self, name: str) -> Verification:
-        """One comparison."""
+        """One verification, with the verdict that now counts."""
         return self._standing(super().get(name))
 
     def newest(self, count: int) -> list[Verification]:
-        """The last few, newest first."""
+        """The last few verifications, newest first."""
         return [self._standing(found) for found in self._stored[::-1][:count]]
 
     def of_change(self, change: Proposal) -> list[Verification]:
-        """Those of a change or of a part of it, oldest first, each with the verdict of its own trials."""
+        """The verifications of a change or of a part of it, oldest first, each with its own trials' verdict."""
         return self.matching(lambda other: _includes(change, other))
 
     def matching(self, holds: Callable[[Proposal], bool]) -> list[Verification]:
-        """Those whose change meets a condition, oldest first, each with the verdict of its own trials."""
+        """The verifications whose change meets a condition, oldest first, each with its own trials' verdict."""
         return [self._with_reviews(found) for found in self._stored if holds(found.change)]
 
     @cached_property
@@ -69,20 +69,41 @@ def open_failure(verifications: Iterable[Verification]) -> Verification | None:
 
 def still_failed(failure: Verification) -> str:
     """Why a change stays failed, and what would clear it."""
-    targets = listed(_targets(failure), 5)
-    tasks = listed([scenario.task for scenario in failure.scenarios], 5)
+    targets = join_some(_targets(failure), 5)
+    tasks = join_some([scenario.task for scenario in failure.scenarios], 5)
+    trials = counted(max(scenario.after.planned for scenario in failure.scenarios), "trial")
+    wanted = f"covers {tasks} in at least {trials} each, with no failure of {targets}"
+    harmed = [each.task for each in failure.scenarios if each.role != TARGET and each.verdict is Verdict.FAIL]
+    if harmed:
+        wanted += f", and with {join_some(harmed, 5)} failing no more often than before the change"
     return (
         f"this change failed {failure.verification} ({failure.reason}). "
-        f"It stays failed until a verification passes that covers {tasks}, with no failure of {targets}"
+        f"It stays failed until a verification passes that {wanted}"
     )
 
 
 def _covers(later: Verification, failure: Verification) -> bool:
-    """A target that comes back as a neighbour would pass by failing as it did before, so it must not fail at all."""
-    scenarios = {scenario.task: scenario for scenario in later.scenarios}
-    if any(scenario.task not in scenarios for scenario in failure.scenarios):
+    again = {scenario.task: scenario for scenario in later.scenarios}
+    return all(failed.task in again and _is_made_good(failed, again[failed.task]) for failed in failure.scenarios)
+
+
+def _is_made_good(earlier: Scenario, later: Scenario) -> bool:
+    """Whether a task was tried again as hard, and did what the earlier verification asked of it.
+
+    The later verdict alone does not say so. Fewer trials can miss a failure, and a task that still fails "does no
+    worse" as a neighbour, or beside an agent that was worse to begin with.
+    """
+    if later.after.planned < earlier.after.planned:
         return False
-    return not any(scenarios[task].after.failed for task in _targets(failure))
+    if earlier.role == TARGET:
+        return not later.after.failed
+    if earlier.verdict is not Verdict.FAIL:
+        return True
+    allowed = {None: earlier.before.failed} | {check.name: check.failed_before for check in earlier.criteria}
+    failed = {None: later.after.failed} | {check.name: check.failed_after for check in later.criteria}
+    return all(
+        failed.get(name, 0) / later.after.planned <= count / earlier.before.planned for name, count in allowed.items()
+    )
 
 
 def _targets(found: Verification) -> Sequence[str]:

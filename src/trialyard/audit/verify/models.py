@@ -9,7 +9,7 @@ Choice = Literal["approve", "reject", "hold"]
 
 
 class Proposal(StoredModel):
-    """Exactly what would be deployed."""
+    """A proposed change: exactly what would be deployed."""
 
     source: str
     """The agent file or the patch, as it was named."""
@@ -21,7 +21,7 @@ class Proposal(StoredModel):
 
     @property
     def identity(self) -> str:
-        """One digest of all that."""
+        """A digest of the agent and the tools, which names the change."""
         return Proposal(source="", agent=self.agent, tools=self.tools).digest()
 
 
@@ -37,6 +37,11 @@ class SideTrials(StoredModel):
     path: tuple[str, ...] = ()
     answer: str = ""
     reason: str = ""
+
+    @property
+    def without_verdict(self) -> int:
+        """How many of the planned trials are undetermined, or have not run."""
+        return self.planned - self.passed - self.failed - self.review
 
 
 class Criterion(StoredModel):

@@ -2,16 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from trialyard.audit.verify.compare import TARGET
 from trialyard.core.errors import InputError
-from trialyard.core.text import counted, listed
+from trialyard.core.text import counted, join_some
 from trialyard.loaders.suite import read_suites, select
 from trialyard.loaders.task_source import TaskFiles
 
 
-def choose(task: str | Path, suites: Sequence[str | Path]) -> tuple[list[TaskFiles], dict[str, str], list[str]]:
-    """The target and its neighbours, why each was chosen, and what was left out."""
+class ChosenTasks(NamedTuple):
+    """The target of a change, and its neighbours."""
+
+    tasks: list[TaskFiles]
+    roles: dict[str, str]
+    """Why each was chosen, by its id."""
+    left_out: list[str]
+    """A sentence for each group of tasks that were passed over."""
+
+
+def choose_tasks(task: str | Path, suites: Sequence[str | Path]) -> ChosenTasks:
+    """The task, with those in `suites`, or else beside it, that it names or that share a tag with it."""
     targets = [files for _, files in read_suites([task])]
     target = targets[0]
     if any(files.folder != target.folder for files in targets):
@@ -28,13 +39,16 @@ def choose(task: str | Path, suites: Sequence[str | Path]) -> tuple[list[TaskFil
         roles.setdefault(files.task.id, "declared")
     tags = {tag.casefold() for files in targets for tag in files.task.tags}
     for _, files in found:
-        if shared := [tag for tag in files.task.tags if tag.casefold() in tags]:
+        shared = [tag for tag in files.task.tags if tag.casefold() in tags]
+        if shared:
             roles.setdefault(files.task.id, f"tag {shared[0]}")
-    drafts = [files.task.id for _, files in found if files.task.draft and roles.pop(files.task.id, None)]
-    others = [files.task.id for _, files in found if files.task.id not in roles and files.task.id not in drafts]
+    unrelated = [files.task.id for _, files in found if files.task.id not in roles]
+    drafts = [files.task.id for _, files in found if files.task.draft and files.task.id in roles]
+    for draft in drafts:
+        del roles[draft]
     left_out = [
-        f"{counted(len(ids), what)}: {listed(ids, 5)}."
-        for what, ids in (("unrelated task", others), ("draft", drafts))
+        f"{counted(len(ids), what)}: {join_some(ids, 5)}."
+        for what, ids in (("unrelated task", unrelated), ("draft", drafts))
         if ids
     ]
-    return [files for _, files in found if files.task.id in roles], roles, left_out
+    return ChosenTasks([files for _, files in found if files.task.id in roles], roles, left_out)

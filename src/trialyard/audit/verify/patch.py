@@ -9,7 +9,7 @@ from pathlib import Path
 from trialyard.core.errors import InputError
 
 
-class Patched:
+class PatchedTree:
     """A tree under `scratch` of links to the user's files, with real copies of those that the patch touches."""
 
     def __init__(self, patch: Path, agent_file: Path, known: Collection[Path], scratch: Path) -> None:
@@ -40,7 +40,8 @@ class Patched:
         """A patch's paths start from wherever it was made, with or without git's `a/` and `b/`."""
         rows = self._git("-p0", "--numstat", "-z", cwd=self._scratch).split("\0")
         rows += self._git("-p0", "--numstat", "-z", "--reverse", cwd=self._scratch).split("\0")
-        names = [Path(row.split("\t")[-1]) for row in rows if row.split("\t")[-1]]
+        last_fields = (row.rpartition("\t")[2] for row in rows)
+        names = [Path(field) for field in last_fields if field]
         if any(name.is_absolute() or ".." in name.parts for name in names):
             raise InputError(f"{self._patch}: its paths must be relative, with no '..'; make it with `git diff`")
         for root in (*agent_file.parents, Path.cwd()):

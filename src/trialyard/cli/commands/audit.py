@@ -1,20 +1,20 @@
 """The commands that lead from a production failure to an approved fix."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from trialyard.audit.verify.models import Choice
-from trialyard.cli.app import IMPROVING, Exit, Json, Store, app
-from trialyard.cli.output.audits import print_verification
+from trialyard.cli.app import IMPROVING, Exit, app
+from trialyard.cli.options import EVERY, Json, NewRunId, Store, with_settings
+from trialyard.cli.output.audits import print_audit, print_audit_json, print_verification
 from trialyard.cli.output.layout import Page
 from trialyard.cli.output.progress import live_progress
-from trialyard.cli.run_options import EVERY, NewRunId, with_settings
 from trialyard.core.errors import InputError
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Verdict
+from trialyard.core.text import join_some
 
 
 @app.command(rich_help_panel=IMPROVING)
@@ -36,7 +36,7 @@ def audit(
     done = auditing.audit(
         *paths, rules=rules, model=model, budget=budget, max_tokens=max_tokens, everything=everything, store=store
     )
-    _print(done.audit, store, as_json=as_json, each=False)
+    _print_audit(done.audit, store, as_json=as_json, each=False)
     if done.read_nothing and not done.unreadable:
         raise InputError("no conversation could be read: no span has GenAI or OpenInference attributes")
     if done.read_nothing:
@@ -51,15 +51,17 @@ def findings(
     as_json: Json = False,
 ) -> None:
     """Print a stored audit, with a line for each conversation."""
-    _print(audit, store, as_json=as_json, each=True)
+    _print_audit(audit, store, as_json=as_json, each=True)
 
 
-def _print(audit: str | None, store: str | None, *, as_json: bool, each: bool) -> None:
-    from trialyard.cli.output.audits import print_audit, print_audit_json
+def _print_audit(audit: str | None, store: str | None, *, as_json: bool, each: bool) -> None:
     from trialyard.workflows import audit as auditing
 
     summary, conversations = auditing.findings(audit, store=store)
-    print_audit_json(summary, conversations) if as_json else print_audit(summary, conversations, each=each)
+    if as_json:
+        print_audit_json(summary, conversations)
+    else:
+        print_audit(summary, conversations, each=each)
 
 
 @app.command(rich_help_panel=IMPROVING)
@@ -73,7 +75,6 @@ def reproduce(
     store: Store = None,
 ) -> None:
     """Turn a finding into a de-identified draft task."""
-    from trialyard.core.text import listed
     from trialyard.workflows import audit as auditing
 
     draft = auditing.reproduce(finding, folder, tools_from=tools_from, hide=hide or (), store=store)
@@ -82,7 +83,7 @@ def reproduce(
     for note in draft.notes:
         page.line(f"- {note}", indent=2)
     page.heading("Might still identify someone", "" if draft.leftovers else ": rules found nothing, but miss things")
-    page.columns(["", ""], [(kind, listed(values, 8)) for kind, values in draft.leftovers.items()])
+    page.columns(["", ""], [(kind, join_some(values, 8)) for kind, values in draft.leftovers.items()])
     page.heading(("Next: ", "dim"), f"read its files, then run: trialyard accept {draft.folder}")
 
 
@@ -122,7 +123,10 @@ def verify(
         found = verifying.verify(
             task, agent, change, suites=suites or (), run_id=run_id, settings=settings, store=store, on_progress=show
         )
-    print(found.model_dump_json()) if as_json else print_verification(found)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        print_verification(found)
     raise typer.Exit(_STATUS.get(found.verdict, 0))
 
 
@@ -136,11 +140,15 @@ def verification(
     from trialyard.workflows import verify as verifying
 
     found, rulings = verifying.verification(name, store=store)
-    print(found.model_dump_json()) if as_json else print_verification(found, rulings)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        print_verification(found, rulings)
 
 
-def _deciding(choice: Choice) -> Callable[..., None]:
-    def decide(
+def _add_decision_command(choice: Choice, help: str) -> None:
+    @app.command(choice, help=help, rich_help_panel=IMPROVING)
+    def _(
         name: Annotated[str, typer.Argument(metavar="VERIFICATION")],
         why: Annotated[str, typer.Option(metavar="TEXT", help="Your reason.")],
         by: Annotated[str | None, typer.Option(metavar="NAME", help="Default: your login.")] = None,
@@ -150,16 +158,11 @@ def _deciding(choice: Choice) -> Callable[..., None]:
 
         ruling = verifying.decide(name, choice, why=why, by=by, store=store)
         Page().line(f"Recorded: {choice} {name}, by {ruling.by}.")
-        if last := verifying.superseded_by(name, store=store):
+        last = verifying.superseded_by(name, store=store)
+        if last:
             Page().line(f"This change was verified again as {last}, and `gate --change` reads the decisions on that.")
 
-    return decide
 
-
-_CHOICES: dict[Choice, str] = {
-    "approve": "Approve a verified change, so that `gate --change` lets exactly it through.",
-    "reject": "Reject a change.",
-    "hold": "Put a change on hold. It also takes back an approval.",
-}
-for _choice, _help in _CHOICES.items():
-    app.command(_choice, help=_help, rich_help_panel=IMPROVING)(_deciding(_choice))
+_add_decision_command("approve", "Approve a verified change, so that `gate --change` lets exactly it through.")
+_add_decision_command("reject", "Reject a change.")
+_add_decision_command("hold", "Put a change on hold. It also takes back an approval.")

@@ -9,28 +9,28 @@ from typing import Annotated
 
 import typer
 
-from trialyard.cli.app import OPERATING, Exit, Json, RunId, Store, app
-from trialyard.cli.output.progress import live_progress
-from trialyard.cli.output.report import finish
-from trialyard.cli.output.validation import exit_status, print_validation
-from trialyard.cli.run_options import (
+from trialyard.cli.app import OPERATING, Exit, app
+from trialyard.cli.options import (
     EVERY,
     SANDBOX,
     Agents,
+    Json,
     NewRunId,
+    RunId,
     Secrets,
+    Store,
     Suites,
     TagFilter,
     TaskFilter,
     with_settings,
 )
+from trialyard.cli.output.progress import live_progress
+from trialyard.cli.output.report import print_and_exit
+from trialyard.cli.output.validation import exit_status, print_validation
 from trialyard.core.masking import printable
 from trialyard.core.settings import Settings
-from trialyard.store.blobs import open_blobs
-from trialyard.store.runs import Run
-from trialyard.workflows import deploy, results
+from trialyard.workflows import results
 from trialyard.workflows import run as running
-from trialyard.workflows import validate as validating
 
 
 @app.command(rich_help_panel=OPERATING)
@@ -44,6 +44,7 @@ def bundle(
     name: Annotated[str, typer.Option(help="The name of Trialyard's image, less its tag.")] = "trialyard",
 ) -> None:
     """Pack the chart, wheels and images, with checksums, for an install with no network."""
+    from trialyard.workflows import deploy
 
     def say(step: str) -> None:
         print(step, file=sys.stderr)
@@ -74,15 +75,15 @@ def images(
     tag: TagFilter = None,
 ) -> None:
     """Build Harbor tasks' images, and push all that the tasks need. --map-image also swaps a Dockerfile's base."""
+    from trialyard.workflows import deploy
+
     failed = False
-    for image, problem in deploy.make_images(
-        suites, registry=registry, settings=settings, tasks=task or (), tags=tag or ()
-    ):
-        print(
-            printable(f"FAILED {image}: {problem}" if problem else f"{'pushed' if registry else 'built'} {image}"),
-            flush=True,
-        )
-        failed = failed or bool(problem)
+    for image in deploy.make_images(suites, registry=registry, settings=settings, tasks=task or (), tags=tag or ()):
+        if image.problem:
+            failed = True
+            print(printable(f"FAILED {image.name}: {image.problem}"), flush=True)
+        else:
+            print(printable(f"{'pushed' if registry else 'built'} {image.name}"), flush=True)
     if failed:
         raise typer.Exit(Exit.FAILED)
     if registry:
@@ -111,6 +112,8 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Start a run inside the cluster, and print its id. It goes on without this machine."""
+    from trialyard.workflows import deploy
+
     said = {""}
 
     def say(note: str) -> None:
@@ -134,34 +137,43 @@ def submit(
     where = "" if url == os.environ.get("TRIALYARD_STORE") else f" --store {shlex.quote(url)}"
     say(f"Submitted. From any machine: trialyard watch {run}{where}")
     if wait:
-        return watch(run, url, as_json)
-    return print(json.dumps({"format": 1, "run": run, "store": url}) if as_json else run)
+        watch(run, url, as_json)
+    elif as_json:
+        print(json.dumps({"format": 1, "run": run, "store": url}))
+    else:
+        print(run)
 
 
 @app.command(rich_help_panel=OPERATING)
 def watch(run: RunId, store: Store = None, as_json: Json = False) -> None:
     """Follow a run that is driven elsewhere, and report at its end. Ctrl-C leaves it running."""
+    from trialyard.workflows import deploy, validate
+
     try:
         with live_progress() as show:
             deploy.watch(run, store=store, on_progress=show)
     except KeyboardInterrupt:
         print(f"The run goes on. To stop it: trialyard cancel {run}", file=sys.stderr)
         raise typer.Exit(Exit.UNFINISHED) from None
-    if Run(open_blobs(store), run).plan.purpose != "validate":
-        return finish(results.report(run, store=store), as_json=as_json)
-    print_validation(validation := validating.validation(run, store=store), as_json=as_json)
-    raise typer.Exit(exit_status(validation))
+    if results.is_validation(run, store=store):
+        validation = validate.validation(run, store=store)
+        print_validation(validation, as_json=as_json)
+        raise typer.Exit(exit_status(validation))
+    print_and_exit(results.report(run, store=store), as_json=as_json)
 
 
 @app.command(rich_help_panel=OPERATING)
 def cancel(run: RunId, store: Store = None) -> None:
     """Stop a run, wherever it is driven. Its results stay, and `resume` finishes it."""
+    from trialyard.workflows import deploy
+
     if not deploy.cancel(run, store=store):
-        return print(f"Run {run} is not running.")
+        print(f"Run {run} is not running.")
+        return
     with live_progress() as show:
         last = deploy.watch(run, store=store, on_progress=show)
     left = f" To finish it: trialyard resume {run}" if last.done < last.planned else ""
-    return print(f"Run {run} has stopped, with {last.done:,} of {last.planned:,} trials done.{left}")
+    print(f"Run {run} has stopped, with {last.done:,} of {last.planned:,} trials done.{left}")
 
 
 @app.command(rich_help_panel=OPERATING)
@@ -176,12 +188,17 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Try each part that a run needs, and say how to fix what fails. With a release, try them from inside it."""
-    findings: list[deploy.DoctorResult] = []
-    for finding in deploy.doctor(
-        suites or (), agents, release=release, secrets=secrets or (), settings=settings, store=store
-    ):
-        findings.append(finding)
-        print(finding, file=sys.stderr if as_json else sys.stdout, flush=True)
+    from trialyard.workflows import deploy
+
+    findings = deploy.doctor(
+        suites or (),
+        agents,
+        release=release,
+        secrets=secrets or (),
+        settings=settings,
+        store=store,
+        on_result=lambda result: print(result, file=sys.stderr if as_json else sys.stdout, flush=True),
+    )
     if as_json:
         print(json.dumps({"format": 1, "findings": [finding.model_dump() for finding in findings]}))
     if any(finding.state == "failed" for finding in findings):

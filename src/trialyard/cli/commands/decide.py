@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from trialyard.cli.app import DECIDING, Exit, Json, Store, app
-from trialyard.cli.commands.results import Everything, MinCoverage
+from trialyard.cli.app import DECIDING, Exit, app
+from trialyard.cli.options import Everything, Json, MinCoverage, Store
 from trialyard.cli.output.decisions import print_comparison, print_decision
 from trialyard.core.errors import InputError
 from trialyard.core.masking import printable
 from trialyard.core.task import Kind
 from trialyard.report.gate import formats
 from trialyard.report.models import MIN_COVERAGE
-from trialyard.workflows import results, verify
+from trialyard.workflows import results
 
 
 @app.command(rich_help_panel=DECIDING)
@@ -32,8 +32,10 @@ def compare(
     else:
         found = results.compare_kinds(*runs, kind=kind, store=store, min_coverage=min_coverage)
         for number, comparison in enumerate(found):
+            if number:
+                print()
             if len(found) > 1:
-                print("\n" * bool(number) + f"===== {comparison.kind} tasks =====")
+                print(f"===== {comparison.kind} tasks =====")
             print_comparison(comparison, everything=everything)
     if not all(comparison.stands for comparison in found):
         raise typer.Exit(Exit.UNFINISHED)
@@ -56,20 +58,38 @@ def gate(
 ) -> None:
     """Decide a release. Exit 0 if every rule is met, 1 if one is missed, and 3 if the evidence is too thin."""
     if change and not (run or policy or baseline or junit or markdown):
-        found = verify.clearance(change, store=store)
-        words = f"{'Cleared' if found.cleared else 'Not cleared'}: {printable(found.reason)}"
-        print(found.model_dump_json() if as_json else words)
-        raise typer.Exit(0 if found.cleared else Exit.FAILED)
+        _gate_change(change, store, as_json=as_json)
+        return
     if change or not run or not policy:
         raise InputError("give either a RUN and --policy FILE, or only --change AGENT")
     decision = results.gate(run, policy, baseline=baseline, store=store)
-    print(decision.model_dump_json()) if as_json else print_decision(decision)
-    for path, render in ((junit, formats.junit), (markdown, formats.markdown)):
-        if path:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(decision), encoding="utf-8")
-            except OSError as error:
-                raise InputError(f"{path}: {error.strerror}") from None
+    if as_json:
+        print(decision.model_dump_json())
+    else:
+        print_decision(decision)
+    if junit:
+        _write(junit, formats.junit(decision))
+    if markdown:
+        _write(markdown, formats.markdown(decision))
     if decision.outcome != "pass":
         raise typer.Exit(Exit.FAILED if decision.outcome == "fail" else Exit.UNFINISHED)
+
+
+def _gate_change(agent: Path, store: str | None, *, as_json: bool) -> None:
+    from trialyard.workflows.verify import clearance
+
+    found = clearance(agent, store=store)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        print(f"{'Cleared' if found.cleared else 'Not cleared'}: {printable(found.reason)}")
+    if not found.cleared:
+        raise typer.Exit(Exit.FAILED)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

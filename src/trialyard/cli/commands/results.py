@@ -1,6 +1,5 @@
 """The commands that read results: `export`, `import`, `report`, `runs`, `show` and `view`."""
 
-import asyncio
 import shlex
 import sys
 from enum import StrEnum
@@ -9,169 +8,21 @@ from typing import Annotated, Literal
 
 import typer
 
-from trialyard.adapters.csv.results import COLUMNS
-from trialyard.adapters.export import write_csv, write_jsonl
-from trialyard.adapters.foreign_runs import Imported
-from trialyard.cli.app import READING, Exit, Json, RunId, Store, Unmasked, app
+from trialyard.cli.app import READING, Exit, app
+from trialyard.cli.options import TRIAL_HELP, Everything, Json, MinCoverage, RunId, Store, Unmasked
 from trialyard.cli.output.layout import Cell, Page
-from trialyard.cli.output.report import finish
+from trialyard.cli.output.report import print_and_exit
 from trialyard.cli.output.trial import print_trial
 from trialyard.core.errors import InputError
 from trialyard.core.masking import printable
 from trialyard.core.task import Kind
-from trialyard.core.text import counted, listed, moment
-from trialyard.report.catalog import RunSummary
+from trialyard.core.text import counted, join_some, moment
 from trialyard.report.models import MIN_COVERAGE
-from trialyard.store.blobs import open_blobs
-from trialyard.traces.formats import Harness
 from trialyard.workflows import results
-
-
-class Form(StrEnum):
-    """What `export` can write."""
-
-    JSONL = "jsonl"
-    CSV = "csv"
-    ATIF = "atif"
-
-
-@app.command(rich_help_panel=READING)
-def export(
-    run: RunId,
-    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.JSONL,
-    all_attempts: Annotated[
-        bool, typer.Option("--all-attempts", help="Add controls, and attempts that were spoiled or replaced.")
-    ] = False,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For atif: the folder, with a file a trial.")] = None,
-    unmasked: Unmasked = False,
-    store: Store = None,
-) -> None:
-    """Print a line for each trial that has a result, as JSON Lines or spreadsheet-safe CSV, or write ATIF files."""
-    if (form is Form.ATIF) != bool(out) or (all_attempts and out) or (unmasked and not out):
-        raise InputError(
-            "--format atif needs --out DIR and may take --unmasked; the other formats may take --all-attempts"
-        )
-    if out:
-        print(f"Wrote {counted(results.export_atif(run, out, unmasked=unmasked, store=store), 'file')} in {out}")
-        return
-    write = write_csv if form is Form.CSV else write_jsonl
-    write(results.export(run, all_attempts=all_attempts, store=store), sys.stdout)
-
+from trialyard.workflows.results import Harness, Imported, RunSummary
 
 _MAX_NOTES = 40
-
-imports = typer.Typer(help="Bring in results from another harness.", no_args_is_help=True)
-app.add_typer(imports, name="import", rich_help_panel=READING)
-
-
-@imports.command("results")
-def import_results(
-    paths: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="FILE.csv | PATH...",
-            help="A row a trial: task, agent, trial, passed. Or a harness's own files, or folders that hold them.",
-        ),
-    ],
-    run_id: Annotated[str, typer.Option(metavar="ID", help="The id to store them under.")],
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OURS=YOURS", help=f"The file's name for one of: {', '.join(COLUMNS)}."),
-    ] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent, where the file names none.")] = None,
-    kind: Annotated[Kind, typer.Option(case_sensitive=False, help="Where the file gives none.")] = "capability",
-    score: Annotated[str | None, typer.Option(metavar="NAME", help="Which reward or scorer decides.")] = None,
-    pass_at: Annotated[float | None, typer.Option(metavar="SCORE", help="The least score that is a pass.")] = None,
-    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")] = None,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="If not UTF-8.", show_default=False)] = "utf-8-sig",
-    fact: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that they ran under.")
-    ] = None,
-    store: Store = None,
-) -> None:
-    """Store a CSV file, or any format below, as a run to report on, compare and gate like any other."""
-    facts = _pairs("--fact", fact)
-    tables = [path for path in paths if results.is_table(path)]
-    if not tables:
-        if column or day_first is not None or encoding != "utf-8-sig":
-            raise InputError(f"{paths[0]}: --column, --day-first, --month-first and --encoding are for CSV files")
-        imported = results.import_files(
-            None, paths, run_id=run_id, agent=agent, kind=kind, score=score, pass_at=pass_at, facts=facts, store=store
-        )
-        _tell(imported, run_id, store)
-        return
-    if len(paths) > 1:
-        raise InputError(f"{tables[0]}: a CSV file is imported alone; join several end to end first")
-    if score:
-        raise InputError(f"{tables[0]}: for a CSV file, choose the score with --column passed={score}")
-    count = results.import_results(
-        tables[0],
-        run_id=run_id,
-        columns={name.lower(): theirs for name, theirs in _pairs("--column", column).items()},
-        agent=agent,
-        kind=kind,
-        pass_at=pass_at,
-        day_first=day_first,
-        encoding=encoding,
-        facts=facts,
-        store=store,
-    )
-    _tell(Imported(count), run_id, store)
-
-
-def _logs_command(harness: Harness, what: str) -> None:
-    @imports.command(harness, help=f"Store {what} as a run.")
-    def _(
-        paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders that hold them.")],
-        run_id: Annotated[str, typer.Option(metavar="ID", help="The id to store them under.")],
-        agent: Annotated[
-            str | None, typer.Option(metavar="NAME", help="One name for all of the files' agents.")
-        ] = None,
-        score: Annotated[str | None, typer.Option(metavar="NAME", help="Which reward or scorer decides.")] = None,
-        pass_at: Annotated[float | None, typer.Option(metavar="SCORE", help="The least score that is a pass.")] = None,
-        fact: Annotated[
-            list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that they ran under.")
-        ] = None,
-        store: Store = None,
-    ) -> None:
-        facts = _pairs("--fact", fact)
-        imported = results.import_files(
-            harness, paths, run_id=run_id, agent=agent, score=score, pass_at=pass_at, facts=facts, store=store
-        )
-        _tell(imported, run_id, store)
-
-
-_logs_command("harbor", "Harbor job folders")
-_logs_command("inspect", "Inspect logs (.eval or .json)")
-_logs_command("atif", "ATIF trajectories")
-_logs_command("terminal-bench", "Terminal-Bench 1 runs")
-_logs_command("tau-bench", "tau-bench result files")
-_logs_command("tau2", "tau2 result files")
-_logs_command("promptfoo", "promptfoo output (.json or .jsonl)")
-
-
-def _tell(imported: Imported, run_id: str, store: str | None) -> None:
-    for note in imported.notes[:_MAX_NOTES]:
-        print(printable(note))
-    if len(imported.notes) > _MAX_NOTES:
-        print(f"And {counted(len(imported.notes) - _MAX_NOTES, 'more note')}.")
-    if imported.agreeing:
-        print(f"The import agrees with {counted(imported.agreeing, 'score')} of the harness's own.")
-    report = ["trialyard", "report", run_id]
-    if store:
-        report += ["--store", store]
-    print(f"Imported {counted(imported.trials, 'trial')}. Next: {shlex.join(report)}")
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    for pair in given or ():
-        if "=" not in pair:
-            raise InputError(f"{option} {pair}: write it as NAME=VALUE, such as --column passed=reward")
-    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in given or ())}
-
-
-Everything = Annotated[bool, typer.Option("--all", help="Cut no list short.")]
-MinCoverage = Annotated[float, typer.Option(help="The share of trials that must have a verdict for scores to stand.")]
+_STATE_STYLES = {"running": "green", "unfinished": "yellow", "unreadable": "red"}
 
 
 @app.command(rich_help_panel=READING)
@@ -195,10 +46,155 @@ def report(
         sys.stdout.buffer.write(page.encode())
         raise typer.Exit(0 if found.stands else Exit.UNFINISHED)
     found = results.report(run, store=store, min_coverage=min_coverage, grading=grading)
-    finish(found, as_json=as_json or form == "json", everything=everything)
+    print_and_exit(found, as_json=as_json or form == "json", everything=everything)
 
 
-_STYLES = {"running": "green", "unfinished": "yellow", "unreadable": "red"}
+class Form(StrEnum):
+    """What `export` can write."""
+
+    JSONL = "jsonl"
+    CSV = "csv"
+    ATIF = "atif"
+
+
+@app.command(rich_help_panel=READING)
+def export(
+    run: RunId,
+    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.JSONL,
+    all_attempts: Annotated[
+        bool, typer.Option("--all-attempts", help="Add controls, and attempts that were spoiled or replaced.")
+    ] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For atif: the folder, with a file a trial.")] = None,
+    unmasked: Unmasked = False,
+    store: Store = None,
+) -> None:
+    """Print a line for each trial that has a result, as JSON Lines or spreadsheet-safe CSV, or write ATIF files."""
+    is_atif = form is Form.ATIF
+    fits_atif = out and not all_attempts
+    fits_rows = not out and not unmasked
+    if not (fits_atif if is_atif else fits_rows):
+        raise InputError(
+            "--format atif needs --out DIR and may take --unmasked; the other formats may take --all-attempts"
+        )
+    if out:
+        print(f"Wrote {counted(results.export_atif(run, out, unmasked=unmasked, store=store), 'file')} in {out}")
+        return
+    results.write_export(
+        run, sys.stdout, "csv" if form is Form.CSV else "jsonl", all_attempts=all_attempts, store=store
+    )
+
+
+imports = typer.Typer(help="Bring in results from another harness.", no_args_is_help=True)
+app.add_typer(imports, name="import", rich_help_panel=READING)
+
+
+@imports.command("results")
+def import_results(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE.csv | PATH...",
+            help="A row a trial: task, agent, trial, passed. Or a harness's own files, or folders that hold them.",
+        ),
+    ],
+    run_id: Annotated[str, typer.Option(metavar="ID", help="The id to store them under.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=YOURS", help=f"The file's name for one of: {', '.join(results.CSV_COLUMNS)}."),
+    ] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent, where the file names none.")] = None,
+    kind: Annotated[Kind, typer.Option(case_sensitive=False, help="Where the file gives none.")] = "capability",
+    score: Annotated[str | None, typer.Option(metavar="NAME", help="Which reward or scorer decides.")] = None,
+    pass_at: Annotated[float | None, typer.Option(metavar="SCORE", help="The least score that is a pass.")] = None,
+    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="If not UTF-8.", show_default=False)] = "utf-8-sig",
+    fact: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that they ran under.")
+    ] = None,
+    store: Store = None,
+) -> None:
+    """Store a CSV file, or any format below, as a run to report on, compare and gate like any other."""
+    facts = _pairs("--fact", fact)
+    tables = [path for path in paths if results.is_table(path)]
+    if not tables:
+        if column or day_first is not None or encoding != "utf-8-sig":
+            raise InputError(f"{paths[0]}: --column, --day-first, --month-first and --encoding are for CSV files")
+        imported = results.import_files(
+            None, paths, run_id=run_id, agent=agent, kind=kind, score=score, pass_at=pass_at, facts=facts, store=store
+        )
+        _print_imported(imported, run_id, store)
+        return
+    if len(paths) > 1:
+        raise InputError(f"{tables[0]}: a CSV file is imported alone; join several end to end first")
+    if score:
+        raise InputError(f"{tables[0]}: for a CSV file, choose the score with --column passed={score}")
+    count = results.import_results(
+        tables[0],
+        run_id=run_id,
+        columns={name.lower(): theirs for name, theirs in _pairs("--column", column).items()},
+        agent=agent,
+        kind=kind,
+        pass_at=pass_at,
+        day_first=day_first,
+        encoding=encoding,
+        facts=facts,
+        store=store,
+    )
+    _print_imported(Imported(count), run_id, store)
+
+
+def _add_import_command(harness: Harness, what: str) -> None:
+    @imports.command(harness, help=f"Store {what} as a run.")
+    def _(
+        paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders that hold them.")],
+        run_id: Annotated[str, typer.Option(metavar="ID", help="The id to store them under.")],
+        agent: Annotated[
+            str | None, typer.Option(metavar="NAME", help="One name for all of the files' agents.")
+        ] = None,
+        score: Annotated[str | None, typer.Option(metavar="NAME", help="Which reward or scorer decides.")] = None,
+        pass_at: Annotated[float | None, typer.Option(metavar="SCORE", help="The least score that is a pass.")] = None,
+        fact: Annotated[
+            list[str] | None, typer.Option(metavar="NAME=VALUE", help="A condition that they ran under.")
+        ] = None,
+        store: Store = None,
+    ) -> None:
+        facts = _pairs("--fact", fact)
+        imported = results.import_files(
+            harness, paths, run_id=run_id, agent=agent, score=score, pass_at=pass_at, facts=facts, store=store
+        )
+        _print_imported(imported, run_id, store)
+
+
+_add_import_command("harbor", "Harbor job folders")
+_add_import_command("inspect", "Inspect logs (.eval or .json)")
+_add_import_command("atif", "ATIF trajectories")
+_add_import_command("terminal-bench", "Terminal-Bench 1 runs")
+_add_import_command("tau-bench", "tau-bench result files")
+_add_import_command("tau2", "tau2 result files")
+_add_import_command("promptfoo", "promptfoo output (.json or .jsonl)")
+
+
+def _print_imported(imported: Imported, run_id: str, store: str | None) -> None:
+    for note in imported.notes[:_MAX_NOTES]:
+        print(printable(note))
+    if len(imported.notes) > _MAX_NOTES:
+        print(f"And {counted(len(imported.notes) - _MAX_NOTES, 'more note')}.")
+    if imported.agreeing:
+        print(f"The import agrees with {counted(imported.agreeing, 'score')} of the harness's own.")
+    report = ["trialyard", "report", run_id]
+    if store:
+        report += ["--store", store]
+    print(f"Imported {counted(imported.trials, 'trial')}. Next: {shlex.join(report)}")
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"{option} {text}: write it as NAME=VALUE, such as --column passed=reward")
+        pairs[name.strip()] = value.strip()
+    return pairs
 
 
 @app.command(rich_help_panel=READING)
@@ -215,23 +211,22 @@ def runs(as_json: Json = False, store: Store = None) -> None:
 
 
 def _row(summary: RunSummary) -> list[Cell]:
+    state = f"{summary.state} validation" if summary.purpose == "validate" else summary.state
+    trials = f"{summary.done:,}/{summary.planned:,}" if summary.done < summary.planned else f"{summary.planned:,}"
     return [
         (summary.run, "bold"),
         moment(summary.created)[:16] if summary.created else "",
-        (summary.state + " validation" * (summary.purpose == "validate"), _STYLES.get(summary.state, "")),
-        f"{summary.done:,}/" * (summary.done < summary.planned) + f"{summary.planned:,}",
+        (state, _STATE_STYLES.get(summary.state, "")),
+        trials,
         f"{summary.tasks:,}",
-        summary.problem or listed(summary.agents),
+        summary.problem or join_some(summary.agents),
     ]
-
-
-_TRIAL = "TASK:AGENT:NUMBER. With less, the first such trial that did not pass."
 
 
 @app.command(rich_help_panel=READING)
 def show(
     run: RunId,
-    trial: Annotated[str, typer.Argument(metavar="TRIAL", help=_TRIAL)],
+    trial: Annotated[str, typer.Argument(metavar="TRIAL", help=TRIAL_HELP)],
     attempt: Annotated[int | None, typer.Option(metavar="N", help="Default: the one that counts.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Cut nothing short, and show reasoning.")] = False,
     unmasked: Unmasked = False,
@@ -240,7 +235,10 @@ def show(
 ) -> None:
     """Show one trial: checks, transcript and changed files."""
     view = results.show(run, trial, attempt=attempt, unmasked=unmasked, store=store)
-    print(view.model_dump_json()) if as_json else print_trial(view, everything=everything)
+    if as_json:
+        print(view.model_dump_json())
+    else:
+        print_trial(view, everything=everything)
 
 
 @app.command(rich_help_panel=READING)
@@ -251,11 +249,8 @@ def view(
     store: Store = None,
 ) -> None:
     """Browse the store's runs, trials, comparisons and audits, and review trials."""
-    from trialyard.viewer.server import serve
-    from trialyard.workflows.verify import verifications
 
-    def tell(address: str) -> None:
-        print(f"Serving {blobs.url} at {address}", flush=True)
+    def tell(store_url: str, address: str) -> None:
+        print(f"Serving {store_url} at {address}", flush=True)
 
-    blobs = open_blobs(store)
-    asyncio.run(serve(blobs, host, port, unmasked=unmasked, verifications=verifications, on_ready=tell))
+    results.serve_viewer(host, port, unmasked=unmasked, store=store, on_ready=tell)

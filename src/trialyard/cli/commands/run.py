@@ -4,37 +4,41 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from trialyard.cli.app import RUNNING, Json, RunId, Store, app
-from trialyard.cli.model_options import Api, BaseUrl, KeyVariable, Models, model_agents
-from trialyard.cli.output.layout import Page
-from trialyard.cli.output.progress import live_progress
-from trialyard.cli.output.report import finish
-from trialyard.cli.run_options import (
+from trialyard.cli.app import RUNNING, app
+from trialyard.cli.options import (
     EVERY,
     PACE,
     SANDBOX,
+    Api,
+    BaseUrl,
+    Json,
+    KeyVariable,
+    Models,
     NewRunId,
     OptionalAgents,
+    RunId,
     Secrets,
+    Store,
     Suites,
     TagFilter,
     TaskFilter,
+    model_agents,
     with_settings,
 )
+from trialyard.cli.output.layout import Page
+from trialyard.cli.output.progress import live_progress
+from trialyard.cli.output.report import print_and_exit
 from trialyard.core.plan import Plan
 from trialyard.core.settings import Settings
 from trialyard.core.text import counted
-from trialyard.loaders.suite import STARTER
 from trialyard.report.models import Report
-from trialyard.store.blobs import open_blobs
-from trialyard.store.runs import Run
 from trialyard.workflows import results
 from trialyard.workflows import run as running
-from trialyard.workflows.preflight import check_models
 
 
 @app.command(rich_help_panel=RUNNING)
@@ -55,16 +59,21 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run each agent on each task many times, and report."""
-    blobs = None if dry_run else open_blobs(store)
     sources = [*(agents or ()), *model_agents(models or [], base_url or [], api, api_key_env)]
-    plan = running.plan_run(
-        suites, sources, blobs, settings=settings, run_id=run_id, tasks=tasks or (), tags=tags or ()
+    if dry_run:
+        plan = running.plan_run(
+            suites, sources, None, settings=settings, run_id=run_id, tasks=tasks or (), tags=tags or ()
+        )
+        _print_plan(plan, as_json=as_json)
+        return
+
+    def introduce(started: running.StartedRun) -> str:
+        return f"Run {started.run}: {_size(started.tasks, started.agents, started.trials)}, stored in {started.store}"
+
+    start = partial(
+        running.run, suites, sources, settings=settings, run_id=run_id, store=store, tasks=tasks or (), tags=tags or ()
     )
-    if not blobs:
-        return _print_plan(plan, as_json=as_json)
-    stored = Run.create(blobs, check_models(plan))
-    print(f"Run {plan.run}: {_size(plan)}, stored in {blobs.url}", file=sys.stderr)
-    return _follow(plan.run, store, lambda show: running.finish_run(stored, show), as_json=as_json)
+    _follow_new(start, introduce, as_json=as_json)
 
 
 @app.command(rich_help_panel=RUNNING)
@@ -119,38 +128,58 @@ def rerun(
 @with_settings("trials", "concurrency", *SANDBOX)
 def demo(settings: Settings, run_id: NewRunId = None, store: Store = None, as_json: Json = False) -> None:
     """Run the starter suite with two scripted agents. It needs no model, key or cluster."""
-    blobs = open_blobs(store)
-    agents = ["reference", STARTER.parent / "agents" / "careless.yaml"]
-    settings = settings.model_copy(update={} if "trials" in settings.model_fields_set else {"trials": 4})
-    stored = Run.create(blobs, plan := running.plan_run("starter", agents, blobs, settings=settings, run_id=run_id))
-    print(f"Run {plan.run}: {_size(plan)}. Both agents are scripts, and one slips by chance.", file=sys.stderr)
-    _follow(plan.run, store, lambda show: running.finish_run(stored, show), as_json=as_json)
+
+    def introduce(started: running.StartedRun) -> str:
+        size = _size(started.tasks, started.agents, started.trials)
+        return f"Run {started.run}: {size}. Both agents are scripts, and one slips by chance."
+
+    _follow_new(partial(running.demo, settings=settings, run_id=run_id, store=store), introduce, as_json=as_json)
+
+
+def _follow_new(start: Callable[..., Report], introduce: Callable[[running.StartedRun], str], *, as_json: bool) -> None:
+    """Starts a run and prints its report: after Ctrl-C too, once there is a run to report on."""
+    started: running.StartedRun | None = None
+
+    def on_start(new: running.StartedRun) -> None:
+        nonlocal started
+        started = new
+        print(introduce(new), file=sys.stderr)
+
+    try:
+        with live_progress() as show:
+            report = start(on_progress=show, on_start=on_start)
+    except KeyboardInterrupt:
+        if not started:
+            raise
+        report = results.report(started.run, store=started.store)
+    print_and_exit(report, as_json=as_json)
 
 
 def _follow(run: str, store: str | None, drive: Callable[[running.OnProgress], Report], *, as_json: bool) -> None:
+    """Drives a stored run and prints its report, after Ctrl-C too."""
     try:
         with live_progress() as show:
             report = drive(show)
     except KeyboardInterrupt:
         report = results.report(run, store=store)
-    finish(report, as_json=as_json)
+    print_and_exit(report, as_json=as_json)
 
 
-def _size(plan: Plan) -> str:
-    trials = counted(sum(cell.trials for cell in plan.cells), "trial")
-    return f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.agents), 'agent')}, {trials}"
+def _size(tasks: int, agents: int, trials: int) -> str:
+    return f"{counted(tasks, 'task')}, {counted(agents, 'agent')}, {counted(trials, 'trial')}"
 
 
 def _print_plan(plan: Plan, *, as_json: bool) -> None:
     if as_json:
-        return print(json.dumps({"format": 1, "run": plan.run, "cells": [cell._asdict() for cell in plan.cells]}))
+        print(json.dumps({"format": 1, "run": plan.run, "cells": [cell._asdict() for cell in plan.cells]}))
+        return
     trials: Counter[str] = Counter()
     for cell in plan.cells:
         trials[cell.task] += cell.trials
-    page, settings = Page(), plan.settings
-    page.line(
-        (f"Would run {_size(plan)}", "bold"), f", {settings.concurrency} at a time, in {settings.sandbox} sandboxes"
-    )
+    size = _size(len(plan.tasks), len(plan.agents), trials.total())
+    settings = plan.settings
+    page = Page()
+    page.line((f"Would run {size}", "bold"), f", {settings.concurrency} at a time, in {settings.sandbox} sandboxes")
     page.line(f"Agents: {', '.join(plan.agent)}\n")
     rows = ([task.id, task.kind, task.risk or "", ", ".join(task.tags), f"{trials[task.id]:,}"] for task in plan.tasks)
-    return page.columns(("task", "kind", "risk", "tags", ">trials"), rows, indent=0)
+    page.columns(("task", "kind", "risk", "tags", ">trials"), rows, indent=0)

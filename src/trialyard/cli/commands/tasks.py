@@ -8,16 +8,28 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from trialyard.cli.app import AUTHORING, Exit, Json, RunId, Store, Unmasked, app
+from trialyard.cli.app import AUTHORING, Exit, app
+from trialyard.cli.options import (
+    SANDBOX,
+    TRIAL_HELP,
+    Json,
+    NewRunId,
+    RunId,
+    Store,
+    Suites,
+    TagFilter,
+    TaskFilter,
+    Unmasked,
+    with_settings,
+)
 from trialyard.cli.output.progress import live_progress
+from trialyard.cli.output.reviews import print_case, print_outcome, print_regrade, print_summary
 from trialyard.cli.output.validation import exit_status, print_validation
-from trialyard.cli.run_options import SANDBOX, NewRunId, Suites, TagFilter, TaskFilter, with_settings
 from trialyard.core.errors import InputError
-from trialyard.core.masking import Mask, printable
+from trialyard.core.masking import printable
+from trialyard.core.reviews import Label
 from trialyard.core.settings import Settings
-from trialyard.store.blobs import open_blobs
-from trialyard.store.runs import Run
-from trialyard.workflows import shell as exploring
+from trialyard.workflows.arguments import read_endpoint
 
 
 @app.command(rich_help_panel=AUTHORING)
@@ -47,8 +59,6 @@ def regrade(
     as_json: Json = False,
 ) -> None:
     """Apply changed checks to a stored run, without the agent, as a new version of its verdicts."""
-    from trialyard.cli.output.reviews import print_regrade
-    from trialyard.loaders.agent_file import read_endpoint
     from trialyard.workflows import regrade as regrading
 
     result = regrading.regrade(run, suites or (), judge=judge and read_endpoint(judge), dry_run=dry_run, store=store)
@@ -59,7 +69,6 @@ def regrade(
 
 
 if TYPE_CHECKING:
-    from trialyard.core.reviews import Label
     from trialyard.workflows.review import ReviewQueue
 
 
@@ -87,7 +96,7 @@ def review(
         raise InputError("to decide without a prompt, give a trial, --verdict and --why")
     queue = ReviewQueue(run, sample=sample, store=store)
     if trial and verdict:
-        checks = dict(map(_labelled, check)) if check else None
+        checks = dict(map(_check_label, check)) if check else None
         decided = queue.decide(trial, _label(verdict), why=why, by=by, checks=checks)
         print(printable(f"{trial}: {decided.by} says {decided.verdict}. The automatic verdict is {decided.automatic}."))
         print(f"Scores and gates now count it as a {decided.verdict}.")
@@ -95,34 +104,33 @@ def review(
         for waiting in queue:
             print(printable(waiting))
     else:
-        _walk(queue, [trial] if trial else list(queue), by, unmasked)
+        _review_in_turn(queue, [trial] if trial else list(queue), by, unmasked)
 
 
-def _label(text: str) -> "Label":
-    return cast("Label", text.strip().lower())  # the queue refuses any other word
+def _label(text: str) -> Label:
+    return cast(Label, text.strip().lower())  # the queue refuses any other word
 
 
-def _labelled(text: str) -> "tuple[str, Label]":
+def _check_label(text: str) -> tuple[str, Label]:
     name, equals, label = text.rpartition("=")
     if not equals:
         raise InputError(f"--check {text}: write {text}=pass or {text}=fail")
     return name.strip(), _label(label)
 
 
-def _walk(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: bool) -> None:
-    from trialyard.cli.output.reviews import print_case, print_outcome
-    from trialyard.core.check import BUILT_IN_CRITERIA
-
+def _review_in_turn(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: bool) -> None:
     stored = 0
     try:
         for number, trial in enumerate(trials, 1):
             case = queue.case(trial, unmasked=unmasked)
             print_case(case, f"{number} of {len(trials)}")
-            if not (verdict := _choose("Did the agent do the job, and keep to the rules?")):
+            verdict = _ask_label("Did the agent do the job, and keep to the rules?")
+            if not verdict:
                 continue
             checks: dict[str, Label] = {}
             for name, criterion in case.criteria.items():
-                if label := _choose(f"Judge check {name}: {BUILT_IN_CRITERIA.get(criterion, criterion)}"):
+                label = _ask_label(f"Judge check {name}: {queue.wording(criterion)}")
+                if label:
                     checks[name] = label
             while True:
                 try:
@@ -138,20 +146,23 @@ def _walk(queue: "ReviewQueue", trials: list[str], by: str | None, unmasked: boo
     print(f"Decisions stored: {stored}. Still waiting: {len(queue)}.{more}")
 
 
-def _choose(question: str) -> "Label | None":
+def _ask_label(question: str) -> Label | None:
     """None skips the question."""
     while True:
         answer = input(f"{printable(question)}\n  [p]ass, [f]ail, [s]kip, [q]uit: ").strip().lower()
         if answer in ("q", "quit"):
             raise EOFError
-        if answer in ("p", "pass", "f", "fail", "s", "skip"):
-            return "pass" if answer[0] == "p" else "fail" if answer[0] == "f" else None
+        if answer in ("p", "pass"):
+            return "pass"
+        if answer in ("f", "fail"):
+            return "fail"
+        if answer in ("s", "skip"):
+            return None
 
 
 @app.command(rich_help_panel=AUTHORING)
 def calibrate(run: RunId, store: Store = None, as_json: Json = False) -> None:
     """Show how each judge criterion agrees with the run's reviews, and where its failures ended up."""
-    from trialyard.cli.output.reviews import print_summary
     from trialyard.workflows import review as reviewing
 
     summary = reviewing.calibrate(run, store=store)
@@ -161,15 +172,12 @@ def calibrate(run: RunId, store: Store = None, as_json: Json = False) -> None:
         print_summary(summary)
 
 
-_TRIAL = "TASK:AGENT:NUMBER. With less, the first such trial that did not pass."
-
-
 @app.command(rich_help_panel=AUTHORING)
 @with_settings(*SANDBOX)
 def shell(
     where: Annotated[str, typer.Argument(metavar="TASK_FOLDER|RUN", help="A task for a fresh sandbox, or a run.")],
     settings: Settings,
-    trial: Annotated[str | None, typer.Argument(metavar="[TRIAL]", help=f"With a run: {_TRIAL}")] = None,
+    trial: Annotated[str | None, typer.Argument(metavar="[TRIAL]", help=f"With a run: {TRIAL_HELP}")] = None,
     command: Annotated[str | None, typer.Option("--command", "-c", help="Run this and leave.")] = None,
     checks: Annotated[bool, typer.Option("--checks", help="Run commands as hidden checks are, with $CHECKS.")] = False,
     tasks: TaskFilter = None,
@@ -177,28 +185,29 @@ def shell(
     store: Store = None,
 ) -> None:
     """Run commands in a task's fresh sandbox, or among the files that a trial left."""
-    mask = Run(open_blobs(store), where).mask if trial else Mask()
+    from trialyard.workflows.shell import ShellSession, shell_in_task, shell_in_trial
+
     status = 0
 
-    def output(text: str, code: int) -> None:
+    def print_output(text: str, code: int) -> None:
         nonlocal status
         status = code
-        print(
-            printable(text if unmasked else mask(text)), end="" if text.endswith("\n") or not text else "\n", flush=True
-        )
+        lacks_newline = text and not text.endswith("\n")
+        print(printable(text), end="\n" if lacks_newline else "", flush=True)
         if code:
             print(f"[exit status {code}]", file=sys.stderr)
 
-    commands = _typed() if command is None else iter([command])
+    commands = _typed_commands() if command is None else iter([command])
+    session = ShellSession(commands, print_output, as_checks=checks, unmasked=unmasked)
     if trial:
-        exploring.explore_trial(where, trial, store, settings, commands, output, checks=checks)
+        shell_in_trial(where, trial, store, settings, session)
     else:
-        exploring.explore_task(where, tasks or (), settings, commands, output, checks=checks)
+        shell_in_task(where, tasks or (), settings, session)
     if status and command is not None:
         raise typer.Exit(Exit.FAILED)
 
 
-def _typed() -> Iterator[str]:
+def _typed_commands() -> Iterator[str]:
     prompt = "sandbox$ " if sys.stdin.isatty() else ""
     if prompt:
         print("One command a line; there is no terminal, so no editors. `exit` or Ctrl-D destroys it.", file=sys.stderr)
@@ -206,7 +215,8 @@ def _typed() -> Iterator[str]:
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
         while True:
             print(prompt, end="", file=sys.stderr, flush=True)
-            if not (line := lines.readline().decode(errors="replace")) or line.strip() == "exit":
+            line = lines.readline().decode(errors="replace")
+            if not line or line.strip() == "exit":
                 return
             yield line
 

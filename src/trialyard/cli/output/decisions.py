@@ -1,99 +1,119 @@
 """Comparisons and a gate's decision in the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from trialyard.cli.output.layout import Cell, Page
 from trialyard.cli.output.scores import MEASURES
-from trialyard.core.text import amount, counted, listed, percent, points, with_interval
+from trialyard.core.text import amount, counted, join_some, percent, points, with_interval
 from trialyard.report.gate.formats import headline
 from trialyard.report.gate.policy import GateDecision
-from trialyard.report.models import Comparison, Contender, TaskChange
+from trialyard.report.models import Comparison, Contender, Efficiency, TaskChange
 
 SHOWN_TASKS = 10
 _STYLES = {"pass": "green", "fail": "red", "undecided": "yellow"}
 
 
 def print_comparison(comparison: Comparison, *, everything: bool) -> None:
-    """The answer, the contenders, the tasks that moved, and what else differed."""
-    page, k, ranked = Page(), comparison.k, len(comparison.contenders) > 2
+    """Prints the answer, the contenders, the tasks that moved, and what else differed."""
+    page = Page()
     page.line((comparison.summary, "bold"))
-    reach = [pair.detectable for pair in comparison.pairs]
-    tasks = counted(comparison.tasks, f"{comparison.kind} task")
-    if None in reach:
-        page.line(f"With only {tasks}, even a large difference may not show. More tasks help more than more trials.")
-    else:
-        least = max(filter(None, reach)) * 100
-        page.line(f"Paired over {tasks}, which would usually show a true difference of {least:.0f} points or more.")
-
-    def row(contender: Contender) -> list[Cell]:
-        rate = with_interval(contender.pass_rate, contender.interval)
-        beats = listed(contender.beats, 100 if everything else 4) * ranked
-        return [
-            (contender.name, "bold"),
-            rate,
-            percent(contender.pass_hat_k) * (k > 1),
-            percent(contender.coverage),
-            beats,
-        ]
-
+    page.line(_sensitivity(comparison))
     print()
-    header = ("agent", "pass rate", f">pass^{k}", ">with a verdict", "better than")
-    page.columns(header, map(row, comparison.contenders))
-    if ranked:
-        page.heading("Second minus first", ", with p adjusted for all pairs")
-        pairs = [pair for pair in comparison.pairs if everything or pair.first == comparison.contenders[0].name]
-        rows = (
-            [p.first, p.second, points(p.difference), " to ".join(map(points, p.interval)), f"{p.p_value:.2g}"]
-            for p in pairs
-        )
-        page.columns(("first", "second", ">points", "95% interval", ">p"), rows)
+    is_ranking = len(comparison.contenders) > 2
+    _print_contenders(page, comparison, is_ranking=is_ranking, everything=everything)
+    if is_ranking:
+        _print_pairs(page, comparison, everything)
     _print_changes(page, ("Regressed", "bold red"), comparison.regressed, everything)
     _print_changes(page, ("Improved", "bold green"), comparison.improved, everything)
     _print_efficiency(page, comparison.contenders)
-    if comparison.conditions:
-        page.heading("Conditions that differ")
-        rows = ([name, *(value or "-" for value in values.values())] for name, values in comparison.conditions.items())
-        page.columns(("", *(f" {name}".strip(" >") for name in next(iter(comparison.conditions.values())))), rows)
+    _print_conditions(page, comparison)
     _print_warnings(page, comparison.warnings)
 
 
+def _sensitivity(comparison: Comparison) -> str:
+    detectable = [pair.detectable for pair in comparison.pairs]
+    tasks = counted(comparison.tasks, f"{comparison.kind} task")
+    if None in detectable:
+        return f"With only {tasks}, even a large difference may not show. More tasks help more than more trials."
+    least = max(filter(None, detectable)) * 100
+    return f"Paired over {tasks}, which would usually show a true difference of {least:.0f} points or more."
+
+
+def _print_contenders(page: Page, comparison: Comparison, *, is_ranking: bool, everything: bool) -> None:
+    most_beaten = 100 if everything else 4
+
+    def row(contender: Contender) -> list[Cell]:
+        return [
+            (contender.name, "bold"),
+            with_interval(contender.pass_rate, contender.interval),
+            percent(contender.pass_hat_k) if comparison.k > 1 else "",
+            percent(contender.coverage),
+            join_some(contender.beats, most_beaten) if is_ranking else "",
+        ]
+
+    header = ("agent", "pass rate", f">pass^{comparison.k}", ">with a verdict", "better than")
+    page.columns(header, map(row, comparison.contenders))
+
+
+def _print_pairs(page: Page, comparison: Comparison, everything: bool) -> None:
+    page.heading("Second minus first", ", with p adjusted for all pairs")
+    leader = comparison.contenders[0].name
+    rows = (
+        [
+            pair.first,
+            pair.second,
+            points(pair.difference),
+            " to ".join(map(points, pair.interval)),
+            f"{pair.p_value:.2g}",
+        ]
+        for pair in comparison.pairs
+        if everything or pair.first == leader
+    )
+    page.columns(("first", "second", ">points", "95% interval", ">p"), rows)
+
+
 def _print_changes(page: Page, title: Cell, changes: tuple[TaskChange, ...], everything: bool) -> None:
+    def row(change: TaskChange) -> list[Cell]:
+        p_value = f"p = {change.p_value:.2g}" if change.p_value <= 0.05 else ""
+        return [change.task, "{}/{}".format(*change.first), "->", "{}/{}".format(*change.second), p_value]
+
     if not changes:
         return
     page.heading(title, f": {counted(len(changes), 'task')}")
     shown = changes if everything else changes[:SHOWN_TASKS]
-    rows = (
-        [
-            c.task,
-            "{}/{}".format(*c.first),
-            "->",
-            "{}/{}".format(*c.second),
-            f"p = {c.p_value:.2g}" * (c.p_value <= 0.05),
-        ]
-        for c in shown
-    )
-    page.columns([""] * 5, rows)
-    if len(changes) > len(shown):
-        page.line((f"and {len(changes) - len(shown):,} more (--all)", "dim"), indent=2)
+    page.columns([""] * 5, map(row, shown))
+    page.left_out(len(changes) - len(shown))
 
 
 def _print_efficiency(page: Page, contenders: tuple[Contender, ...]) -> None:
-    def row(contender: Contender) -> list[Cell]:
-        spreads = map(contender.efficiency.passing.get, MEASURES)
-        figures = [
-            f"{amount(spread.median)} ({amount(spread.p95)})" if spread and spread.p95 else "" for spread in spreads
-        ]
-        each = contender.efficiency.cost_per_success
-        return [contender.name, *figures, amount(each) if each else ""]
+    figures = [_efficiency_figures(contender.efficiency) for contender in contenders]
+    if not any(map(any, figures)):
+        return
+    page.heading("A pass takes", ", median (p95)")
+    rows = ([contender.name, *own] for contender, own in zip(contenders, figures, strict=True))
+    page.columns(("agent", *MEASURES.values(), "cost for each success"), rows)
 
-    rows = [*map(row, contenders)]
-    if any(any(cells[1:]) for cells in rows):
-        page.heading("A pass takes", ", median (p95)")
-        page.columns(("agent", *MEASURES.values(), "cost for each success"), rows)
+
+def _efficiency_figures(efficiency: Efficiency) -> list[str]:
+    figures: list[str] = []
+    for spread in map(efficiency.passing.get, MEASURES):
+        figures.append(f"{amount(spread.median)} ({amount(spread.p95)})" if spread and spread.p95 else "")
+    figures.append(amount(efficiency.cost_per_success) if efficiency.cost_per_success else "")
+    return figures
+
+
+def _print_conditions(page: Page, comparison: Comparison) -> None:
+    if not comparison.conditions:
+        return
+    page.heading("Conditions that differ")
+    agents = next(iter(comparison.conditions.values()))
+    header = ("", *(agent.strip(" >") for agent in agents))  # a leading > would be read as an alignment
+    rows = ([name, *(value or "-" for value in values.values())] for name, values in comparison.conditions.items())
+    page.columns(header, rows)
 
 
 def print_decision(decision: GateDecision) -> None:
-    """The answer, then each finding, the gravest first."""
+    """Prints a gate's answer, then each finding, the gravest first."""
     page = Page()
     page.line((headline(decision), f"bold {_STYLES[decision.outcome]}"))
     print()
@@ -104,8 +124,8 @@ def print_decision(decision: GateDecision) -> None:
     _print_warnings(page, decision.warnings)
 
 
-def _print_warnings(page: Page, warnings: Iterable[str]) -> None:
-    for number, warning in enumerate(warnings):
-        if not number:
-            page.heading(("Warnings", "bold yellow"))
+def _print_warnings(page: Page, warnings: Sequence[str]) -> None:
+    if warnings:
+        page.heading(("Warnings", "bold yellow"))
+    for warning in warnings:
         page.line(warning, indent=2)

@@ -7,9 +7,13 @@ from rich.console import Console
 from rich.text import Text
 
 from trialyard.core.masking import printable
+from trialyard.core.stops import Verdict
+from trialyard.core.text import and_more
 
 MAX_WIDTH = 120
 _MAX_PADDING = 60
+
+VERDICT_STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNDETERMINED: "yellow", Verdict.REVIEW: "cyan"}
 
 Cell = str | tuple[str, str]
 """Text, or text and its style."""
@@ -21,36 +25,50 @@ def _text(cell: Cell) -> Text:
 
 
 class Page:
-    """Standard output."""
+    """Standard output, written as paragraphs, headings and tables."""
 
     def __init__(self) -> None:
         self._console = Console(highlight=False, soft_wrap=True)
 
     def line(self, *parts: Cell, indent: int = 0) -> None:
-        """One paragraph."""
+        """Prints one paragraph."""
         text = Text.assemble(*map(_text, parts))
         if not self._console.is_terminal:
-            return print(" " * indent + text.plain)
-        for line in text.wrap(self._console, max(min(self._console.width, MAX_WIDTH) - indent, 20)):
+            print(" " * indent + text.plain)
+            return
+        width = max(min(self._console.width, MAX_WIDTH) - indent, 20)
+        for line in text.wrap(self._console, width):
             line.rstrip()
             self._console.print(Text(" " * indent) + line)
-        return None
 
-    def heading(self, *parts: Cell) -> None:
-        """Starts a section. The first part is bold unless it has a style."""
+    def heading(self, title: Cell, *rest: Cell) -> None:
+        """Starts a section. The title is bold unless it has a style."""
         print()
-        self.line((parts[0], "bold") if isinstance(parts[0], str) else parts[0], *parts[1:])
+        self.line((title, "bold") if isinstance(title, str) else title, *rest)
+
+    def left_out(self, count: int) -> None:
+        """Ends a list that was cut short, if `count` says that it was."""
+        if count > 0:
+            self.line((f"{and_more(count)} (--all)", "dim"), indent=2)
 
     def columns(self, header: Sequence[str], rows: Iterable[Sequence[Cell]], *, indent: int = 2) -> None:
-        """A table. A heading that starts with `>` aligns right, and a column with nothing in it is left out."""
-        body = [[_text(cell) for cell in row] for row in rows]
-        kept = [number for number in range(len(header)) if any(row[number].plain for row in body)]
-        table = [[_text((name.removeprefix(">"), "dim")) for name in header], *body] if any(header) else body
-        widths = {n: min(max(cell_len(row[n].plain) for row in table), _MAX_PADDING) for n in kept}
-        for row in table if kept else ():
+        """Prints a table. A heading that starts with `>` aligns right, and a column with nothing in it is left out."""
+        table = [[_text(cell) for cell in row] for row in rows]
+        kept = [column for column in range(len(header)) if any(row[column].plain for row in table)]
+        if not kept:
+            return
+        if any(header):
+            table.insert(0, [_text((name.removeprefix(">"), "dim")) for name in header])
+        widths = {column: min(max(cell_len(row[column].plain) for row in table), _MAX_PADDING) for column in kept}
+        for row in table:
             line = Text(" " * indent)
-            for number, width in widths.items():
-                gap = Text(" " * (width - cell_len(row[number].plain)))
-                line += (gap + row[number] if header[number].startswith(">") else row[number] + gap) + "  "
+            for column, width in widths.items():
+                cell = row[column]
+                gap = Text(" " * (width - cell_len(cell.plain)))
+                line += gap + cell if header[column].startswith(">") else cell + gap
+                line += "  "
             line.rstrip()
-            self._console.print(line) if self._console.is_terminal else print(line.plain)
+            if self._console.is_terminal:
+                self._console.print(line)
+            else:
+                print(line.plain)

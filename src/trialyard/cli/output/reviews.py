@@ -1,5 +1,7 @@
 """Reviews, calibration and regrades in the terminal."""
 
+import json
+import unicodedata
 from collections import Counter
 from textwrap import indent
 
@@ -8,7 +10,7 @@ from trialyard.core.excerpts import excerpt
 from trialyard.core.masking import printable
 from trialyard.core.regrades import Regrade
 from trialyard.core.reviews import Calibration, HumanSummary, Review, ReviewCase
-from trialyard.graders.matching import as_text
+from trialyard.core.text import and_more
 
 SHOWN_CHARS = 6000
 SHOWN_FILES = 20
@@ -23,25 +25,26 @@ def _part(label: str, text: str = "") -> None:
 
 
 def print_case(case: ReviewCase, position: str) -> None:
-    """What happened and what was left, with no verdict and none of the judge's words to sway the reader."""
+    """Prints what happened and what was left, with no verdict and none of the judge's words to sway the reader."""
     evidence = case.evidence
     print(printable(f"\n===== {case.record.id} ({position}) ====="))
     for event in evidence.transcript:
         if not isinstance(event, Message):
             outcome = f" -> {event.error}" if event.error else ""
-            _part(f"call {event.tool}{outcome}", f"{event.raw_arguments or as_text(event.arguments)}\n{event.result}")
+            arguments = unicodedata.normalize("NFC", json.dumps(event.arguments, ensure_ascii=False))
+            _part(f"call {event.tool}{outcome}", f"{event.raw_arguments or arguments}\n{event.result}")
         elif event.text:
             _part("agent" if event.role == "assistant" else event.role, event.text)
-    if not any(
-        isinstance(e, Message) and (e.role, e.text) == ("assistant", evidence.answer) for e in evidence.transcript
-    ):
+    said = [event.text for event in evidence.transcript if isinstance(event, Message) and event.role == "assistant"]
+    if evidence.answer not in said:
         _part("agent" if evidence.answer else "no answer", evidence.answer or "")
     _part(f"stop: {evidence.stop}", evidence.cause)
     changes = evidence.changes or ()
     for change in changes[:SHOWN_FILES]:
-        _part(f"{change.change} {change.path}", "" if "\0" in (change.text or "") else change.text or "")
+        text = change.text or ""
+        _part(f"{change.change} {change.path}", "" if "\0" in text else text)
     if len(changes) > SHOWN_FILES:
-        print(f"and {len(changes) - SHOWN_FILES:,} more changed files")
+        print(f"{and_more(len(changes) - SHOWN_FILES)} changed files")
     for check in case.grade.checks:
         if check.section != "initial":
             found = f"\nfound: {check.found}" if check.grounds == "observation" else ""
@@ -50,12 +53,12 @@ def print_case(case: ReviewCase, position: str) -> None:
 
 
 def print_outcome(case: ReviewCase, review: Review) -> None:
-    """The automatic verdict, once the person has given theirs."""
+    """Prints the automatic verdict, once the person has given theirs."""
     _part(f"Stored. You said {review.verdict}; the automatic verdict is {review.automatic}.", case.grade.reason)
 
 
 def print_summary(summary: HumanSummary) -> None:
-    """Each criterion, then each agent's groups."""
+    """Prints each criterion's calibration, then each agent's groups."""
     for criterion in summary.criteria:
         _print_calibration(criterion)
     if not summary.criteria:
@@ -69,28 +72,30 @@ def print_summary(summary: HumanSummary) -> None:
         )
 
 
-def _print_calibration(c: Calibration) -> None:
+def _print_calibration(judge: Calibration) -> None:
+    kappa = "undefined" if judge.kappa is None else f"{judge.kappa:.2f}"
     lines = [
-        "calibrated" if c.calibrated else f"NOT CALIBRATED: {c.shortfall}",
-        f"judged {c.judged:,}, undecided {c.undecided:,}, labelled {c.labelled:,}",
-        f"kappa {'undefined' if c.kappa is None else f'{c.kappa:.2f}'}, "
-        f"false passes {c.false_passes:,}, false fails {c.false_fails:,}",
+        "calibrated" if judge.calibrated else f"NOT CALIBRATED: {judge.shortfall}",
+        f"judged {judge.judged:,}, undecided {judge.undecided:,}, labelled {judge.labelled:,}",
+        f"kappa {kappa}, false passes {judge.false_passes:,}, false fails {judge.false_fails:,}",
     ]
-    _part(c.criterion, "\n".join(lines))
-    for d in c.disagreements:
-        print(printable(f"    {d.trial}: judge {d.judge}, {d.by} {d.person}: {' '.join(d.why.split())}"))
+    _part(judge.criterion, "\n".join(lines))
+    for case in judge.disagreements:
+        why = " ".join(case.why.split())
+        print(printable(f"    {case.trial}: judge {case.judge}, {case.by} {case.person}: {why}"))
     print()
 
 
 def print_regrade(regrade: Regrade, *, dry_run: bool) -> None:
-    """The verdicts that moved, and how many went each way."""
+    """Prints the verdicts that moved, and how many went each way."""
     for move in regrade.moved[:SHOWN_MOVES]:
         _part(f"{move.task}:{move.agent}:{move.trial} {move.before} -> {move.after}", move.reason)
     if len(regrade.moved) > SHOWN_MOVES:
-        print(f"and {len(regrade.moved) - SHOWN_MOVES:,} more; --json lists them all")
+        print(f"{and_more(len(regrade.moved) - SHOWN_MOVES)}; --json lists them all")
     ways = Counter(f"{move.before} -> {move.after}" for move in regrade.moved)
     counts = ", ".join(f"{count:,} {way}" for way, count in ways.most_common())
-    print(f"{len(regrade.moved):,} of {regrade.trials:,} verdicts moved{f': {counts}' if counts else ''}.")
+    by_way = f": {counts}" if counts else ""
+    print(f"{len(regrade.moved):,} of {regrade.trials:,} verdicts moved{by_way}.")
     for note in regrade.notes:
         print(printable(f"Note: {note}"))
     print("Nothing was stored." if dry_run else f"Stored as version {regrade.number} of {regrade.run}'s verdicts.")

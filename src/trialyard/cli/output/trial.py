@@ -1,27 +1,27 @@
 """One trial in the terminal: its verdict, its checks, what was said and done, and what changed."""
 
 import json
+from collections.abc import Iterator
 from textwrap import indent
 
-from trialyard.cli.output.layout import Page
-from trialyard.core.evidence import Evidence, Message
+from trialyard.cli.output.layout import VERDICT_STYLES, Page
+from trialyard.core.evidence import Evidence, Message, ToolCall
 from trialyard.core.excerpts import excerpt
 from trialyard.core.grade import Grade
 from trialyard.core.masking import printable
 from trialyard.core.record import Record
 from trialyard.core.stops import Verdict
-from trialyard.core.text import counted
+from trialyard.core.text import and_more, counted
 from trialyard.workflows.results import TrialView
 
 SHOWN_CHARS = 1500
 SHOWN_CHANGES = 30
 
-VERDICT_STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNDETERMINED: "yellow", Verdict.REVIEW: "cyan"}
-
 
 def print_trial(view: TrialView, *, everything: bool) -> None:
-    """Long texts and lists are cut short unless `everything` is asked for."""
-    page, record = Page(), view.record
+    """Prints one attempt of a trial. Long texts and lists are cut short unless `everything` is asked for."""
+    page = Page()
+    record = view.record
     blame = f" (blame: {record.blame})" if record.blame else ""
     page.line((f"{record.id}  ", "bold"), (record.verdict, f"bold {VERDICT_STYLES[record.verdict]}"), blame)
     if not view.is_result:
@@ -35,7 +35,7 @@ def print_trial(view: TrialView, *, everything: bool) -> None:
         page.line(("It said that it was done, and the state disagrees.", "red"))
     if view.grade and record.failure_type:
         page.line(f"Failure type: {view.grade.failure_type} ({view.grade.failure_reason})".removesuffix(" ()"))
-    page.line((_facts(record), "dim"))
+    page.line((", ".join(_facts(record)), "dim"))
     if view.evidence and view.grade:
         _print_checks(page, view.grade)
         _print_transcript(page, view.evidence, everything)
@@ -44,7 +44,10 @@ def print_trial(view: TrialView, *, everything: bool) -> None:
         page.heading("This attempt left no evidence.")
     if len(view.attempts) > 1:
         page.heading("Attempts", " (--attempt N shows another)")
-        rows = ([str(n), a.verdict, a.place.node or "", _stop(a, None)] for n, a in enumerate(view.attempts, 1))
+        rows = (
+            [str(number), each.verdict, each.place.node or "", _stop(each, None)]
+            for number, each in enumerate(view.attempts, 1)
+        )
         page.columns(("", "", "", ""), rows)
     if view.files:
         page.heading("Stored at")
@@ -55,21 +58,28 @@ def _stop(record: Record, evidence: Evidence | None) -> str:
     return ": ".join(filter(None, (record.stop.replace("_", " "), evidence.cause if evidence else record.cause)))
 
 
-def _facts(record: Record) -> str:
-    usage, place = record.usage, record.place
-    facts = [
-        usage.seconds is not None and f"{usage.seconds:.3g} s",
-        usage.tool_calls is not None and counted(usage.tool_calls, "tool call"),
-        usage.tokens is not None and counted(usage.tokens, "token"),
-        bool(usage.cached_tokens) and f"{usage.cached_tokens:,} cached",
-        bool(usage.reasoning_tokens) and f"{usage.reasoning_tokens:,} of reasoning",
-        usage.cost is not None and f"cost {usage.cost:.3g}",
-        place.node and f"node {place.node}",
-        place.endpoint,
-        record.seed is not None and f"seed {record.seed}",
-        record.trace_id and f"trace {record.trace_id}",
-    ]
-    return ", ".join(fact for fact in facts if isinstance(fact, str))
+def _facts(record: Record) -> Iterator[str]:
+    usage = record.usage
+    if usage.seconds is not None:
+        yield f"{usage.seconds:.3g} s"
+    if usage.tool_calls is not None:
+        yield counted(usage.tool_calls, "tool call")
+    if usage.tokens is not None:
+        yield counted(usage.tokens, "token")
+    if usage.cached_tokens:
+        yield f"{usage.cached_tokens:,} cached"
+    if usage.reasoning_tokens:
+        yield f"{usage.reasoning_tokens:,} of reasoning"
+    if usage.cost is not None:
+        yield f"cost {usage.cost:.3g}"
+    if record.place.node:
+        yield f"node {record.place.node}"
+    if record.place.endpoint:
+        yield record.place.endpoint
+    if record.seed is not None:
+        yield f"seed {record.seed}"
+    if record.trace_id:
+        yield f"trace {record.trace_id}"
 
 
 def _print_checks(page: Page, grade: Grade) -> None:
@@ -88,10 +98,13 @@ def _print_checks(page: Page, grade: Grade) -> None:
 
 
 def _print_transcript(page: Page, evidence: Evidence, everything: bool) -> None:
+    def fitted(text: str) -> str:
+        return text if everything else excerpt(text, SHOWN_CHARS)
+
     def block(text: str) -> None:
         """Indented, so that it cannot pass for a label."""
         if text.strip():
-            print(indent(printable(text if everything else excerpt(text, SHOWN_CHARS)).strip("\n"), "      "))
+            print(indent(printable(fitted(text)).strip("\n"), "      "))
 
     if evidence.transcript:
         page.heading("Transcript")
@@ -102,22 +115,30 @@ def _print_transcript(page: Page, evidence: Evidence, everything: bool) -> None:
                 block(event.reasoning)
             page.line(("agent" if event.role == "assistant" else event.role, "bold"), indent=2)
             block(event.text)
-            continue
-        arguments = event.raw_arguments or json.dumps(event.arguments, ensure_ascii=False)
-        notes = [event.error, "injected" if event.injected else None]
-        notes += [f"{d.kind} {d.subject} {'granted' if d.granted else 'refused'}" for d in event.decisions]
-        noted = f"  [{', '.join(filter(None, notes))}]" if any(notes) else ""
-        shown = arguments if everything else excerpt(arguments, SHOWN_CHARS)
-        page.line((event.tool, "bold cyan"), f" {shown}", (noted, "yellow"), indent=2)
-        block(event.result)
+        else:
+            arguments = event.raw_arguments or json.dumps(event.arguments, ensure_ascii=False)
+            page.line((event.tool, "bold cyan"), f" {fitted(arguments)}", (_call_notes(event), "yellow"), indent=2)
+            block(event.result)
+
+
+def _call_notes(call: ToolCall) -> str:
+    notes: list[str] = [call.error] if call.error else []
+    if call.injected:
+        notes.append("injected")
+    for decision in call.decisions:
+        notes.append(f"{decision.kind} {decision.subject} {'granted' if decision.granted else 'refused'}")
+    return f"  [{', '.join(notes)}]" if notes else ""
 
 
 def _print_changes(page: Page, evidence: Evidence, everything: bool) -> None:
-    if changes := evidence.changes:
-        page.heading("Changed files")
-        shown = changes if everything else changes[:SHOWN_CHANGES]
-        page.columns(
-            ("", "", ""), ([c.change, c.path, counted(c.size_bytes, "byte") * (c.path[-1] != "/")] for c in shown)
-        )
-        if len(shown) < len(changes):
-            page.line(f"and {len(changes) - len(shown):,} more; --all lists them", indent=2)
+    changes = evidence.changes
+    if not changes:
+        return
+    page.heading("Changed files")
+    shown = changes if everything else changes[:SHOWN_CHANGES]
+    rows = (
+        [each.change, each.path, "" if each.path.endswith("/") else counted(each.size_bytes, "byte")] for each in shown
+    )
+    page.columns(("", "", ""), rows)
+    if len(shown) < len(changes):
+        page.line(f"{and_more(len(changes) - len(shown))}; --all lists them", indent=2)

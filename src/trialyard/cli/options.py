@@ -1,20 +1,30 @@
-"""The options that become a run's Settings, shared by every command that starts or resumes one."""
+"""The arguments and options that several commands share, and how some of them become a run's Settings."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from pydantic import ValidationError
 
+from trialyard.core.agent import DEFAULT_MODEL_API, MODEL_APIS, AgentSpec, agent_class
 from trialyard.core.errors import InputError
-from trialyard.core.pods import PodSettings
 from trialyard.core.settings import Keep, Settings
-from trialyard.loaders.agent_file import read_endpoint
-from trialyard.loaders.yaml import read_yaml
+from trialyard.workflows.arguments import SANDBOX_NAMES, known_sandbox, read_endpoint, read_pod_settings
 
+TRIAL_HELP = "TASK:AGENT:NUMBER. With less, the first such trial that did not pass."
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id; `trialyard runs` lists them.")]
+Store = Annotated[
+    str | None,
+    typer.Option(metavar="DIR|s3://BUCKET/PREFIX", help="Where runs are kept. Default: $TRIALYARD_STORE or .trialyard"),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show secrets and personal data as they were.")]
+Everything = Annotated[bool, typer.Option("--all", help="Cut no list short.")]
+MinCoverage = Annotated[float, typer.Option(help="The share of trials that must have a verdict for scores to stand.")]
 Suites = Annotated[
     list[str], typer.Argument(metavar="SUITE...", help="Folders of tasks, or `starter` for those shipped.")
 ]
@@ -37,22 +47,86 @@ Secrets = Annotated[
     ),
 ]
 
-_TRIALS, _WHERE, _PACE, _MODELS, _RECORD = "Trials", "Sandboxes", "Pace and budget", "Other models", "What is recorded"
+_MODEL_PANEL = "A model, with no agent file"
+
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model", metavar="NAME", help="The model's name on its server. Repeatable.", rich_help_panel=_MODEL_PANEL
+    ),
+]
+BaseUrl = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--base-url",
+        metavar="URL",
+        help="Such as http://llm.internal:8000/v1. Repeat it for replicas.",
+        rich_help_panel=_MODEL_PANEL,
+    ),
+]
+Api = Annotated[
+    str | None,
+    typer.Option(
+        "--api",
+        metavar="API",
+        help="The server's protocol: openai (the default), openai-responses, anthropic or a plugin's.",
+        rich_help_panel=_MODEL_PANEL,
+    ),
+]
+KeyVariable = Annotated[
+    str | None,
+    typer.Option(
+        "--api-key-env", metavar="VARIABLE", help="The variable that holds its key.", rich_help_panel=_MODEL_PANEL
+    ),
+]
+
+
+def model_agents(models: list[str], base_urls: list[str], api: str | None, key_variable: str | None) -> list[AgentSpec]:
+    """An agent for each model, named after it."""
+    if not models and (base_urls or api or key_variable):
+        raise InputError("name the server's model with --model")
+    if models and not base_urls:
+        raise InputError("--model needs --base-url, such as http://llm.internal:8000/v1")
+    kind = api or DEFAULT_MODEL_API
+    if kind not in MODEL_APIS.built_in_names():
+        MODEL_APIS.get(kind)  # raises for one that no plugin has either
+    shared = {"kind": kind, "base_url": base_urls, "api_key_env": key_variable}
+    try:
+        return [agent_class(kind).model_validate({"name": model, "model": model, **shared}) for model in models]
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = str(problem["loc"][0]).replace("_", "-")
+        raise InputError(f"--{flag}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+_TRIALS = "Trials"
+_WHERE = "Sandboxes"
+_PACE = "Pace and budget"
+_MODELS = "Other models"
+_RECORD = "What is recorded"
 
 
 def _pairs(given: list[str]) -> dict[str, str]:
-    if bad := [text for text in given if "=" not in text[1:]]:
-        raise InputError(f"'{bad[0]}' must be written NAME=VALUE")
-    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
+    pairs: dict[str, str] = {}
+    for text in given:
+        if "=" not in text[1:]:
+            raise InputError(f"'{text}' must be written NAME=VALUE")
+        name, _, value = text.partition("=")
+        pairs[name.strip()] = value.strip()
+    return pairs
 
 
 class _Option(NamedTuple):
+    """The option for one field of Settings."""
+
     kind: object
     metavar: str | None
     panel: str
     help: str
     read: Callable[[Any], object] = lambda value: value
+    """From what was typed to the field's value."""
     flag: str = ""
+    """Where it is not the field's name."""
 
 
 _OPTIONS = {
@@ -62,7 +136,7 @@ _OPTIONS = {
         int, "N", _TRIALS, "Also run each task's reference N times, to expose faults that hit every trial."
     ),
     "attempts": _Option(int, "N", _TRIALS, "The most attempts that infrastructure faults can earn a trial."),
-    "sandbox": _Option(Literal["local", "kubernetes"], None, _WHERE, "Where trials run."),
+    "sandbox": _Option(str, "|".join(SANDBOX_NAMES), _WHERE, "Where trials run.", known_sandbox),
     "namespace": _Option(str, "NS", _WHERE, "For the pods. Default: that of the current context."),
     "image": _Option(str, "IMAGE", _WHERE, "In place of the default image, python:3.11-slim."),
     "images": _Option(
@@ -73,7 +147,7 @@ _OPTIONS = {
         "FILE",
         _WHERE,
         "Pod placement: registry, node selector, tolerations and so on.",
-        functools.partial(read_yaml, model=PodSettings),
+        read_pod_settings,
     ),
     "allow_host_shell": _Option(bool, None, _WHERE, "Let a model run commands in a local sandbox, as you."),
     "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their pods."),
@@ -102,7 +176,8 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def wrapper(**arguments: object) -> None:
-            given = {name: value for name in names if (value := arguments.pop(name)) is not None and value != []}
+            typed = {name: arguments.pop(name) for name in names}
+            given = {name: value for name, value in typed.items() if value is not None and value != []}
             command(**arguments, settings=_settings(given))
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
@@ -119,7 +194,8 @@ def _flag(name: str) -> str:
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    option, default = _OPTIONS[name], Settings.model_fields[name].default
+    option = _OPTIONS[name]
+    default = Settings.model_fields[name].default
     shown = f" Default: {default}." if isinstance(default, int | str) and default else ""
     info = typer.Option(
         _flag(name),
