@@ -17,7 +17,8 @@ RUNNING = {
 class ApiServer:
     """Each new pod gets the next of `statuses`, or runs. Each of `refusals` answers one request to make a pod."""
 
-    def __init__(self, statuses=(), refusals=()):
+    def __init__(self, statuses=(), refusals=(), forbidden_verbs=()):
+        self.forbidden_verbs = forbidden_verbs
         self.statuses, self.refusals = list(statuses), list(refusals)
         self.pods, self.made = {}, 0
         self._watches = []
@@ -77,6 +78,25 @@ class ApiServer:
     async def _node(self, _):
         return web.json_response({"metadata": {"labels": {"topology.kubernetes.io/zone": "zone-a"}}})
 
+    async def _nodes(self, _):
+        tainted = {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}
+        nodes = {"node-1": {}, "node-2": tainted, "node-3": {"unschedulable": True}}
+        items = [{"metadata": {"labels": {"kubernetes.io/hostname": name}}, "spec": nodes[name]} for name in nodes]
+        return web.json_response({"items": items})
+
+    async def _review(self, request):
+        asked = (await request.json())["spec"]["resourceAttributes"]
+        return web.json_response({"status": {"allowed": asked["verb"] not in self.forbidden_verbs}})
+
+    async def _pod(self, request):
+        return web.json_response(self.pods[request.match_info["name"]])
+
+    async def _quotas(self, _):
+        return web.json_response({"items": [{"spec": {"hard": {"pods": "50"}}, "status": {"used": {"pods": "1"}}}]})
+
+    async def _version(self, _):
+        return web.json_response({"gitVersion": "v1.0.0"})
+
     @asynccontextmanager
     async def serve(self, kubeconfig):
         """Listens on loopback, and writes the kubeconfig file that leads here."""
@@ -86,6 +106,11 @@ class ApiServer:
         app.router.add_delete(pods + "/{name}", self._delete)
         app.router.add_post(pods + "/{name}/proxy/{verb}", self._proxy)
         app.router.add_get("/api/v1/nodes/{name}", self._node)
+        app.router.add_get("/api/v1/nodes", self._nodes)
+        app.router.add_get(pods + "/{name}", self._pod)
+        app.router.add_get("/api/v1/namespaces/default/resourcequotas", self._quotas)
+        app.router.add_post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", self._review)
+        app.router.add_get("/version", self._version)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()

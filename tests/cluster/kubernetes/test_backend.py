@@ -1,10 +1,10 @@
-"""What the backend makes of each answer of the API server. `test_pod_requests.py` and `test_pods.py` use a real one."""
+"""What the backend makes of each answer of the API server. The tests marked `cluster` use a real one."""
 
 import asyncio
 from dataclasses import replace
 
 import pytest
-from support.api_server import ApiServer
+from support.api_server import RUNNING, ApiServer
 from support.scheduling import plan_of
 
 from trialyard.cluster.kubernetes import starter
@@ -129,3 +129,30 @@ def test_a_sweep_deletes_a_dead_workers_pods_and_none_of_another_worker_or_run(a
         await namesake.close()
 
     against(server, scenario)
+
+
+def doctor(against, server):
+    async def scenario(backend):
+        results = await asyncio.to_thread(lambda: list(backend.doctor(PLAN.settings, ["python:3.11-slim"])))
+        return {result.part: (result.state, result.text) for result in results}
+
+    return against(server, scenario)
+
+
+@pytest.mark.parametrize(("canary", "control", "state"), [(9, 0, "ok"), (0, 0, "warning"), (9, 9, "warning")])
+def test_doctor_tries_the_nodes_that_take_trials_and_calls_the_policy_enforced_only_on_proof(
+    against, canary, control, state
+):
+    ends = [container("terminated", exitCode=status) | {"phase": "Failed"} for status in (canary, control)]
+    results = doctor(against, ApiServer([RUNNING, RUNNING, *ends]))
+    assert results["image"] == ("ok", "python:3.11-slim starts on node-1")
+    assert results["route"] == ("ok", "sandboxes on node-1 answer through the API server's proxy")
+    assert (results["quota"][0], results["network policy"][0]) == ("ok", state)
+
+
+def test_doctor_goes_no_further_than_a_missing_permission_or_an_image_that_does_not_start(against):
+    forbidding = ApiServer(forbidden_verbs=["delete"])
+    assert (doctor(against, forbidding)["network policy"][0], forbidding.made) == ("skipped", 0)
+    results = doctor(against, ApiServer([container("terminated", exitCode=127)]))
+    assert (results["image"][0], results["network policy"][0]) == ("failed", "skipped")
+    assert "needs python3" in results["image"][1]

@@ -12,7 +12,7 @@ import tempfile
 import time
 from contextlib import suppress
 
-from . import hiding
+from . import mounts
 from .files import remove
 from .processes import harden, kill_descendants
 from .server import GuestServer
@@ -24,11 +24,11 @@ _HASH_BYTES = 64
 def main() -> None:
     """Forks a sandbox for each request on standard input: a token's hash, with a listener and a lifeline attached.
 
-    The arguments are this process's own folder, which has a `view.json` for `hiding`, and the folder that holds all
+    The arguments are this process's own folder, which has a `view.json` for `mounts`, and the folder that holds all
     such folders. A sandbox sees nothing of the second but itself.
     """
     scratch, scratch_root = sys.argv[1:3]
-    is_hiding = hiding.take_view(os.path.join(scratch, "view.json"))
+    is_hiding = mounts.take_view(os.path.join(scratch, "view.json"))
     harden()
     requests = socket.socket(fileno=os.dup(0))
     roots: dict[int, str] = {}
@@ -60,9 +60,9 @@ def _serve(root: str, hidden: str | None, token_hash: str, listener: socket.sock
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         if hidden:
-            hiding.enter_namespace()
-            hiding.hide([hidden], kept=[root])
-            hiding.give_up_powers()
+            mounts.enter_namespace()
+            mounts.hide([hidden], kept=[root])
+            mounts.give_up_powers()
         harden()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         listener.set_inheritable(False)

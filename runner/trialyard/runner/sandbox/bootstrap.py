@@ -17,7 +17,7 @@ PYTHON = "/.trialyard"
 """Where a container whose image may lack Python gets a copy of one."""
 
 _GUEST = Path(__file__).parents[1] / "guest"
-_RUN_ALONE = ("boot", "forker", "hiding", "portable", "testrunner", "toolhost")
+_RUN_ALONE = ("boot", "forker", "mounts", "portable", "testrunner", "toolhost")
 
 
 def guest_command(*, inject_python: bool = False) -> list[str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import trialyard
 from trialyard.core.plan import Plan
-from trialyard.runner.guest import hiding
+from trialyard.runner.guest import mounts
 
-HIDING_COMMAND = (sys.executable, "-I", "-S", hiding.__file__)
+HIDING_COMMAND = (sys.executable, "-I", "-S", mounts.__file__)
 """Takes a view's file and a command, and runs the command with that view."""
 
 _STORE_PARTS = ("runs", "archives", "private", "verifications")
@@ -32,7 +32,7 @@ def hidden_folders(plan: Plan, store: str) -> list[str]:
 
 
 def write_view(file: Path, hidden: Iterable[str | Path], kept: Iterable[str | Path]) -> None:
-    """Writes what `guest.hiding` reads. Python, Trialyard and the programs on PATH stay in sight wherever they are."""
+    """Writes what `guest.mounts` reads. Python, Trialyard and the programs on PATH stay in sight wherever they are."""
     programs = [sys.prefix, sys.base_prefix, site.getuserbase(), *trialyard.__path__, *os.get_exec_path()]
     file.write_text(json.dumps({"hidden": _resolved(hidden), "kept": _resolved([*programs, *kept])}))
 

@@ -1,7 +1,7 @@
 """Hides folders from this process and all that it starts, by covering them in a mount namespace of its own.
 
-As a program, `hiding.py VIEW.json COMMAND...` takes that view, deletes its file and runs the command.
-`hiding.py` alone exits with 0 where this machine allows hiding.
+As a program, `mounts.py VIEW.json COMMAND...` takes that view, deletes its file and runs the command.
+`mounts.py` alone exits with 0 where this machine allows hiding.
 """
 
 from __future__ import annotations
