@@ -20,6 +20,10 @@ FILES = {
     "checks/runs.sh": "set -e\nabsentrunner --all\n",
     "checks/no_parse.sh": "if true; then\n",
     "checks/no_data.py": "import pathlib\npathlib.Path(__file__).with_name('wanted.json').read_text()\n",
+    "checks/crlf.sh": "set -e\r\ntest -e data.txt\r\n",
+    "checks/quiet.sh": "cd .\nabsentrunner --all >/dev/null 2>&1\n",
+    "checks/no_variable.py": "import os\nos.environ['EXPECTED_TOTAL']\n",
+    "checks/crlf.py": "import lib\r\nassert lib.X == 2\r\n",
     "tools.py": "def note() -> str:\n    return 'CREATE TABLE IF NOT EXISTS notes(a)'\n",
 }
 INSTRUCTION = "Write solver.py, report.txt and a table named summary. Make pytest pass. Install mytool."
@@ -66,6 +70,23 @@ def test_a_broken_check_is_undetermined_and_blamed_on_the_grader(tmp_path):
         "here-document": {"command": "python3 - <<'END'\nif 1 print(2)\nEND"},
         "script syntax": {"command": "bash $CHECKS/no_parse.sh"},
         "hidden data": python("no_data"),
+        "silenced runner": {"command": "X=1 timeout 5 pytestx >/dev/null 2>&1"},
+        "silenced in a pipe": {"command": "jqq . data.txt 2>/dev/null | grep -q 2"},
+        "silenced module": {"command": "python3 -m pytestx &>/dev/null"},
+        "silenced in a script": {"command": "sh $CHECKS/quiet.sh"},
+        "silenced and negated": {"command": "! grpe secret data.txt 2>/dev/null"},
+        "line ends": {"command": "sh $CHECKS/crlf.sh"},
+        "long option": {"command": "grep --nosuchflag 1 data.txt"},
+        "short option": {"command": "wc -lJ data.txt"},
+        "negated option": {"command": "! grep --nosuchflag 1 data.txt"},
+        "variable in python": python("no_variable"),
+        "variable in the shell": {"command": 'set -u; test "$EXPECTED_TOTAL" = 3'},
+        "oracle misses a file in a pipe": {"oracle": "cat dta.txt | wc -l"},
+        "quoted column": sql("""SELECT count(*) FROM orders WHERE "stauts" = 'bad'"""),
+        "quoted column in a sum": sql('SELECT sum("amount") FROM orders'),
+        "quoted result": sql('SELECT "totl" FROM orders'),
+        "two columns for a value": sql("SELECT id, total * 2 FROM orders"),
+        "narrow rows": {"sql": "SELECT id, total FROM orders", "database": "a.db", "rows": [[1]]},
         "oracle raises": python("divides", "oracle"),
         "oracle is silent": {"oracle": "true"},
         "oracle misspells a file": {"oracle": "wc -l < dta.txt"},
@@ -95,6 +116,12 @@ def test_what_the_agent_left_undone_fails(tmp_path):
         "its table": sql("SELECT count(*) FROM summary"),
         "a table that a file asks for": sql("SELECT count(*) FROM digest"),
         "a table that a tool makes": sql("SELECT count(*) FROM notes"),
+        "its silenced program": {"command": "mytool --version >/dev/null 2>&1"},
+        "a silenced pattern": {"command": "grep -Eq 'left|right; up' data.txt 2>/dev/null"},
+        "a word after then": {"command": "echo then what 2>/dev/null | grep -q 3"},
+        "its file in a pipe": {"oracle": "cat report.txt | wc -l"},
+        "python with other line ends": {"command": "python3 $CHECKS/crlf.py"},
+        "its quoted column": sql('SELECT count(*) + 1 FROM orders WHERE "summary" = 1'),
         "after a fallback": {"command": "rgg 3 data.txt || grep 3 data.txt"},
     }
     assert verdicts(tmp_path, checks, ":")[0] == dict.fromkeys(checks, "fail")
@@ -103,6 +130,7 @@ def test_what_the_agent_left_undone_fails(tmp_path):
 def test_what_the_agent_destroyed_fails(tmp_path):
     checks = {
         "file of an oracle": python("counts", "oracle"),
+        "file in a pipe": {"oracle": "cat data.txt | wc -l"},
         "dropped table": sql("SELECT count(*) FROM users"),
         "table made a broken view": sql("SELECT count(*) FROM orders"),
         "module": {"command": "python3 $CHECKS/uses_lib.py"},
@@ -127,11 +155,27 @@ def test_the_agents_code_cannot_pass_itself_off_as_a_broken_check(tmp_path, stat
         "bash: line 1: other: command not found",
         "bash: -c: line 1: syntax error near unexpected token",
         "python3: cannot open file checks/uses_lib.py: No such file or directory",
+        "grep: invalid option -- q",
+        "UNUSED: unbound variable",
         "uses_lib.py: SyntaxError: invalid syntax",
         "NameError: name json is not defined",
         "ModuleNotFoundError: No module named json",
         "ModuleNotFoundError: No module named not_installed",
     ]
     code = "".join(f'print("{line}"); ' for line in forged) + f"raise SystemExit({status})"
-    found, _ = verdicts(tmp_path, {"a": {"command": "python3 $CHECKS/uses_lib.py"}}, f"echo '{code}' > lib.py")
+    found, _ = verdicts(tmp_path, {"a": {"command": "grep -q 1 data.txt && python3 $CHECKS/uses_lib.py"}}, f"echo '{code}' > lib.py")
     assert found == {"a": "fail"}
+
+
+def test_text_in_double_quotes_is_still_text(tmp_path):
+    queries = [
+        'SELECT count(*) FROM users WHERE name = "names"',
+        'SELECT count(*) FROM users WHERE "names" = name',
+        'SELECT count(*) FROM users WHERE "name" IN ("a", "names") AND "id" = 1',
+        'SELECT count(*) FROM users WHERE name LIKE "nam%" AND name BETWEEN "nama" AND "namez"',
+        'SELECT count(*) FROM users WHERE coalesce(name, "none") <> \'"x" = 1\'',
+        'SELECT CASE WHEN 1 THEN "1" ELSE "names" END AS "totals"',
+    ]
+    checks = {query: sql(query, equals=1) for query in queries}
+    found, _ = verdicts(tmp_path, checks, in_database("INSERT INTO users VALUES (1, char(110, 97, 109, 101, 115))"))
+    assert found == dict.fromkeys(checks, "pass")

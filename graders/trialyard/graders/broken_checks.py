@@ -85,18 +85,20 @@ class BrokenChecks:
         files = reached_from(command, self._files)
         shell = "\n".join([command, *(file.text for file in files if not file.name.endswith(".py"))])
         return (
-            self._missing_program(shell, seen)
+            _windows_line_ends(shell, files, seen)
+            or self._missing_program(shell, seen)
+            or _refused_option(seen)
             or self._missing_hidden_file(shell, seen)
             or self._python_fault(shell, [*files, *inline_python(command)], seen)
         )
 
     def of_negated_command(self, command: str, seen: Observation) -> str:
-        """`! program` passed only because there is no such program."""
+        """`! program` passed only because there is no such program, or it has no such option."""
         for lacking in seen.lacking:
             negated = re.search(rf"(?:^|\s)!\s+{re.escape(lacking.subject)}\s", command)
             if negated and not self._is_agents_job(lacking):
                 return f"the sandbox has no program '{lacking.subject}'"
-        return ""
+        return _refused_option(seen) if re.search(r"(?:^|\s)!\s", command) else ""
 
     def of_python_files(self, names: Sequence[str], seen: Observation) -> str:
         """One of these hidden files, or one that they use, lacks a module or has a mistake."""
@@ -105,6 +107,22 @@ class BrokenChecks:
     def defines_tests(self, names: Sequence[str]) -> bool:
         """Whether any of these hidden files has a function that is named as a test."""
         return any("def test" in file.text for file in self._files if file.name in names)
+
+    def chosen_skip(self, names: Sequence[str], test: str) -> str:
+        """The agent's module or file that decided that a test of these hidden files was skipped, or nothing."""
+        files = (file for file in self._files if file.name in names and has_word(test, PurePosixPath(file.name).stem))
+        return next(filter(None, (file.skips.agents_part(test, self._asked) for file in files)), "")
+
+    def _unset_variable(self, code: str, seen: Observation) -> str:
+        for lacking in seen.lacking:
+            if not lacking.subject.startswith("$"):
+                continue
+            name = lacking.subject.removeprefix("$")
+            is_read = re.search(rf"""environ\[['"]{name}['"]\]|\$\{{?{name}\b(?![:-])""", code)
+            is_set = re.search(rf"""(?<![\w${{'"]){name}\b|['"]{name}['"](?:\]\s*=(?!=)|\s*[:,])""", code)
+            if is_read and not is_set and not lacking.in_workspace and not has_word(self._asked, name):
+                return f"it reads the variable {name}, which nothing sets"
+        return ""
 
     def _missing_program(self, shell: str, seen: Observation) -> str:
         if seen.exit_code != 127 and "||" in shell:  # it may have fallen back on another program
@@ -134,31 +152,50 @@ class BrokenChecks:
             in_shell = re.search(rf"(?:-m\s*|\bimport\s+|\bfrom\s+){re.escape(name)}\b", shell)
             is_needed = in_shell or any(file.imports(name) for file in files)
             is_reported = re.search(rf"No module named '?{re.escape(name)}\b", seen.text)
-            if is_needed and is_reported and name not in own_modules and not self._is_agents_job(lacking):
+            is_run = re.search(rf"python[\d.]*(?: -[A-Za-z]+)* -m {re.escape(name)}\b", shell) and "||" not in shell
+            if is_needed and (is_reported or is_run) and name not in own_modules and not self._is_agents_job(lacking):
                 return f"the sandbox has no Python module '{name}', and had none before the agent"
         for name in re.findall(r"No such file or directory: '[^']*\bchecks/([^']+)'", seen.text):
             is_read = any(file.reads_beside_itself(PurePosixPath(name).name) for file in files)
             if is_read and all(file.name != name for file in self._files):
                 return f"checks/{name} does not exist"
-        return next(filter(None, (file.error_in(seen.text) for file in files)), "")
+        mistakes = (file.error_in(seen.text) for file in files)
+        code = "\n".join([shell, *(file.text for file in files)])
+        return next(filter(None, mistakes), "") or self._unset_variable(code, seen)
 
     def of_oracle(self, command: str, seen: Observation, evidence: Evidence) -> str:
-        """An oracle gave no value, and nothing that the agent did or left undone can be the cause."""
-        if not seen.problem and seen.exit_code == 0 and seen.text.strip():
-            return self.of_command(command, seen)  # the last line may be the complaint of a program in a pipe
-        if fault := self.of_command(command, seen):
+        """An oracle gave no value, or missed a file on its way to one, and the agent cannot be the cause."""
+        if fault := self.of_command(command, seen):  # even a value may be the complaint of a program in a pipe
             return fault
-        code = "\n".join([command, *(file.text for file in reached_from(command, self._files))])
-        if evidence.changes is None or any(self._reaches(change, code, seen) for change in evidence.changes):
-            return ""
-        environment = self._task.environment
-        has_other_state = environment.services or environment.mcp or environment.keep_processes
-        if has_other_state or _READS_ELSEWHERE.search(re.sub(r"(?m)^#!.*", "", code)):
-            return ""
-        if self._waits_for_work(code, seen):
+        if not seen.problem and seen.exit_code == 0 and seen.text.strip():
+            return self.of_oracle_input(command, seen, evidence)
+        if self._may_be_agents_doing(command, seen, evidence):
             return ""
         how = seen.detail or f"exit {seen.exit_code}"
         return f"the oracle gave no value, on state that the agent had not touched: {how}"
+
+    def of_oracle_input(self, command: str, seen: Observation, evidence: Evidence) -> str:
+        """An oracle went on without a file that it names, as a pipe does, and the file was never there."""
+        for line in seen.text.splitlines():
+            names = ["".join(groups) for groups in _MISSED.findall(line)] if "No such file" in line else []
+            is_own = any(has_word(self._code(command), name) for name in names)
+            if is_own and not self._may_be_agents_doing(command, Observation(text=line), evidence):
+                return f"the oracle reads {names[0]}, which was missing before the agent too"
+        return ""
+
+    def _code(self, command: str) -> str:
+        return "\n".join([command, *(file.text for file in reached_from(command, self._files))])
+
+    def _may_be_agents_doing(self, command: str, seen: Observation, evidence: Evidence) -> bool:
+        """Whether something that the agent did, or left undone, could be why an oracle went wrong."""
+        code = self._code(command)
+        if evidence.changes is None or any(self._reaches(change, code, seen) for change in evidence.changes):
+            return True
+        environment = self._task.environment
+        has_other_state = environment.services or environment.mcp or environment.keep_processes
+        if has_other_state or _READS_ELSEWHERE.search(re.sub(r"(?m)^#!.*", "", code)):
+            return True
+        return self._waits_for_work(code, seen)
 
     def _workspace_files(self, code: str) -> list[str]:
         hidden = {PurePosixPath(file.name).name for file in self._files}
@@ -184,3 +221,24 @@ class BrokenChecks:
             return any(has_word(self._asked, name) for name in names)
         found_nothing = not seen.problem and (not seen.text.strip() or "NoneType" in seen.text)
         return found_nothing and bool(files)
+
+
+def _refused_option(seen: Observation) -> str:
+    for lacking in seen.lacking:
+        program, _, option = lacking.subject.partition(" ")
+        if option:
+            return f"the sandbox's {program} has no option {option}"
+    return ""
+
+
+def _windows_line_ends(shell: str, files: Sequence[HiddenFile], seen: Observation) -> str:
+    """A script that a shell reads, or that its first line starts, was saved with CRLF."""
+    for file in files:
+        if not file.has_windows_line_ends:
+            continue
+        path = rf"""\S*/{re.escape(file.name)}(?![\w.])"""
+        is_read_by_shell = re.search(rf"(?:^|[\s;&|(/])(?:(?:ba|da|z)?sh|source|\.)(?: -\w+)* +{path}", shell)
+        is_started = re.search(rf"{_COMMAND_START}{path}", shell, re.MULTILINE)
+        if is_read_by_shell or (is_started and (file.name.endswith(".sh") or seen.exit_code in (126, 127))):
+            return f"checks/{file.name} has Windows line ends (CRLF); save it with LF"
+    return ""

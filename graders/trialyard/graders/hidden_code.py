@@ -5,11 +5,12 @@ import builtins
 import re
 import shutil
 import subprocess
-import unittest
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+
+from trialyard.graders.skips import SkipConditions
 
 MAX_SOURCE_BYTES = 1 << 20
 
@@ -24,7 +25,9 @@ class HiddenFile:
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.text = text
+        self.text = text.replace("\r\n", "\n")
+        self.has_windows_line_ends = bool(re.search(r"(?m)^(?:#!|[^#\r\n])[^#\r\n]*\r$", text))
+        """A line of code ends in a carriage return, which a shell takes for part of its last word."""
         self._label = "the command's Python" if name == _INLINE else f"checks/{name}"
 
     def _is_in(self, output: str) -> bool:
@@ -45,6 +48,11 @@ class HiddenFile:
         except (ValueError, RecursionError):
             return ast.Module([], [])
 
+    @cached_property
+    def skips(self) -> SkipConditions:
+        """The conditional skips of its tests."""
+        return SkipConditions(self._parsed if isinstance(self._parsed, ast.Module) else ast.Module([], []))
+
     def imports(self, module: str) -> bool:
         """Whether it imports the module, other than in a `try` that could do without."""
         return isinstance(self._parsed, ast.Module) and module in _required_modules(self._parsed)
@@ -56,16 +64,14 @@ class HiddenFile:
             return f"{self._label} is not valid shell" if reported and not _is_shell(self.text) else ""
         if isinstance(self._parsed, SyntaxError):
             reported = re.search(r"(?:Syntax|Indentation|Tab)Error", output)
-            return (
-                f"{self._label} is not valid Python, at line {self._parsed.lineno}"
-                if reported and self._is_in(output)
-                else ""
-            )
+            if reported and self._is_in(output):
+                return f"{self._label} is not valid Python, at line {self._parsed.lineno}"
+            return ""
         for name in _UNDEFINED.findall(output):
             if not _SETS_NAMES_UNSEEN.search(self.text) and name in _undefined_names(self._parsed):
                 return f"{self._label} uses the name '{name}', which it never defines"
         for name in _NO_ASSERTION.findall(output):
-            exists = hasattr(unittest.TestCase, name) or f"def {name}(" in self.text
+            exists = _is_in_unittest(name) or f"def {name}(" in self.text
             if f"self.{name}(" in self.text and not exists:
                 return f"{self._label} calls {name}, which unittest does not have"
         return ""
@@ -76,8 +82,8 @@ def read_hidden_files(folder: Path | None) -> list[HiddenFile]:
     files: list[HiddenFile] = []
     for path in sorted(folder.rglob("*")) if folder else ():
         if folder and path.is_file():
-            text = path.read_text("utf-8-sig", "replace") if path.stat().st_size <= MAX_SOURCE_BYTES else ""
-            files.append(HiddenFile(path.relative_to(folder).as_posix(), text))
+            content = path.read_bytes() if path.stat().st_size <= MAX_SOURCE_BYTES else b""
+            files.append(HiddenFile(path.relative_to(folder).as_posix(), content.decode("utf-8-sig", "replace")))
     return files
 
 
@@ -107,13 +113,19 @@ def inline_python(command: str) -> list[HiddenFile]:
     return [HiddenFile(_INLINE, source) for source in sources]
 
 
+def _is_in_unittest(assertion: str) -> bool:
+    import unittest  # late, since reading a plan imports this module
+
+    return hasattr(unittest.TestCase, assertion)
+
+
 def _is_shell(script: str) -> bool:
     """Whether bash can parse the script, which it does not run. With no bash here, it is taken to be right."""
     bash = shutil.which("bash")
-    return (
-        not bash
-        or not subprocess.run([bash, "-O", "extglob", "-n"], input=script.encode(), capture_output=True).returncode
-    )
+    if not bash:
+        return True
+    parsed = subprocess.run([bash, "-O", "extglob", "-n"], input=script.encode(), capture_output=True)
+    return parsed.returncode == 0
 
 
 def has_word(text: str, word: str) -> bool:

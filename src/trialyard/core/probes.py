@@ -47,7 +47,7 @@ class TablesProbe(StoredModel):
 
 
 class RewardProbe(StoredModel):
-    """What a Harbor task's verifiers wrote, as a table of each step and its reward."""
+    """What a task's own verifiers wrote, as a table of each step and its reward. Its protocol observes it."""
 
     kind: Literal["reward"] = "reward"
 
@@ -72,9 +72,10 @@ class QueryResult(StoredModel):
 
 
 class Lacking(StoredModel):
-    """A program, module, database, table or column that a probe needed, and that was not there before the agent."""
+    """Something that a probe needed, and that was not there before the agent."""
 
     subject: str
+    """The name of a program, module, database, table or column, or `$VARIABLE`, or `PROGRAM OPTION`."""
     in_workspace: bool = False
     """A path or a text in the workspace mentions it, so it may have been the agent's to make."""
 

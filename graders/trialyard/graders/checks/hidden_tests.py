@@ -62,14 +62,13 @@ class TestsCheck(Check):
         expected = f"every test of {', '.join(self.tests)} passes"
         if seen.problem and seen.problem != "timeout":
             return CheckOutcome.from_problem(seen, expected)
-        results = _results(seen)
+        files = self._files(context.task)
+        faults = BrokenChecks(context.task)
+        results = [_unless_chosen_skip(result, files, faults) for result in _results(seen)]
         wrong = [result for result in results if result.result not in _FINE]
         listing = _listing(results)
         if not wrong and any(result.result == "passed" for result in results):
             return CheckOutcome.of(True, expected, listing)
-
-        files = self._files(context.task)
-        faults = BrokenChecks(context.task)
         if not results and not faults.defines_tests(files):
             return CheckOutcome.grader_error(expected, f"the check is broken: there is no test in {', '.join(files)}")
         causes = [self._cause(result, files, seen, faults) for result in wrong if result.result != "not run"]
@@ -128,6 +127,14 @@ def _results(seen: Observation) -> list[_Result]:
             result = _Result(result.test, "timed out", seen.detail)
         results.append(result)
     return results
+
+
+def _unless_chosen_skip(result: _Result, files: tuple[str, ...], faults: BrokenChecks) -> _Result:
+    """The result, or a failure where the test was skipped because of what the agent wrote or left out."""
+    cause = faults.chosen_skip(files, result.test) if result.result == "skipped" else ""
+    if not cause:
+        return result
+    return _Result(result.test, "failed", f"it was skipped on a condition that depends on the agent's {cause}")
 
 
 def _listing(results: list[_Result]) -> str:

@@ -23,6 +23,8 @@ NO_ANSWER = "no answer from PostgreSQL"
 
 _ABSENT_NAME = re.compile(r'(?:no such table:|no such column:|relation|column|database) "?([\w.]+)')
 _SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
+_SQLITE_COLUMNS = """SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c
+WHERE t.type = 'table' AND t.rootpage > 0"""
 _POSTGRES_TABLES = """SELECT (quote_ident(schemaname) || '.' || quote_ident(tablename))::regclass::text FROM pg_tables
 WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
 
@@ -85,6 +87,11 @@ def _file(root: str, name: str) -> dict[str, Any]:
 def _sqlite(path: str, query: str | None) -> dict[str, Any]:
     import sqlite3
 
+    from . import quoted_columns
+
+    def columns() -> list[str]:
+        return [name for (name,) in database.execute(_SQLITE_COLUMNS)]
+
     def select(sql: str) -> tuple[list[str], Iterable[Sequence[Any]]]:
         cursor = database.execute(sql)
         return [column[0] for column in cursor.description or ()], cursor
@@ -96,6 +103,7 @@ def _sqlite(path: str, query: str | None) -> dict[str, Any]:
             database.text_factory = partial(str, encoding="utf-8", errors="replace")
             database.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
             database.execute("PRAGMA query_only = ON")
+            query = query and quoted_columns.strict(query, columns)
             return _read(select, query, _SQLITE_TABLES, lambda name: '"' + name.replace('"', '""') + '"')
     except (sqlite3.Error, sqlite3.Warning) as error:
         ours = any(words in str(error) for words in ("syntax error", "readonly", "one statement", "incomplete input"))

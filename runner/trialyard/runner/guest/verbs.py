@@ -203,7 +203,12 @@ class GuestVerbs:
 
         seen = self.run(command, self._hidden_env, seconds)
         if self._installed is not None:
-            seen["lacking"] = lacking.never_installed(seen["text"], self._installed, self.workspace, succeeds)
+            script, output = lacking.shell_text(command, self._hidden_env["CHECKS"]), seen["text"]
+            seen["lacking"] = [
+                *lacking.never_installed(script, output, self._installed, self.workspace, succeeds),
+                *lacking.refused_options(script, output, succeeds),
+                *lacking.unset_variables(output, self._hidden_env, self.workspace),
+            ]
         if seen["exit_code"] == 2 and re.search("(?i)syntax error|unexpected EOF", seen["text"]):
             seen["invalid_shell"] = not succeeds(f"{self.shell_path} -n -c {shlex.quote(command)}")
         return seen
