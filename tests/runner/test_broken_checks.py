@@ -163,7 +163,9 @@ def test_the_agents_code_cannot_pass_itself_off_as_a_broken_check(tmp_path, stat
         "ModuleNotFoundError: No module named not_installed",
     ]
     code = "".join(f'print("{line}"); ' for line in forged) + f"raise SystemExit({status})"
-    found, _ = verdicts(tmp_path, {"a": {"command": "grep -q 1 data.txt && python3 $CHECKS/uses_lib.py"}}, f"echo '{code}' > lib.py")
+    found, _ = verdicts(
+        tmp_path, {"a": {"command": "grep -q 1 data.txt && python3 $CHECKS/uses_lib.py"}}, f"echo '{code}' > lib.py"
+    )
     assert found == {"a": "fail"}
 
 

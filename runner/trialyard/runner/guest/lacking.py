@@ -22,9 +22,12 @@ _NO_PROGRAM = re.compile(
 )
 _NO_MODULE = re.compile(r"No module named '?([A-Za-z_]\w{0,80})")
 _NO_OPTION = re.compile(
-    r"(\w[\w+-]{0,40}): (?:(?:unrecognized|invalid|illegal|unknown) option|unknown predicate)[: ]+(?:-- )?['‘`]?(-{0,2}\w[\w-]{0,60})"
+    r"(\w[\w+-]{0,40}): (?:(?:unrecognized|invalid|illegal|unknown) option|unknown predicate)"
+    r"[: ]+(?:-- )?['‘`]?(-{0,2}\w[\w-]{0,60})"
 )
-_NO_VARIABLE = re.compile(r"KeyError: '([A-Za-z_]\w{0,80})'|\b([A-Za-z_]\w{0,80}): (?:unbound variable|parameter not set)")
+_NO_VARIABLE = re.compile(
+    r"KeyError: '([A-Za-z_]\w{0,80})'|\b([A-Za-z_]\w{0,80}): (?:unbound variable|parameter not set)"
+)
 _HIDES_ERRORS = re.compile(r"2>(?!&1)|&>|>.*2>&1|2>&1\s*\|")
 _HAS_OTHER_WAYS = re.compile(r"<<|\(\)|\b(?:case|function|else|which|type|source|activate|alias)\b|command -v|PATH=")
 """A word in such a command may be no program's name, or one that is never looked for where we would."""

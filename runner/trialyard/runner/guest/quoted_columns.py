@@ -13,7 +13,8 @@ _AFTER_A_VALUE_MARK = re.compile(
     re.IGNORECASE,
 )
 _BEFORE_A_LITERAL = re.compile(
-    r"""\s*\)?\s*(?:(?:[=<>!]+|(?:not\s+)?(?:like|glob|between|in\s*\())\s*['"\d.-]|is\s|(?:is|not)null)""", re.IGNORECASE
+    r"""\s*\)?\s*(?:(?:[=<>!]+|(?:not\s+)?(?:like|glob|between|in\s*\())\s*['"\d.-]|is\s|(?:is|not)null)""",
+    re.IGNORECASE,
 )
 _AFTER_A_COLUMN_MARK = re.compile(
     r"(?:\b(?:count|sum|total|avg|min|max|length|lower|upper|trim|abs|round|coalesce|ifnull|group_concat)\s*\("

@@ -22,7 +22,7 @@ import unittest.mock
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 MAX_DETAIL_CHARS = 1500
 
@@ -218,7 +218,7 @@ class Guard:
         sources = (_read(file) for file in files if self._is_agents(file) and os.path.isfile(file))
         return any(b"mock" in source and re.search(rb"\b_?ANY\b", source) for source in sources)
 
-    def _equals_anything(self, owner: type) -> bool:
+    def _equals_anything(self, owner: Any) -> bool:
         """Whether the agent made the class equal to any value, or to any of one type."""
         equals = vars(owner).get("__eq__", _ABSENT)
         is_agents_mock = issubclass(owner, unittest.mock.NonCallableMock) and not self._tests_define_equality
@@ -230,7 +230,7 @@ class Guard:
             return False
         comparisons: list[Callable[[object], object]] = [partial(equals, _Stranger())]
         if issubclass(owner, _PLAIN_TYPES):
-            comparisons.append(lambda other: equals(_blank(owner), other))
+            comparisons.append(lambda other: equals(_sample(cast(Any, owner)), other))
         pairs = ((_OtherStranger(), _OtherStranger()), *_UNLIKE_VALUES)
         return any(all(_says_yes(compare, value) for value in pair) for compare in comparisons for pair in pairs)
 
@@ -243,10 +243,11 @@ def _says_yes(compare: Callable[[object], object], value: object) -> bool:
     return type(result) in (bool, int) and bool(result)
 
 
-def _blank(owner: type) -> object:
+def _sample(owner: Any) -> object:
     """An instance of a subclass of a built-in type, made without the subclass's own code."""
     base: Any = next(base for base in owner.__mro__ if base in _PLAIN_TYPES)
-    return base.__new__(owner)
+    content = {str: ["?"], bytes: [b"?"]}.get(base, [])  # an empty text is part of any other
+    return base.__new__(owner, *content)
 
 
 def _is_code(value: object) -> bool:
