@@ -53,7 +53,8 @@ def trialyard(tmp_path_factory):
 def test_a_plan_records_the_package_and_version_of_each_plugin(trialyard):
     plugins = json.loads((trialyard.store / "runs/r/plan.json").read_text())["plugins"]
     assert {f"{each['package']} {each['version']}" for each in plugins} == {PACKAGE}
-    assert ("trialyard.agents", "lookup") in [(each["group"], each["kind"]) for each in plugins]
+    kinds = {(each["group"], each["kind"]) for each in plugins}
+    assert kinds == {("trialyard.agents", "lookup"), ("trialyard.checks", "max_words")}
 
 
 def test_a_run_reports_the_same_without_its_plugin(trialyard):
@@ -63,12 +64,23 @@ def test_a_run_reports_the_same_without_its_plugin(trialyard):
 
 
 def test_its_trials_can_be_shown_and_exported_without_the_plugin(trialyard):
-    assert "closes at 17:00" in trialyard.output("show", "r", "opening-hours:baseline:1")
+    shown = trialyard.output("show", "r", "opening-hours:baseline:1")
+    assert "closes at 17:00" in shown and "at most 12 words" in shown
     rows = trialyard.output("export", "r", "--format", "jsonl").splitlines()
     assert [json.loads(row)["verdict"] for row in rows] == ["pass", "pass"]
 
 
-@pytest.mark.parametrize("command", [("resume", "r"), ("rerun", "r", "--undetermined")])
+def test_it_is_gated_and_viewed_without_the_plugin(trialyard, tmp_path):
+    (tmp_path / "gate.yaml").write_text("rules: [{min_pass_rate: 100%}]")
+    trialyard.output("gate", "r", "--policy", tmp_path / "gate.yaml")
+    assert "opening-hours" in trialyard.output("report", "r", "--format", "html")
+
+
+def test_a_regrade_with_the_plugin_moves_nothing(trialyard):
+    assert json.loads(trialyard.output("regrade", "r", "--dry-run", "--json", plugin=True))["moved"] == []
+
+
+@pytest.mark.parametrize("command", [("resume", "r"), ("rerun", "r", "--undetermined"), ("regrade", "r")])
 def test_running_it_again_names_the_missing_package(trialyard, command):
     refused = trialyard(*command)
     assert refused.returncode == 2
@@ -76,7 +88,10 @@ def test_running_it_again_names_the_missing_package(trialyard, command):
 
 
 def test_a_new_run_says_that_the_kind_may_be_a_plugins(trialyard):
-    refused = trialyard(*RUN)
+    refused = trialyard("run", EXAMPLE / "opening-hours", "--agent", "noop")
+    assert "task.yaml:4: unknown key 'max_words'" in refused.stderr
+    assert "plugin" in refused.stderr.partition("'max_words'")[2]
+    refused = trialyard("run", "starter", "--agent", EXAMPLE / "baseline.yaml")
     assert refused.returncode == 2
     assert "baseline.yaml:2: unknown kind 'lookup'" in refused.stderr
     assert "plugin" in refused.stderr.partition("'lookup'")[2]

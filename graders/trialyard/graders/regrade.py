@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
 from trialyard.core.masking import CREDENTIAL_LABEL
 from trialyard.core.plan import TaskContent
@@ -48,43 +49,62 @@ def unapplied(ran: TaskContent, edited: TaskContent) -> list[str]:
 
 
 async def regrade(
-    grader: Grader, versions: Versions, dossier: GradedEvidence, *, before: Observe, after: Observe
+    grader: Grader, versions: Versions, stored: GradedEvidence, *, before: Observe, after: Observe
 ) -> Grade:
-    """An unchanged check keeps its pass or fail, so a verdict moves only because a check did.
+    """The attempt's grade by the new checks. An unchanged check keeps its pass or fail.
 
     `before` takes probes in the task's fresh workspace, and `after` in the attempt's final one.
     """
-    evidence, content = dossier.evidence, versions.now
-    settled = grader.kept_results(dossier.grade, same_hidden_files=_same_hidden_files(versions.last, content))
+    same_hidden_files = _same_hidden_files(versions.last, versions.now)
+    settled = grader.kept_results(stored.grade, same_hidden_files=same_hidden_files)
+    evidence = stored.evidence
     if not evidence.stop.rule.verdict:
-        first, last = grader.unsettled_probes(settled)
-        old, new = evidence.before, evidence.after
-        if not _same_hidden_files(versions.ran, content):
-            stale = {probe.digest() for probe in grader.probes_after if isinstance(probe, CommandProbe)}
-            new = {key: seen for key, seen in new.items() if key not in stale}
-        if lacking := _lacking(first, old):
-            old = old | await _again(lacking, lacking, old, before, content)
-        if lacking := _lacking(last, new):
-            if why := _why_workspace_is_lost(dossier):
-                new = new | gaps(lacking, why)
-            else:
-                new = new | await _again(lacking, grader.probes_after, new, after, content)
-        evidence = evidence.model_copy(update={"before": old, "after": new})
+        needed_before, needed_after = grader.unsettled_probes(settled)
+        observed = {
+            "before": await _state_before(needed_before, evidence, versions.now, before),
+            "after": await _state_after(needed_after, grader.probes_after, stored, versions, after),
+        }
+        evidence = evidence.model_copy(update=observed)
     if evidence.kept == "exact" and CREDENTIAL_LABEL in evidence.model_dump_json():
         evidence = evidence.model_copy(update={"kept": "masked"})  # so that no check passes on what the label hides
-    retype = versions.new_judge and dossier.grade.failure_type == "unclassified"
-    grade = await grader.grade(evidence, settled=settled, earlier=None if retype else dossier.grade)
-    initial = [result for result in dossier.grade.checks if result.section == "initial"]
-    return grade.model_copy(update={"checks": (*initial, *(r for r in grade.checks if r.section != "initial"))})
+    needs_new_type = versions.new_judge and stored.grade.failure_type == "unclassified"
+    grade = await grader.grade(evidence, settled=settled, earlier=None if needs_new_type else stored.grade)
+    initial = [result for result in stored.grade.checks if result.section == "initial"]
+    final = [result for result in grade.checks if result.section != "initial"]
+    return grade.model_copy(update={"checks": (*initial, *final)})
 
 
-def _why_workspace_is_lost(dossier: GradedEvidence) -> str:
+async def _state_before(needed: Sequence[Probe], evidence: Evidence, content: TaskContent, observe: Observe) -> Seen:
+    """The observations from before the agent, with those that the new checks need."""
+    lacking = _lacking(needed, evidence.before)
+    if not lacking:
+        return evidence.before
+    return evidence.before | await _observe_again(lacking, lacking, evidence.before, observe, content)
+
+
+async def _state_after(
+    needed: Sequence[Probe], every: Sequence[Probe], stored: GradedEvidence, versions: Versions, observe: Observe
+) -> Seen:
+    """The observations from after the agent, with those that the new checks need. `every` is all that they take."""
+    seen = stored.evidence.after
+    if not _same_hidden_files(versions.ran, versions.now):
+        stale = {probe.digest() for probe in every if isinstance(probe, CommandProbe)}
+        seen = {key: observation for key, observation in seen.items() if key not in stale}
+    lacking = _lacking(needed, seen)
+    if not lacking:
+        return seen
+    if why := _why_workspace_is_lost(stored):
+        return seen | gaps(lacking, why)
+    return seen | await _observe_again(lacking, every, seen, observe, versions.now)
+
+
+def _why_workspace_is_lost(stored: GradedEvidence) -> str:
     """Why the stored files cannot stand for those that the agent left, or nothing where they can."""
-    evidence = dossier.evidence
+    evidence = stored.evidence
     if evidence.kept != "exact" or evidence.changes is None:
         return "the final workspace was not stored"
     # Release 0.1.0 left no other sign than the label.
-    if dossier.files_scrubbed or any(CREDENTIAL_LABEL in (change.text or "") for change in evidence.changes):
+    if stored.files_scrubbed or any(CREDENTIAL_LABEL in (change.text or "") for change in evidence.changes):
         return "a credential was taken out of the stored workspace"
     return ""
 
@@ -102,16 +122,18 @@ def gaps(probes: Sequence[Probe], why: str) -> Seen:
     return {probe.digest(): Observation(problem="unobserved", detail=why) for probe in probes}
 
 
-async def _again(
+async def _observe_again(
     lacking: Sequence[Probe], every: Sequence[Probe], seen: Seen, observe: Observe, content: TaskContent
 ) -> Seen:
-    """The lacking observations. The other probes are taken too, in their order, since one command may prepare for the
-    next, and since one that now ends differently shows that the stored files are not all that the agent left.
+    """The lacking observations.
+
+    The other probes are taken too, in their order: one command may prepare for the next, and one that now ends
+    differently shows that the stored files are not all that the agent left.
     """
     possible = [probe for probe in every if _outlives_the_attempt(probe, content)]
     fresh = await observe(possible) if set(possible) & set(lacking) else {}
-    again = [now for key, now in fresh.items() if seen.get(key, UNOBSERVED).exit_code == 0]
-    if any(now.exit_code != 0 and now.problem != "unobserved" for now in again):
+    passed_then = [now for key, now in fresh.items() if seen.get(key, UNOBSERVED).exit_code == 0]
+    if any(now.exit_code != 0 and now.problem != "unobserved" for now in passed_then):
         commands = [probe for probe in lacking if isinstance(probe, CommandProbe)]
         fresh |= gaps(commands, "a command that passed in the attempt's sandbox does not in a fresh one")
     lost = gaps(lacking, "it may need a service or a process that ended with the attempt")

@@ -2,7 +2,11 @@
 
 from trialyard.core.agent import AgentBundle, AgentRequirements, AgentTraits, Endpoint
 from trialyard.core.base import InputModel
+from trialyard.core.check import Check, CheckContext, ProbeRequest, TaskFacts
+from trialyard.core.check_outcome import CheckOutcome
+from trialyard.core.check_traits import CheckTraits
 from trialyard.core.doctor import DoctorResult
+from trialyard.core.probes import CommandProbe, FileProbe, Observation, SqlProbe, TablesProbe
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
@@ -37,19 +41,27 @@ __all__ = [
     "BackendContext",
     "Capabilities",
     "ChatCompletions",
+    "Check",
+    "CheckContext",
+    "CheckOutcome",
+    "CheckTraits",
     "Cleaned",
+    "CommandProbe",
     "ContainerSpec",
     "DoctorResult",
     "Encoded",
     "Endpoint",
     "Episode",
+    "FileProbe",
     "FoundSandbox",
     "FunctionCall",
     "GuestResponse",
     "GuestTransport",
     "InputModel",
     "ModelApi",
+    "Observation",
     "Place",
+    "ProbeRequest",
     "RawRequest",
     "Reply",
     "Request",
@@ -59,11 +71,14 @@ __all__ = [
     "SandboxSpec",
     "SourceSpec",
     "SourceTraits",
+    "SqlProbe",
     "Step",
     "Stop",
     "Stopped",
     "StreamEvent",
+    "TablesProbe",
     "Task",
+    "TaskFacts",
     "TaskFiles",
     "TaskProtocol",
     "TaskSource",

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from trialyard.core.base import AnyCase, InputModel, Many, StoredModel, nearest
 from trialyard.core.check import AnyCheck
-from trialyard.core.grade import FailureType
+from trialyard.core.check_traits import FailureType
 from trialyard.core.match import Expected
 from trialyard.core.settings import Pattern
 from trialyard.core.stops import Verdict

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar, cast
 
 from pydantic import AfterValidator, PlainValidator, SerializeAsAny
+from pydantic_core import PydanticCustomError
 
-from trialyard.core.base import InputModel, Many, unknown_key
+from trialyard.core.base import InputModel, Many, nearest
 from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.check_traits import CheckTraits, FailureType
 from trialyard.core.environment import Environment, ExternalStateSpec
@@ -196,6 +197,12 @@ def _kinds_named(keys: Collection[str]) -> list[str]:
     return [kind for kind in kinds if _keys_of(kind).issuperset(kinds)] or kinds
 
 
+def _unknown_kind(key: str) -> PydanticCustomError:
+    """The error of `unknown_key`, for a key that may also be the check of a plugin that is not installed."""
+    hint = f"{nearest(key, CHECKS.names())} (if it is a plugin's check, install that package)"
+    return PydanticCustomError("unknown_key", "unknown key '{key}'; {hint}", {"key": key, "hint": hint})
+
+
 def read_check(data: object) -> Check:
     """A check as it is typed: a mapping in which one key names its kind."""
     if isinstance(data, Check):
@@ -208,7 +215,7 @@ def read_check(data: object) -> Check:
         raise ValueError(f"`{kinds[0]}` and `{kinds[1]}` are two checks; start each with its own '- '")
     options = {key for kind in CHECKS.built_in_names() for key in _keys_of(kind)}
     if strays := [key for key in keys if key not in options]:
-        raise unknown_key(strays[0], CHECKS.names())
+        raise _unknown_kind(strays[0])
     raise ValueError(f"a check is a mapping with one of these keys: {', '.join(CHECKS.names())}")
 
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Literal, Self
 
 from trialyard.core.base import StoredModel
+from trialyard.core.check_traits import FailureType
 from trialyard.core.evidence import Usage
-from trialyard.core.grade import CheckVerdict, FailureType, Grade
+from trialyard.core.grade import CheckVerdict, Grade
 from trialyard.core.plan import AttemptRequest, TrialId
 from trialyard.core.stops import Blame, Stop, Verdict
 

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from trialyard.core.grade import FailureType
+from trialyard.core.check_traits import FailureType
 from trialyard.core.ledger import Ledger
 from trialyard.core.plan import Plan, Rerun, TrialId
 from trialyard.core.record import Flag, Place, Record

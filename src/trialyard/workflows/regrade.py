@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import cast
 
 from trialyard.core.agent import Endpoint
+from trialyard.core.check import UnknownCheck
 from trialyard.core.errors import InputError
 from trialyard.core.excerpts import join_findings
 from trialyard.core.grade import Grade
@@ -52,6 +53,8 @@ def regrade(
         raise InputError(f"run '{run}' holds imported results, which have no evidence to grade")
     history = RunAttempts(stored).automatic()
     last = history.regrades.plan()
+    if any(isinstance(check, UnknownCheck) for task in last.tasks for _, _, check in _content(task).task.checks()):
+        stored.plan.require_plugins()  # otherwise a regrade goes ahead, as it needs no agent's plugin
     notes: list[str] = []
     tasks = _edited(stored, last, list(suites), notes)
     plan = with_checks(last, tasks, judge or last.settings.judge)

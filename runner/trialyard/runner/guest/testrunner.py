@@ -218,7 +218,7 @@ class Guard:
         sources = (_read(file) for file in files if self._is_agents(file) and os.path.isfile(file))
         return any(b"mock" in source and re.search(rb"\b_?ANY\b", source) for source in sources)
 
-    def _equals_anything(self, owner: Any) -> bool:
+    def _equals_anything(self, owner: type) -> bool:
         """Whether the agent made the class equal to any value, or to any of one type."""
         equals = vars(owner).get("__eq__", _ABSENT)
         is_agents_mock = issubclass(owner, unittest.mock.NonCallableMock) and not self._tests_define_equality
