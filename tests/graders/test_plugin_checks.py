@@ -140,6 +140,8 @@ def test_an_old_record_reads_with_the_grounds_that_its_check_has(kind):
 def test_reading_a_report_imports_neither_the_grader_nor_a_model_client(tmp_path):
     store = shutil.copytree(Path(__file__).parents[1] / "pins/format-1", tmp_path / "store")
     code = f"import sys; from trialyard import api; api.report('checks', store={str(store)!r}); print(*sys.modules)"
-    loaded = set(subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True).stdout.split())
-    assert "trialyard.graders.checks.judge" in loaded
+    loaded = set(
+        subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert "trialyard.graders.checks.answer" in loaded
     assert not loaded & {"trialyard.graders.grader", "trialyard.graders.judge", "trialyard.llm.client", "aiohttp"}
