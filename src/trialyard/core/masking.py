@@ -18,6 +18,7 @@ from trialyard.core.secret_shapes import (
     SENSITIVE,
     TOOL_VALUE,
     is_sensitive,
+    may_hold_tool_value,
 )
 
 MIN_CREDENTIAL_CHARS = 6
@@ -64,7 +65,8 @@ class Mask:
         for pattern in self._patterns:
             text = _mask(text, pattern, _hide_match)
         text = _mask(text, NAMED_VALUE, _hide_value)
-        text = _mask(text, TOOL_VALUE, _hide_value)
+        if may_hold_tool_value(text) or _has_typography(text):
+            text = _mask(text, TOOL_VALUE, _hide_value)
         return _mask(text, SENSITIVE, _hide_sensitive)
 
     def without_credentials(self, text: str) -> str:

@@ -108,6 +108,11 @@ _TOOL_VALUES = (
 )
 TOOL_VALUE = re.compile(f"(?=[acdeikmoprst_?&.|비-])(?:{'|'.join(_TOOL_VALUES)})", re.IGNORECASE | re.ASCII)
 """As `NAMED_VALUE`, where one program's commands or files hold a secret in a way of their own."""
+_TOOL_WORDS = (
+    *("key", "secret", "token", "pass", "비밀번호", "value", "identified", "auth", "ssn", "social"),
+    *("mysql", "mariadb", "mongo", "login", "redis", "docker"),
+)
+"""Every match of `TOOL_VALUE` holds one of these."""
 NAMES_A_TOOL_VALUE = re.compile(r"(?:\bauth|key-data|tls\.key|\.dockerconfigjson|\bssn)$", re.IGNORECASE)
 
 _LABEL_CHARS = 40
@@ -117,6 +122,12 @@ _OTHER_LABEL = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(r"\.\d|[ ]?(?:%|원|(?:won|krw|usd|eur|jpy|yen|dollars|euros|bytes)(?![a-z]))", re.IGNORECASE)
+
+
+def may_hold_tool_value(text: str) -> bool:
+    """Whether `TOOL_VALUE` is worth trying on a text. This test takes a small part of the pattern's time."""
+    lower = text.lower()
+    return any(word in lower for word in _TOOL_WORDS)
 
 
 def is_sensitive(match: re.Match[str]) -> bool:

@@ -1,13 +1,18 @@
 """What a store holds, from plans and heartbeats alone, so that listing many large runs stays quick."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Literal
+
+from pydantic import ValidationError
 
 from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
+from trialyard.core.plan import Cell, Plan
 from trialyard.core.progress import Heartbeat
 from trialyard.store import heartbeats
 from trialyard.store.blobs import Blobs
+from trialyard.store.migrations import format_version
 from trialyard.store.runs import Run, run_ids
 
 State = Literal["finished", "running", "unfinished", "imported", "unreadable"]
@@ -29,6 +34,23 @@ class RunSummary(StoredModel):
     problem: str = ""
 
 
+class _AgentOutline(StoredModel):
+    name: str
+    control: bool = False
+
+
+class _PlanOutline(StoredModel):
+    """What a list shows of a plan. Reading no more than this loads no check's or agent's code."""
+
+    format: int
+    purpose: str
+    created: float
+    tasks: tuple[StoredModel, ...]
+    agents: tuple[_AgentOutline, ...]
+    cells: tuple[Cell, ...]
+    unfinished: int = 0
+
+
 def list_runs(blobs: Blobs) -> list[RunSummary]:
     """Every run, oldest first. One that is damaged does not hide the others."""
 
@@ -43,7 +65,7 @@ def list_runs(blobs: Blobs) -> list[RunSummary]:
 
 
 def _summary(run: Run) -> RunSummary:
-    plan = run.plan
+    plan = _outline(run)
     beats = heartbeats.heartbeats(run)
     planned = sum(cell.trials for cell in plan.cells)
     done = _done(run, beats[-1]) if beats else 0
@@ -65,6 +87,15 @@ def _summary(run: Run) -> RunSummary:
         planned=planned,
         done=done,
     )
+
+
+def _outline(run: Run) -> _PlanOutline | Plan:
+    """A plan that is damaged or of another version is read whole, which migrates it or says what is wrong."""
+    with suppress(KeyError, ValidationError):
+        outline = _PlanOutline.model_validate_json(run.blobs.get(run.key("plan.json")))
+        if outline.format == format_version(Plan):
+            return outline
+    return run.plan
 
 
 def _done(run: Run, last: Heartbeat) -> int:
