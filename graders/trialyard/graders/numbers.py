@@ -175,7 +175,9 @@ def _dotted(found: re.Match[str]) -> str:
     dots = found[0].count(".")
     is_amount = _names_a_currency(found)
     has_cents = "," in found[0] and (is_amount or dots > 1 or found[0][-3] == ",")
-    is_in_won = found.string.endswith("₩", 0, found.start()) or found.string.startswith((" won", "원"), found.end())
+    is_in_won = found.string.endswith("₩", 0, found.start()) or found.string.startswith(
+        (" won", " KRW", "원"), found.end()
+    )
     if has_cents or is_in_won or (dots > 1 and (is_amount or found[0].endswith(".000"))):
         return found[0].translate(str.maketrans(".,", ",."))
     return found[0]

@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 from trialyard.core.base import nearest
 from trialyard.core.errors import InputError
 from trialyard.core.match import Match
-from trialyard.loaders.cells import cell_argument, cell_data, cell_value, refuse_decimal_comma
+from trialyard.loaders.cells import cell_argument, cell_data, cell_number, cell_value, refuse_decimal_comma
 from trialyard.loaders.quoting import QUOTING
 from trialyard.loaders.yaml import Document, Location, exact_float
 
@@ -89,10 +89,13 @@ class Case:
         """What a CSV's cell stands for where it is the whole of a value, under these keys."""
         text = self.texts[name]
         is_data = not {"json", "rows"}.isdisjoint(keys)
-        if self.separator == ";" and (argument or is_data):
+        is_number = bool(keys) and keys[-1] in ("number", "tolerance", "min", "max")
+        if self.separator == ";" and (argument or is_data or is_number):
             refuse_decimal_comma(name, text)
         if argument:
             return cell_argument(name, text)
+        if is_number:
+            return cell_number(name, text)
         if is_data and Match.model_fields.keys().isdisjoint(keys):
             return cell_data(name, text, nested="json" in keys)
         return cell_value(name, text)

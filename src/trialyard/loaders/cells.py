@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from trialyard.core.spreadsheet import formatted_number
 from trialyard.loaders.yaml import exact_float, plain_scalar
 
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,3999})")
@@ -32,7 +33,16 @@ def cell_data(column: str, text: str, *, nested: bool) -> object:
     if nested and text.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             return json.loads(text, parse_float=exact_float)
+    number = cell_number(column, text)
+    if not nested and formatted_number(text) is not None and number != text:
+        return {"one_of": [text, number]}  # a row of a CSV is all text, and may have kept the format
     return cell_value(column, text)
+
+
+def cell_number(column: str, text: str) -> object:
+    """A cell where a number is asked for. It may be as a spreadsheet shows one: `1,200`, `$5`, `(3.25)`."""
+    number = None if _holds_ids(column) else formatted_number(text)
+    return cell_value(column, text if number is None else str(number))
 
 
 def cell_argument(column: str, text: str) -> object:

@@ -26,7 +26,7 @@ def _booking(booking_id):
     found = _sql("SELECT b.*, price FROM bookings b JOIN flights USING (flight, date) WHERE id = ?", booking_id)
     if not found:
         raise ValueError(f"there is no booking {booking_id}")
-    return found[0]
+    return {**found[0], "currency": "KRW"}
 
 
 def current_time(context):
