@@ -1,6 +1,6 @@
 from trialyard.audit.models import Audit as Audit
 from trialyard.audit.verify.models import Verification as Verification
-from trialyard.cluster.doctor.result import DoctorResult as DoctorResult
+from trialyard.core.doctor import DoctorResult as DoctorResult
 from trialyard.core.errors import InfrastructureError as InfrastructureError
 from trialyard.core.errors import InputError as InputError
 from trialyard.core.errors import TrialyardError as TrialyardError

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trialyard.cluster.deploy.watch import follow
-from trialyard.cluster.doctor.result import DoctorResult, Needs
+from trialyard.cluster.doctor.needs import Needs
+from trialyard.core.doctor import DoctorResult
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
 from trialyard.core.pods import PodSettings

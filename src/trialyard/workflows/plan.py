@@ -70,6 +70,7 @@ def read_tasks(
                 risk=files.task.risk,
                 tags=files.task.tags,
                 folder=files.other_name,
+                answer_files=tuple(map(str, files.answer_files)),
                 content=task_content(files, packer, packer.snapshot(files)),
             )
             for suite, files in chosen

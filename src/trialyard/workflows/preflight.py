@@ -10,7 +10,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.masking import Mask, printable
 from trialyard.core.plan import Plan
 from trialyard.core.settings import Settings
-from trialyard.runner.sandbox.registry import capabilities_of
+from trialyard.runner.sandbox.registry import capabilities_of, option_with
 
 if TYPE_CHECKING:
     from trialyard.llm.types import Purpose
@@ -75,7 +75,8 @@ def _warn_if_checks_are_in_sight(plan: Plan) -> None:
     if (has_local_shell or has_python_agent) and not settings.ray_address and not can_hide_folders():
         _log.warning(
             "warning: this machine allows no mount namespace, so an agent that searches its disk can find the checks. "
-            "Allow user namespaces, or use --sandbox kubernetes with an agent that is not a Python function"
+            "Allow user namespaces, or use %s with an agent that is not a Python function",
+            option_with(lambda capabilities: capabilities.isolates),
         )
 
 

@@ -38,6 +38,20 @@ def test_a_shell_finds_no_copy_of_the_checks_and_they_still_run(tmp_path):
 
 
 @needs_hiding
+@pytest.mark.parametrize("is_python", [False, True], ids=["shell", "python"])
+def test_a_table_of_cases_outside_the_tasks_folder_is_hidden_too(tmp_path, is_python):
+    write(tmp_path, {"cases.csv": "id,expected\none,zebra-771\n", "in-sight": "zebra-771"})
+    task = {"cases": "../../cases.csv", "outcome": {"answer": "{{expected}}"}}
+    search = f"grep -rl zebra-77[1] {tmp_path}"
+    if is_python:
+        found = attempt(tmp_path, task, **python_agent(f"return subprocess.getoutput('{search}')")).evidence.answer
+    else:
+        (found,) = attempt(tmp_path, task, shell(search)).results
+    assert found.split() == [f"{tmp_path}/in-sight"]
+    assert "zebra" in (tmp_path / "cases.csv").read_text()
+
+
+@needs_hiding
 def test_a_sandbox_sees_no_other(tmp_path):
     meet = f"touch mark {tmp_path}/here-$$; until [ $(ls {tmp_path}/here-* | wc -l) = 2 ]; do sleep 0.05; done"
     tried = run_all(planned(tmp_path, script=shell(meet, f"find {tmp_path} -name mark | wc -l"), trials=2))

@@ -12,7 +12,7 @@ from trialyard.api import InputError
 from trialyard.cluster.clean import clean_up
 from trialyard.core import registry
 from trialyard.core.progress import Heartbeat, Progress
-from trialyard.runner.sandbox.registry import SANDBOXES
+from trialyard.runner.sandbox.registry import SANDBOXES, known_sandbox
 
 PLUGIN = """
 from contextlib import asynccontextmanager
@@ -79,3 +79,9 @@ def test_cleaning_takes_only_what_no_driver_can_be_using(tmp_path, shed):
         for driver, state in (("dead", "dead"), ("living", "running"))
     ]
     assert clean_up(planned(tmp_path, sandbox="shed"), beats).deleted == ("of the dead", "of a shell that ended")
+
+
+def test_a_kind_is_named_in_any_case_and_an_unknown_one_is_refused_with_the_nearest(tmp_path):
+    assert known_sandbox("Kubernetes") == "kubernetes"
+    with pytest.raises(InputError, match=r"unknown sandbox 'kubernets'.*kubernetes"):
+        planned(tmp_path, sandbox="kubernets")

@@ -32,9 +32,14 @@ WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"""
 class ProbeProblem(Exception):
     """Why there is nothing to show: an Observation's `problem` and `detail`."""
 
+    def __init__(self, problem: str, detail: str) -> None:
+        super().__init__(detail)
+        self.problem = problem
+        self.detail = detail
+
 
 def observe(root: str, probe: dict[str, Any]) -> dict[str, Any]:
-    """A file, sql or tables probe."""
+    """What a file, sql or tables probe sees."""
     if probe.get("compile_only"):
         return _compiled(root, probe)
     try:
@@ -44,7 +49,7 @@ def observe(root: str, probe: dict[str, Any]) -> dict[str, Any]:
             return _postgres(probe["database"], probe.get("query"))
         return _sqlite(_plain_file(root, probe["database"]), probe.get("query"))
     except ProbeProblem as problem:
-        return {"problem": problem.args[0], "detail": problem.args[1]}
+        return {"problem": problem.problem, "detail": problem.detail}
 
 
 def _compiled(root: str, probe: dict[str, Any]) -> dict[str, Any]:
@@ -120,11 +125,11 @@ def _postgres(address: str, query: str | None) -> dict[str, Any]:
     except postgres.ServerError as error:
         if error.code.startswith(("08", "53", "57P")):  # it is starting, stopping or full
             raise ProbeProblem("unobserved", f"{NO_ANSWER}: {error}") from None
+        if error.code == "57014":
+            raise ProbeProblem("timeout", str(error)) from None
         # A missing table, column or database, or bad data, is state. The rest is the check's or the server's.
-        state = error.code in ("42P01", "42703", "3D000", "3F000") or error.code.startswith(("21", "22"))
-        raise ProbeProblem(
-            "corrupt" if state else "timeout" if error.code == "57014" else "unobserved", str(error)
-        ) from None
+        is_state = error.code in ("42P01", "42703", "3D000", "3F000") or error.code.startswith(("21", "22"))
+        raise ProbeProblem("corrupt" if is_state else "unobserved", str(error)) from None
     except OSError as error:
         raise ProbeProblem("unobserved", f"{NO_ANSWER}: {error}") from None
 

@@ -240,12 +240,16 @@ class GuestVerbs:
 def _listed(changes: list[PathChange]) -> list[dict[str, Any]] | None:
     if len(changes) > MAX_CHANGES:
         return None
-    return [
-        {
-            "path": shown(name) + ("/" if stat.S_ISDIR(status.st_mode) else ""),
-            "change": change,
-            "mode": stat.S_IMODE(status.st_mode),
-            "size_bytes": file_size(status),
-        }
-        for name, change, status in changes
-    ]
+    return [_change_fields(change) for change in changes]
+
+
+def _change_fields(found: PathChange) -> dict[str, Any]:
+    path = shown(found.name)
+    if stat.S_ISDIR(found.status.st_mode):
+        path += "/"
+    return {
+        "path": path,
+        "change": found.change,
+        "mode": stat.S_IMODE(found.status.st_mode),
+        "size_bytes": file_size(found.status),
+    }

@@ -8,7 +8,6 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from .files import digest, ensure_folder, remove, walk
 from .wire import FRAME_BYTES
@@ -16,12 +15,16 @@ from .wire import FRAME_BYTES
 MAX_ARCHIVE_BYTES = 256 << 20
 
 
-class PathChange(NamedTuple):
-    """A path that differs, and how. Its status is the old one where it was deleted."""
+class PathChange:
+    """A path that differs, and how. Its status is the old one where it was deleted.
 
-    name: str
-    change: str
-    status: os.stat_result
+    It is no NamedTuple, since making one would slow the start of every container.
+    """
+
+    def __init__(self, name: str, change: str, status: os.stat_result) -> None:
+        self.name = name
+        self.change = change
+        self.status = status
 
 
 class Baseline:
@@ -60,10 +63,11 @@ class Baseline:
         The smallest files go first, and those past the limit are left out.
         """
         room = most_bytes or MAX_ARCHIVE_BYTES
-        for name, change, status in sorted(changes, key=lambda change: file_size(change.status)):
+        for found in sorted(changes, key=lambda change: file_size(change.status)):
+            name, status = found.name, found.status
             member = tarfile.TarInfo(shown(name))
             member.mode, member.mtime = stat.S_IMODE(status.st_mode), max(0, int(status.st_mtime))
-            if change == "deleted" or file_size(status) > room:
+            if found.change == "deleted" or file_size(status) > room:
                 continue
             with suppress(OSError):
                 if stat.S_ISDIR(status.st_mode):

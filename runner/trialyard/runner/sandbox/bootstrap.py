@@ -17,6 +17,7 @@ PYTHON = "/.trialyard"
 """Where a container whose image may lack Python gets a copy of one."""
 
 _GUEST = Path(__file__).parents[1] / "guest"
+_WITHOUT_DOCSTRINGS = 2
 _RUN_ALONE = ("boot", "forker", "mounts", "portable", "testrunner", "toolhost")
 
 
@@ -53,7 +54,7 @@ def guest_package() -> bytes:
         if path.stem not in _RUN_ALONE
     }
     modules = {
-        name: (source, marshal.dumps(compile(source, name, "exec", dont_inherit=True)))
+        name: (source, marshal.dumps(compile(source, name, "exec", dont_inherit=True, optimize=_WITHOUT_DOCSTRINGS)))
         for name, source in sources.items()
     }
     return marshal.dumps((sys.implementation.cache_tag, modules), 4)

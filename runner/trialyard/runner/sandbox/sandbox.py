@@ -12,7 +12,16 @@ from typing import IO, NamedTuple
 
 from trialyard.core.environment import amount
 from trialyard.core.evidence import Change, Decision
-from trialyard.core.probes import CommandProbe, FileProbe, Observation, Probe, RewardProbe, TestsProbe, is_outside
+from trialyard.core.probes import (
+    CommandProbe,
+    FileProbe,
+    Observation,
+    Probe,
+    SqlProbe,
+    TablesProbe,
+    TestsProbe,
+    is_outside,
+)
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.runner.guest.wire import FRAME_BYTES, GuestError
@@ -277,10 +286,13 @@ class Sandbox:
         return Capture(tuple(Change(**change, text=texts.get(change["path"])) for change in listed), spool)
 
     async def observe(self, probes: Sequence[Probe], checks: Archive | None) -> dict[str, Observation]:
-        """Each probe's observation by its digest. Commands come last, as they may change what the others would see."""
-        probes = [probe for probe in probes if not (is_outside(probe) or isinstance(probe, RewardProbe))]
+        """The observation, by its probe's digest, of each file, database and command that is the sandbox's to see.
+
+        Commands come last, as they may change what the others would see.
+        """
+        probes = [probe for probe in probes if not is_outside(probe)]
         commands = [probe for probe in probes if isinstance(probe, CommandProbe)]
-        reads = [probe for probe in probes if not isinstance(probe, CommandProbe)]
+        reads = [probe for probe in probes if isinstance(probe, FileProbe | SqlProbe | TablesProbe)]
         seen = {probe.digest(): await self._see("look", probe=probe.model_dump()) for probe in reads}
         if not commands:
             return seen
