@@ -6,14 +6,14 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import chain, count, product
 
 from pydantic import JsonValue
 
 from trialyard.audit.people import Kind, identifiers
-from trialyard.core.evidence import Message
+from trialyard.core.evidence import Event, Message
 from trialyard.core.json import parsed
 from trialyard.core.masking import Mask
 from trialyard.core.secret_shapes import SENSITIVE, is_sensitive
@@ -26,11 +26,21 @@ _ALSO_WORDS = re.compile(
     "will|may|june|april|august|mark|bill|grant|hope|rose|long|young|price|park|song|an|do|so|he|ma|no|oh|on|the|de|van"
 )
 _ID_WORDS = re.compile(r".|user|cust|customer|id|acct|account|member|card|credit|gift|certificate", re.I)
+_DATE_FORMS = (
+    "{0:%Y-%m-%d}",
+    "{0:%Y.%m.%d}",
+    "{0:%Y%m%d}",
+    "{0:%m/%d/%Y}",
+    "{0:%d/%m/%Y}",
+    "{0:%B} {0.day}, {0.year}",
+    "{0.day} {0:%B %Y}",
+    "{0.year}년 {0.month}월 {0.day}일",
+)
 _TOKEN = re.compile(r"[A-Za-zÀ-ÿ]+|\d+")
 
 
 class StandIns:
-    """Learns from one conversation. A stand-in is drawn by chance, never computed from what it hides."""
+    """The stand-ins for one conversation's people. Each is drawn by chance, never computed from what it hides."""
 
     def __init__(self, conversation: Conversation, *, names: Sequence[str] = (), patterns: Sequence[str] = ()) -> None:
         self._material = conversation.evidence.model_dump_json().lower()
@@ -38,51 +48,57 @@ class StandIns:
         self._mask = Mask(patterns)
         self._table: dict[str, str] = {}
         self._parts: dict[str, str] = {}
-        self._fresh = {True: self._unused(_GIVEN_NAMES), False: self._unused(_NAMES)}
+        self._korean_names = self._unused(_GIVEN_NAMES)
+        self._other_names = self._unused(_NAMES)
         self._counts: Counter[str] = Counter()
         self.made: set[str] = set()
         """The stand-ins, in lower case."""
-        found: list[tuple[Kind, str]] = [*(("id" if re.search(r"\d", n) else "name", n) for n in names)]
-        for kind, value in sorted(dict.fromkeys([*found, *identifiers(conversation)]), key=lambda f: f[0] != "name"):
+        found: list[tuple[Kind, str]] = [("id" if re.search(r"\d", name) else "name", name) for name in names]
+        found += identifiers(conversation)
+        for kind, value in _names_first(found):
             self._learn(kind, unicodedata.normalize("NFC", value))
         known = "|".join(map(_bounded, sorted(self._table, key=len, reverse=True))) or "(?!)"
         self._pattern = re.compile(f"(?a:{SENSITIVE.pattern})|(?P<known>(?i:{known}))")
 
     def conversation(self, conversation: Conversation) -> Conversation:
-        """Its transcript with stand-ins, and without the system prompt, reasoning, ids or attributes."""
-        events = [
-            Message(role=event.role, text=self.text(event.text))
-            if isinstance(event, Message)
-            else event.model_copy(
-                update={
-                    "arguments": {key: self._value(value) for key, value in event.arguments.items()},
-                    "raw_arguments": event.raw_arguments and self.text(event.raw_arguments),
-                    "result": self.text(event.result),
-                }
-            )
-            for event in conversation.evidence.transcript
-            if event.role != "system"
-        ]
+        """The conversation with stand-ins, and without the system prompt, reasoning, ids or attributes."""
+        events = [self._event(event) for event in conversation.evidence.transcript if event.role != "system"]
         answer = conversation.evidence.answer and self.text(conversation.evidence.answer)
         evidence = conversation.evidence.model_copy(update={"transcript": tuple(events), "answer": answer, "cause": ""})
         return Conversation(evidence=evidence, tools=conversation.tools, unanswered=conversation.unanswered)
 
     def text(self, text: str) -> str:
-        """JSON is replaced value by value, since its escapes would hide a name."""
-        if not isinstance(value := parsed(text), str):
-            return text if (changed := self._value(value)) == value else json.dumps(changed, ensure_ascii=False)
-        text, pieces, at = unicodedata.normalize("NFC", text), list[str](), 0
+        """The text with stand-ins. JSON is replaced value by value, since its escapes would hide a name."""
+        value = parsed(text)
+        if not isinstance(value, str):
+            changed = self._value(value)
+            return text if changed == value else json.dumps(changed, ensure_ascii=False)
+        text = unicodedata.normalize("NFC", text)
+        pieces: list[str] = []
+        at = 0
         for match in self._pattern.finditer(text):
             pieces += [self._mask(text[at : match.start()]), self._replacement(match)]
             at = match.end()
         return "".join([*pieces, self._mask(text[at:])])
+
+    def _event(self, event: Event) -> Event:
+        if isinstance(event, Message):
+            return Message(role=event.role, text=self.text(event.text))
+        return event.model_copy(
+            update={
+                "arguments": {key: self._value(value) for key, value in event.arguments.items()},
+                "raw_arguments": event.raw_arguments and self.text(event.raw_arguments),
+                "result": self.text(event.result),
+            }
+        )
 
     def _value(self, value: JsonValue) -> JsonValue:
         if isinstance(value, dict):
             return {self.text(key): self._value(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._value(item) for item in value]
-        if type(value) is int and (digits := self._table.get(str(value))):
+        if type(value) is int and str(value) in self._table:
+            digits = self._table[str(value)]
             return int(digits) if digits.isdecimal() else digits
         return self.text(value) if isinstance(value, str) else value
 
@@ -105,7 +121,8 @@ class StandIns:
             self._put(value, _TOKEN.sub(lambda token: self._part(token[0]), value))
 
     def _put(self, value: str, stand_in: str) -> str:
-        self.made.add((stand_in := self._table.setdefault(value.lower(), stand_in)).lower())
+        stand_in = self._table.setdefault(value.lower(), stand_in)
+        self.made.add(stand_in.lower())
         return stand_in
 
     def _next(self, kind: str) -> int:
@@ -122,7 +139,7 @@ class StandIns:
             return self._table[word.lower()]
         if korean and len(word) == 3:  # the given name is also used alone
             return self._put(word, ("김" if word[0] != "김" else "이") + self._name(word[1:]))
-        return self._put(word, next(self._fresh[korean]))
+        return self._put(word, next(self._korean_names if korean else self._other_names))
 
     def _birthday(self, spelt: str) -> None:
         """The year stays, since rules go by age."""
@@ -131,8 +148,7 @@ class StandIns:
         except ValueError:
             return
         other = date(born.year, (born.month + self._chance.randrange(11)) % 12 + 1, self._chance.randint(1, 28))
-        forms = "{0:%Y-%m-%d}|{0:%Y.%m.%d}|{0:%Y%m%d}|{0:%m/%d/%Y}|{0:%d/%m/%Y}|{0:%B} {0.day}, {0.year}"
-        for form in (*forms.split("|"), "{0.day} {0:%B %Y}", "{0.year}년 {0.month}월 {0.day}일"):
+        for form in _DATE_FORMS:
             self._put(form.format(born), form.format(other))
 
     def _part(self, token: str) -> str:
@@ -163,9 +179,10 @@ class StandIns:
             return self._table.get(found) or found
         # The last digits decide, so that a number keeps its stand-in however it is written.
         digits = re.sub(r"\D", "", found)
-        kept = {"phone": len(digits) - 7 - (len(digits) > 10 and "10" in digits[:4]), "resident": 2}.get(kind or "", 1)
+        kept = _digits_kept(kind, digits)
         fake = iter(digits[:kept] + self._part(digits[kept:-4]) + self._part(digits[-4:]))
-        self.made.add(written := re.sub(r"\d", lambda _: next(fake), found))
+        written = re.sub(r"\d", lambda _: next(fake), found)
+        self.made.add(written)
         return written
 
     def _beside_a_name(self, match: re.Match[str]) -> bool:
@@ -176,11 +193,28 @@ class StandIns:
         return not (before or after) or any(word.lower() in self._table or word.lower() in titles for word in beside)
 
 
+def _names_first(found: Iterable[tuple[Kind, str]]) -> list[tuple[Kind, str]]:
+    """An id may be made of a name, and must then get that name's stand-in."""
+    distinct = dict.fromkeys(found)
+    names: list[tuple[Kind, str]] = [(kind, value) for kind, value in distinct if kind == "name"]
+    return [*names, *((kind, value) for kind, value in distinct if kind != "name")]
+
+
+def _digits_kept(kind: str | None, digits: str) -> int:
+    """How many leading digits stay: a phone's country and area, a resident number's year, a card's scheme."""
+    if kind == "phone":
+        is_korean_mobile = len(digits) > 10 and "10" in digits[:4]
+        return len(digits) - (8 if is_korean_mobile else 7)
+    return 2 if kind == "resident" else 1
+
+
 def _bounded(value: str) -> str:
     """Whole words only, but an underscore parts words, and Korean writes its particles against a name."""
 
     def edge(sign: str) -> str:
-        return r"\d" if sign.isdigit() else "[가-힣]" if "가" <= sign <= "힣" else "[A-Za-zÀ-ÿ]"
+        if sign.isdigit():
+            return r"\d"
+        return "[가-힣]" if "가" <= sign <= "힣" else "[A-Za-zÀ-ÿ]"
 
     after = "" if "가" <= value[-1] <= "힣" else f"(?!{edge(value[-1])})"
     return f"(?<!{edge(value[0])}){re.escape(value)}{after}"
@@ -189,4 +223,6 @@ def _bounded(value: str) -> str:
 def _cased(stand_in: str, found: str) -> str:
     if "@" in stand_in or stand_in.startswith("[") or not re.search("[A-Za-z]", found):
         return stand_in
-    return stand_in.lower() if found.islower() else stand_in.upper() if found.isupper() else stand_in
+    if found.islower():
+        return stand_in.lower()
+    return stand_in.upper() if found.isupper() else stand_in

@@ -5,15 +5,16 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
-from trialyard.audit.continuations import continuations
-from trialyard.audit.merge import merged
+from trialyard.audit.merge import merge_logs_and_spans
 from trialyard.audit.models import Unreadable
-from trialyard.audit.sources import READ_ERRORS, file_pieces, list_files
+from trialyard.audit.sources import READ_ERRORS, continuations, file_pieces, list_files
 from trialyard.core.errors import InputError
 from trialyard.core.json import Json
+from trialyard.core.text import first_of
 from trialyard.traces.atif import embedded_trajectories
 from trialyard.traces.conversation import Conversation
 from trialyard.traces.genai import is_about_an_agent
@@ -57,11 +58,15 @@ SELECT DISTINCT file, owner FROM (
 WHERE file NOT IN (SELECT file FROM listed WHERE fresh) ORDER BY file"""
 
 
-class Spool:
-    """Reads the files that are new, and of the others those that hold a part of a conversation in a new one."""
+class Joiner:
+    """An index of the pieces in some files, which joins them into conversations.
+
+    It reads the files that are new, and of the others those that hold a part of a conversation in a new one.
+    """
 
     def __init__(self, scratch: Path, seen: Path, *, everything: bool) -> None:
-        self._scratch, self._everything = scratch, everything
+        self._scratch = scratch
+        self._everything = everything
         self._db = sqlite3.connect(scratch / "spool.sqlite")
         self._db.execute("ATTACH ? AS seen", [str(seen)])
         self._db.executescript(_SCHEMA)
@@ -70,7 +75,8 @@ class Spool:
         self.has_new_problem = False
         """Whether a file is unreadable that no earlier audit found so."""
         self.unreadable: list[Unreadable] = []
-        self.unchanged_files = self.other_traces = 0
+        self.unchanged_files = 0
+        self.other_traces = 0
 
     def close(self) -> None:
         """Leaves the `seen` file ready to be stored."""
@@ -88,14 +94,15 @@ class Spool:
             self.unchanged_files = run(known).rowcount
         run("DELETE FROM links WHERE file IN (SELECT file FROM listed WHERE fresh)")
         for file, stamp in run("SELECT file, stamp FROM listed WHERE fresh"):
-            if problem := self._read_file(file):
+            problem = self._read_file(file)
+            if problem:
                 self.refuse(file, problem)
             else:
                 run("REPLACE INTO files VALUES (?, ?)", [file, stamp])
         run(_SET_OWNERS)
         run("INSERT INTO touched SELECT owner, min(rowid), '' FROM pieces GROUP BY owner")
         run(f"CREATE TABLE earlier AS {_EARLIER}")
-        for file, rows in groupby(run("SELECT file, owner FROM earlier"), key=lambda row: row[0]):
+        for file, rows in groupby(run("SELECT file, owner FROM earlier"), key=itemgetter(0)):
             before = self._count
             self._read_file(file)
             if self._count == before:
@@ -115,42 +122,46 @@ class Spool:
 
     def is_new(self, finding: str) -> bool:
         """Whether no earlier audit has had this, which from now on one has."""
-        return (
-            bool(self._db.execute("INSERT OR IGNORE INTO findings VALUES (?)", [finding]).rowcount) or self._everything
-        )
+        added = self._db.execute("INSERT OR IGNORE INTO findings VALUES (?)", [finding]).rowcount
+        return bool(added) or self._everything
 
     def conversations(self) -> Iterator[tuple[str, Conversation]]:
         """Each conversation with a part in a new file, and a name for it that no other has."""
         for owner, lost in self._db.execute("SELECT owner, lost FROM touched ORDER BY first"):
-            where = self._db.execute("SELECT file, line FROM pieces WHERE owner = ? LIMIT 1", [owner]).fetchone()
+            file, line = self._db.execute("SELECT file, line FROM pieces WHERE owner = ? LIMIT 1", [owner]).fetchone()
             try:
                 conversation = self._join(owner, lost)
             except (ValueError, RecursionError) as error:
-                self.refuse(where[0], f"line {where[1]}: {_cause(error)}")
+                self.refuse(file, f"line {line}: {_cause(error)}")
                 continue
             if conversation is None:
                 self.other_traces += 1
             else:
-                name = conversation.id or f"{where[0].rpartition('/')[2]}:{where[1]}"
-                yield owner, conversation.model_copy(update={"id": name, "source": where[0]})
+                name = conversation.id or f"{file.rpartition('/')[2]}:{line}"
+                yield owner, conversation.model_copy(update={"id": name, "source": file})
 
     def _read_file(self, file: str) -> str:
         """Stores the file's pieces, and says what was wrong with it."""
         start = self._count
-        problem, problems, document = "", 0, (0, start)
+        problem = ""
+        problems = 0
+        document = 0
+        document_start = start
 
         def note(cause: str, *, broken_from: int | None = None, count: int = 1) -> None:
             nonlocal problem, problems
-            problem, problems = problem or cause, problems + count
+            problem = problem or cause
+            problems += count
             if broken_from is not None:
                 self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'span'", [broken_from])
 
         try:
             for piece in file_pieces(file, self._scratch):
-                if document[0] != piece.document:
-                    document = (piece.document, self._count)
+                if document != piece.document:
+                    document = piece.document
+                    document_start = self._count
                 if piece.kind == "problem":
-                    note(f"line {piece.line}: {piece.content['cause']}", broken_from=document[1])
+                    note(f"line {piece.line}: {piece.content['cause']}", broken_from=document_start)
                 elif piece.kind == "unread":
                     note(f"line {piece.line}: {piece.content['cause']}", count=cast(int, piece.content["count"]))
                 else:
@@ -164,9 +175,9 @@ class Spool:
             note(getattr(error, "strerror", None) or str(error), broken_from=start)
         if problems:
             self._db.execute("UPDATE pieces SET broken = 1 WHERE rowid > ? AND kind = 'claude code'", [start])
-        if problems > 1 and self._count > start:
-            return f"{problem} (and {problems - 1:,} more)"
-        return problem or ("" if self._count > start else "holds no span, message or step of an agent")
+        if self._count == start:
+            return problem or "holds no span, message or step of an agent"
+        return first_of(problem, problems)
 
     def _add(self, file: str, piece: Piece, own_name: str) -> None:
         """`own_name` is for a conversation that is this piece alone."""
@@ -225,9 +236,11 @@ class Spool:
         )
         spans: list[Span] = []
         records: defaultdict[str, list[Json]] = defaultdict(list)
-        damaged, chars = "", 0
+        damaged = ""
+        chars = 0
         for kind, file, broken, body, resource in rows:
-            if (chars := chars + len(body)) > MAX_CONVERSATION_CHARS:
+            chars += len(body)
+            if chars > MAX_CONVERSATION_CHARS:
                 raise ValueError(f"conversation {owner} is over the limit of {MAX_CONVERSATION_CHARS >> 20} MiB")
             content: Any = json.loads(body)
             if broken:
@@ -245,7 +258,8 @@ class Spool:
             return conversation.with_unread_part(unread) if unread else conversation
         if not logs and not any(map(is_about_an_agent, spans)):
             return None
-        conversation = merged(sorted(logs, key=lambda log: log_time(log) or 0), spans, expect_spans=self._has_spans)
+        logs.sort(key=lambda log: log_time(log) or 0)
+        conversation = merge_logs_and_spans(logs, spans, expect_spans=self._has_spans)
         missing = gone or (damaged and f"its trace may go on past the damage in {damaged}")
         return conversation.model_copy(update={"missing": missing}) if missing else conversation
 

@@ -10,8 +10,11 @@ from trialyard.traces.messages import log_ids, read_logs
 from trialyard.traces.otlp import Span, hex_id
 
 
-def merged(logs: Sequence[Json], spans: Sequence[Span], *, expect_spans: bool) -> Conversation:
-    """A log that shows no tool cannot prove that none was called, if it names a trace or others have one."""
+def merge_logs_and_spans(logs: Sequence[Json], spans: Sequence[Span], *, expect_spans: bool) -> Conversation:
+    """One conversation, from whichever of its logs and spans show its calls.
+
+    A log that shows no tool cannot prove that none was called, if it names a trace or others have one.
+    """
     if not logs:
         return read_spans(spans)
     logged, traced = read_logs(logs), read_spans(spans)
@@ -29,7 +32,8 @@ def merged(logs: Sequence[Json], spans: Sequence[Span], *, expect_spans: bool) -
         return logged.model_copy(update=known).with_stated_calls(in_trace, "the others are only in its trace")
     if in_log or (logged.tools and not in_trace):
         return logged.model_copy(update=known)
-    if absent := [trace for trace in named if trace not in traced.traces]:
+    absent = [trace for trace in named if trace not in traced.traces]
+    if absent:
         missing = f"its trace {absent[0]} was not found"
     elif not any(map(is_about_an_agent, spans)):
         missing = "no trace of an agent has its id" if spans or (expect_spans and logged.id) else ""
@@ -56,7 +60,9 @@ def _interleaved(logged: Conversation, traced: Conversation, spans: Sequence[Spa
     turns = iter([read_spans(part).evidence.calls for part in parts])
     events: list[Event] = []
     for event in logged.evidence.transcript:
-        events += [event, *(next(turns) if _is_turn(event) else ())]
+        events.append(event)
+        if _is_turn(event):
+            events += next(turns)
     evidence = traced.evidence.model_copy(update={"transcript": tuple(events), "answer": logged.evidence.answer})
     gaps = (*logged.gaps, *(gap for gap in traced.gaps if gap in ("arguments", "results", "calls")))
     return traced.model_copy(update={"evidence": evidence, "gaps": gaps})

@@ -69,7 +69,8 @@ def _fields(value: JsonValue, key: str, *, personal: bool = False) -> Iterator[t
             yield from _fields(item, name, personal=personal and (name != "id" or bool(_OF_A_PERSON.search(key))))
     elif isinstance(value, str | int) and not isinstance(value, bool):
         text = str(value).strip()
-        if field := _FIELD.search(key):
+        field = _FIELD.search(key)
+        if field:
             yield cast(Kind, field.lastgroup), text
         elif len(text) < 60 and (_OF_A_PERSON.fullmatch(key) or (personal and key in ("name", "id"))):
             yield "id" if re.search(r"\d", text) else "name", text
@@ -82,9 +83,10 @@ def _bare(key: str) -> str:
 
 
 def leftovers(texts: Iterable[str]) -> dict[str, list[str]]:
-    """By kind, what could still point to someone, alone or together."""
+    """What could still point to someone, alone or together, by its kind."""
     found: dict[str, dict[str, None]] = {kind: {} for kind in _MAYBE}
     for text in texts:
         for match in _ANY_MAYBE.finditer(text):
-            found[list(_MAYBE)[(match.lastindex or 1) - 1]][match[0]] = None
+            kind = list(_MAYBE)[(match.lastindex or 1) - 1]
+            found[kind][match[0]] = None
     return {kind: list(values) for kind, values in found.items() if values}

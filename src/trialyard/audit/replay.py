@@ -46,7 +46,7 @@ def {function}(**arguments):
 
 
 def replayed_tools(conversation: Conversation, named: Iterable[str]) -> str:
-    """The source. It offers the tools that the trace defines or calls, and those `named`."""
+    """The source of a tools.py. It offers the tools that the trace defines or calls, and those `named`."""
     calls = [call for call in conversation.evidence.calls if call.error != "unknown_tool"]
     recorded = [
         call.model_dump(include={"tool", "arguments", "result", "error"}, exclude=None if call.error else {"error"})
