@@ -4,6 +4,7 @@ import pytest
 from support.attempts import in_pods, run_all, shell, write
 
 from trialyard.core.settings import Settings
+from trialyard.workflows.drift import differences
 from trialyard.workflows.validate import plan_validation, validation
 
 GOOD = {"instruction": "Make done.", "tools": "shell", "outcome": {"name": "made", "command": "test -e done"}}
@@ -64,6 +65,34 @@ def sound(name: str):
         "share(total=1, people=[]) crashes: tools.py:3: IndexError: list index out of range",
         "share(total=1, people=[0]) crashes: tools.py:3: ZeroDivisionError: integer division or modulo by zero",
     ]
+
+
+def test_a_rule_that_a_right_solution_breaks_for_a_moment_is_warned_of(tmp_path):
+    def steps(*commands):
+        return {"steps": [{"tool": "shell", "args": {"command": command}} for command in commands]}
+
+    constraints = [
+        {"name": "no-hold", "command": "test ! -e hold"},
+        {"name": "seats-kept", "file": "seats"},
+        {"name": "yet-to-do", "file": "done"},
+        {"name": "always-kept", "unchanged_files": "fares"},
+    ]
+    files = {
+        "task.yaml": GOOD | {"constraints": constraints},
+        "state/seats": "1",
+        "state/fares": "1",
+        "reference.yaml": steps("true", "touch hold", "true", "mv hold done"),
+        "alternatives/moves.yaml": steps("mv seats old", "mv old seats; touch done"),
+    }
+    run = plan_validation([write(tmp_path / "t", files)], run_id="v", store=tmp_path, settings=Settings(trials=1))
+    run_all(run)
+    (task,) = validation("v", store=tmp_path).tasks
+    assert (task.valid, task.alternatives) == (True, 1)
+    assert {problem.message.partition(",")[0]: problem.trial for problem in task.problems} == {
+        "reference breaks no-hold after step 2": "t:interrupted/reference@2:1",
+        "alternatives/moves breaks seats-kept after step 1": "t:interrupted/alternatives/moves@1:1",
+    }
+    assert differences(run.plan) == []
 
 
 @pytest.mark.slow

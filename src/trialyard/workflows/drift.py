@@ -3,18 +3,36 @@
 import os
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import cast
+from typing import TypeGuard
 
 from trialyard.core.errors import InputError
-from trialyard.core.plan import Plan, PlannedAgent
+from trialyard.core.plan import Plan, PlannedAgent, TaskContent
 from trialyard.loaders.suite import read_suites
 from trialyard.loaders.task_source import TaskFiles
+from trialyard.workflows.interruptions import is_interrupted
 from trialyard.workflows.plan import open_packer, read_agents, task_content
 
 
 def differences(plan: Plan) -> list[str]:
     """Each condition that is no longer as the plan has it. Files that are gone are not compared: the store has them."""
-    found = [f"Trialyard is {version('trialyard')}, and was {plan.version}"] * (plan.version != version("trialyard"))
+    found: list[str] = []
+    if plan.version != version("trialyard"):
+        found.append(f"Trialyard is {version('trialyard')}, and was {plan.version}")
+    for plugin in plan.plugins:
+        installed = plugin.installed_version()
+        change = f"{plugin.package} is {installed or 'not installed'}, and was {plugin.version}"
+        if installed != plugin.version and change not in found:
+            found.append(change)
+    found += _task_changes(plan)
+    for agent in plan.agents:
+        file_of_function = agent.source.rpartition(":")[0]
+        if os.path.isfile(agent.source) or os.path.isfile(file_of_function):
+            found += _agent_changes(agent)
+    return found
+
+
+def _task_changes(plan: Plan) -> list[str]:
+    found: list[str] = []
     contents = {task.id: task.content for task in plan.tasks if task.content and os.path.isdir(task.content.source)}
     now: dict[str, TaskFiles] = {}
     for folder in dict.fromkeys(content.source for content in contents.values()):
@@ -32,11 +50,13 @@ def differences(plan: Plan) -> list[str]:
                 found.append(f"task '{name}' is no longer in {content.source}")
                 continue
             fresh = task_content(now[name], packer, content.snapshot)
-            found += _changes(f"task '{name}'", content.model_dump(mode="json"), fresh.model_dump(mode="json"))
-    for agent in plan.agents:
-        if os.path.isfile(agent.source) or os.path.isfile(agent.source.rpartition(":")[0]):
-            found += _agent_changes(agent)
+            found += _changes(f"task '{name}'", _as_typed(content), _as_typed(fresh))
     return found
+
+
+def _as_typed(content: TaskContent) -> dict[str, object]:
+    """A task's content, less the scripts that a validation added."""
+    return content.model_dump(mode="json", exclude={"scripts": set(filter(is_interrupted, content.scripts))})
 
 
 def _agent_changes(agent: PlannedAgent) -> Iterable[str]:
@@ -62,11 +82,20 @@ _ARCHIVES = {
 
 
 def _changes(owner: str, old: object, new: object, path: tuple[str, ...] = ()) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        before, after = cast(dict[str, object], old), cast(dict[str, object], new)
-        for key in before | after:
-            yield from _changes(owner, before.get(key), after.get(key), (*path, key))
+    if _is_mapping(old) and _is_mapping(new):
+        for key in old | new:
+            yield from _changes(owner, old.get(key), new.get(key), (*path, key))
     elif old != new:
-        what = _ARCHIVES[path[0]] if path[0] in _ARCHIVES else ".".join(path[1:])
-        values = f" from {old!r} to {new!r}"
-        yield f"{owner}: {what} changed{values if path[0] not in _ARCHIVES and len(values) < 100 else ''}"
+        yield f"{owner}: {_describe_change(path, old, new)}"
+
+
+def _is_mapping(value: object) -> TypeGuard[dict[str, object]]:
+    return isinstance(value, dict)
+
+
+def _describe_change(path: tuple[str, ...], old: object, new: object) -> str:
+    part, *keys = path
+    if part in _ARCHIVES:
+        return f"{_ARCHIVES[part]} changed"
+    values = f" from {old!r} to {new!r}"
+    return f"{'.'.join(keys)} changed{values if len(values) < 100 else ''}"

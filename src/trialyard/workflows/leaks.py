@@ -32,27 +32,33 @@ class Leak(NamedTuple):
 
 
 def leaks(archives: Archives, snapshot: str, checks: str | None) -> list[Leak]:
-    """Files named as answers, copies of hidden checks, and git history."""
+    """What in a snapshot may give an answer away: files named as answers, copies of hidden checks, and git history."""
     found: list[Leak] = []
-    hidden: dict[int, dict[bytes, str]] = {}
-    for path in archives.folder(checks).rglob("*") if checks else ():
-        if path.is_file() and (size_bytes := path.stat().st_size) >= _TELLING_BYTES:
-            with path.open("rb") as file:
-                hidden.setdefault(size_bytes, {})[hashlib.file_digest(file, "sha256").digest()] = path.name
+    hidden = _names_by_size_and_digest(archives.folder(checks)) if checks else {}
     repositories: dict[str, list[tarfile.TarInfo]] = {}
     with tarfile.open(archives.file(snapshot)) as archive:
         for member in (member for member in archive if member.isfile()):
             if ".git/" in member.name:
                 repositories.setdefault(member.name.partition(".git/")[0] + ".git", []).append(member)
             elif _ANSWER.search(member.name):
-                found.append(Leak(member.name, "is named like an answer", True))
+                found.append(Leak(member.name, "is named like an answer", sure=True))
             elif member.size in hidden and (name := hidden[member.size].get(_digest(archive, member))):
-                found.append(Leak(member.name, f"is a copy of the hidden {name}", False))
+                found.append(Leak(member.name, f"is a copy of the hidden {name}", sure=False))
             elif _LIKE_AN_ANSWER.search(member.name):
-                found.append(Leak(member.name, "may be an answer, by its name", False))
+                found.append(Leak(member.name, "may be an answer, by its name", sure=False))
         for folder, members in repositories.items():
             found += _history(archive, folder, members)
     return found
+
+
+def _names_by_size_and_digest(folder: Path) -> dict[int, dict[bytes, str]]:
+    names: dict[int, dict[bytes, str]] = {}
+    for path in folder.rglob("*"):
+        size_bytes = path.stat().st_size if path.is_file() else 0
+        if size_bytes >= _TELLING_BYTES:
+            with path.open("rb") as file:
+                names.setdefault(size_bytes, {})[hashlib.file_digest(file, "sha256").digest()] = path.name
+    return names
 
 
 def _digest(archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
@@ -74,14 +80,14 @@ def _history(archive: tarfile.TarFile, folder: str, members: list[tarfile.TarInf
             stored = _git(copy, "cat-file", "--batch-all-objects", "--batch-check=%(objecttype)").count(b"commit")
             reached = int(_git(copy, "rev-list", "--count", "HEAD")) if stored else 0
         except (OSError, subprocess.SubprocessError):
-            yield Leak(folder, "is git history that git could not read here, and may hold the answer", False)
+            yield Leak(folder, "is git history that git could not read here, and may hold the answer", sure=False)
             return
     if stored > reached:
         yield Leak(
-            folder, f"holds commits outside the history of HEAD ({stored - reached:,}), where a fix may be", True
+            folder, f"holds commits outside the history of HEAD ({stored - reached:,}), where a fix may be", sure=True
         )
     elif stored:
-        yield Leak(folder, "is git history; make sure that no earlier commit holds the answer", False)
+        yield Leak(folder, "is git history; make sure that no earlier commit holds the answer", sure=False)
 
 
 def _git(repository: Path, *arguments: str) -> bytes:

@@ -12,6 +12,7 @@ from trialyard.store.attempts import RunAttempts
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 from trialyard.workflows.arguments import as_list
+from trialyard.workflows.interruptions import with_interrupted_scripts
 from trialyard.workflows.plan import make_plan, read_tasks
 
 REFERENCE_TRIALS = 3
@@ -29,7 +30,8 @@ def validate(
 ) -> Validation:
     """Runs each task's scripts, an agent that does nothing and one that tries extreme arguments, as one stored run.
 
-    The reference runs `settings.trials` times, by default 3, and every other script once.
+    The reference runs `settings.trials` times, by default 3, and every other script once. Where a task has a rule on
+    the state, its right solutions are also stopped after each call.
     """
     from trialyard.cluster.driver import drive
 
@@ -49,9 +51,10 @@ def plan_validation(
 ) -> Run:
     """Stores the run that `validate` would drive."""
     blobs = open_blobs(store)
-    planned = read_tasks(as_list(suites), blobs, ids=tasks, tags=tags, drafts=True)
+    chosen = read_tasks(as_list(suites), blobs, ids=tasks, tags=tags, drafts=True)
+    planned = list(with_interrupted_scripts(chosen))
     scripts = {name for task in planned if task.content for name in task.content.scripts} | {"noop"}
-    agents = [PlannedAgent(name=s, spec=replaying(s)) for s in sorted(scripts)[::-1]]
+    agents = [PlannedAgent(name=script, spec=replaying(script)) for script in sorted(scripts, reverse=True)]
     trials = settings.trials if "trials" in settings.model_fields_set else REFERENCE_TRIALS
     settings = settings.model_copy(update={"trials": trials, "controls": 0, "keep": "exact"})
     return Run.create(blobs, _with_extremes(make_plan(run_id, planned, agents, settings, "validate")))

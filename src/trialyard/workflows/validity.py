@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,50 +16,50 @@ from trialyard.core.grade import CheckVerdict
 from trialyard.core.plan import Cell, TaskContent
 from trialyard.core.record import Record
 from trialyard.core.stops import Blame, Stop, Stopped, Verdict
-from trialyard.core.text import brief, counted
+from trialyard.core.text import and_more, brief
 from trialyard.core.validation import EXTREMES, Problem, TaskValidation, Validation
 from trialyard.graders.grader import Grader
 from trialyard.graders.mutations import mutation_faults
 from trialyard.store.archives import Archives
 from trialyard.store.attempts import RunAttempts
 from trialyard.store.runs import Run
+from trialyard.workflows.interruptions import is_interrupted, momentary_violations, whole_script
 from trialyard.workflows.leaks import Leak, leaks
 
 _SHOWN_LEAKS = 5
+_SHOWN_CRASHES = 5
+_SHOWN_VALUE_CHARS = 24
+_NOT_RUN = Problem(level="unfinished", message="some of its trials have not run")
+
+_Results = dict[str, list[Record]]
+"""One task's results in the order of their trials, by the name of their script."""
 
 
-def build_validation(history: RunAttempts) -> Validation:
-    """Everything comes from the store, so the task folders need not be here."""
-    run, plan = history.run, history.run.plan
+def build_validation(attempts: RunAttempts) -> Validation:
+    """What a validation run shows. Everything comes from the store, so the task folders need not be here."""
+    run = attempts.run
+    plan = run.plan
     if plan.purpose != "validate":
         raise InputError(f"run '{run.id}' is not a validation; read it with `trialyard report`")
-    results: dict[tuple[str, str], list[Record]] = {(cell.task, cell.agent): [] for cell in plan.cells}
-    for record in history.results():
-        results[record.task, record.agent].append(record)
-    problems: dict[str, list[Problem]] = {task.id: [] for task in plan.tasks}
+    records = sorted(attempts.results(), key=lambda record: record.trial)
+    results: defaultdict[str, _Results] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        results[record.task][record.agent].append(record)
     contents = {task.id: task.content for task in plan.tasks if task.content}
+    problems: dict[str, list[Problem]] = {task: [] for task in contents}
     for cell in plan.cells:
-        records = sorted(results[cell.task, cell.agent], key=lambda record: record.trial)
-        if cell.agent == EXTREMES:
-            problems[cell.task] += crash_problems(run, records)
-            continue
-        problems[cell.task] += _script_problems(cell, records, contents[cell.task], bool(plan.settings.judge))
-        problems[cell.task] += _quality_problems(run, records)
-
-    def evidence(task: str) -> Evidence:
-        records = results.get((task, "reference")) or results[task, "noop"]
-        dossier = run.dossier(records[0]) if records else None
-        return dossier.evidence if dossier else Evidence()
+        problems[cell.task] += _cell_problems(run, cell, results[cell.task][cell.agent], contents[cell.task])
 
     with closing(Archives(run.blobs)) as archives, ThreadPoolExecutor(8) as pool:
         scan = cache(partial(leaks, archives))
-        for (task, content), seen in zip(contents.items(), pool.map(evidence, contents), strict=True):
+        evidence = pool.map(partial(_reference_evidence, run), [results[task] for task in contents])
+        for (task, content), seen in zip(contents.items(), evidence, strict=True):
             try:
                 problems[task] += [*_task_problems(content, seen, archives), *_leak_problems(content, seen, scan)]
-                reference = results.get((task, "reference"))
-                if reference and reference[0].verdict is Verdict.PASS:
-                    # In the pool, since the caller's thread may already run an event loop.
+                # These grade, so they go to the pool: the caller's thread may already run an event loop.
+                if _passes(results[task], "reference"):
                     problems[task] += pool.submit(_mutation_problems, content, seen, archives).result()
+                problems[task] += pool.submit(_interruption_problems, run, content, results[task], archives).result()
             except Stopped as error:
                 problems[task].append(Problem(level="error", message=error.cause))
     tasks = tuple(
@@ -75,9 +76,38 @@ def build_validation(history: RunAttempts) -> Validation:
         run=run.id,
         valid=all(task.valid for task in tasks),
         complete=not any(problem.level == "unfinished" for task in tasks for problem in task.problems),
-        trials=sum(map(len, results.values())),
+        trials=len(records),
         tasks=tasks,
     )
+
+
+def _passes(results: _Results, script: str) -> bool:
+    records = results.get(script)
+    return records[0].verdict is Verdict.PASS if records else False
+
+
+def _reference_evidence(run: Run, results: _Results) -> Evidence:
+    """That of the reference's first trial, or else of `noop`, which at least shows the task's tools."""
+    records = results.get("reference") or results.get("noop")
+    graded = run.dossier(records[0]) if records else None
+    return graded.evidence if graded else Evidence()
+
+
+def _cell_problems(run: Run, cell: Cell, records: list[Record], content: TaskContent) -> Iterator[Problem]:
+    if len(records) < cell.trials:
+        yield _NOT_RUN
+    if cell.agent == EXTREMES:
+        yield from _crash_problems(run, records)
+    elif not is_interrupted(cell.agent):
+        yield from _script_problems(cell, records, content, judged=bool(run.plan.settings.judge))
+        yield from _quality_problems(run, records)
+
+
+def _interruption_problems(run: Run, content: TaskContent, results: _Results, archives: Archives) -> list[Problem]:
+    scripts = [script for script in results if is_interrupted(script) and _passes(results, whole_script(script))]
+    records = [record for script in scripts for record in results[script]]
+    untouched = results.get("noop")
+    return momentary_violations(run, content, records, untouched[0], archives) if untouched else []
 
 
 def _once_each(problems: list[Problem]) -> Iterator[Problem]:
@@ -89,12 +119,10 @@ def _once_each(problems: list[Problem]) -> Iterator[Problem]:
             yield problem
 
 
-def _script_problems(cell: Cell, records: list[Record], content: TaskContent, judged: bool) -> Iterator[Problem]:
+def _script_problems(cell: Cell, records: list[Record], content: TaskContent, *, judged: bool) -> Iterator[Problem]:
     def error(message: str, record: Record) -> Problem:
         return Problem(level="error", message=message, trial=str(record.id))
 
-    if len(records) < cell.trials:
-        yield Problem(level="unfinished", message="some of its trials have not run")
     for record in records:
         if record.blame is Blame.INFRASTRUCTURE:
             yield Problem(level="unfinished", message=f"infrastructure failed: {record.cause}", trial=str(record.id))
@@ -115,7 +143,8 @@ def _script_problems(cell: Cell, records: list[Record], content: TaskContent, ju
         yield error(f"{wrong} passes; add a check that tells it from the reference", passed[0])
     elif failed and cell.agent != "noop":
         caught = [check.name for check in failed[0].checks if check.verdict is Verdict.FAIL]
-        if missed := [name for name in content.scripts[cell.agent].fails if name not in caught]:
+        missed = [name for name in content.scripts[cell.agent].fails if name not in caught]
+        if missed:
             instead = ", ".join(caught) or failed[0].stop
             yield error(f"{cell.agent} must fail {', '.join(missed)}, but fails only by {instead}", failed[0])
 
@@ -151,11 +180,14 @@ def _task_problems(content: TaskContent, seen: Evidence, archives: Archives) -> 
     if "shell" in task.tools and content.tools:
         message = "`shell` could go round the task's own tools, and so round the checks on their calls"
         yield Problem(level="warning", message=message)
-    if not (tools := (*seen.tools, *task.agent_tools)):
+    tools = (*seen.tools, *task.agent_tools)
+    if not tools:
         return
     for complaint in Grader(task, archives.folder(content.checks) if content.checks else None).misnamed_tools(tools):
         yield Problem(level="error", message=complaint)
     for name, script in content.scripts.items():
+        if is_interrupted(name):
+            continue
         for tool in (step.tool for step in script.steps if step.tool and step.tool not in seen.tools):
             message = f"{name} calls '{tool}', which is not a tool of this task; {nearest(tool, seen.tools)}"
             yield Problem(level="warning", message=message)
@@ -166,7 +198,8 @@ def _leak_problems(
 ) -> Iterator[Problem]:
     """A file that the reference rewrites, such as an empty solution.py, is the job and not its answer."""
     rewritten = {change.path for change in seen.changes or ()}
-    meant = [form for pattern in content.task.visible for form in (pattern.rstrip("/"), f"{pattern.rstrip('/')}/*")]
+    visible = [pattern.rstrip("/") for pattern in content.task.visible]
+    meant = [*visible, *(f"{folder}/*" for folder in visible)]
     found = [
         leak
         for leak in scan(content.snapshot, content.checks)
@@ -176,17 +209,11 @@ def _leak_problems(
         message = f"the snapshot's {leak.path} {leak.what}. Remove it, or list it under `visible`"
         yield Problem(level="error" if leak.sure else "warning", message=message)
     if len(found) > _SHOWN_LEAKS:
-        yield Problem(level="warning", message=f"and {len(found) - _SHOWN_LEAKS:,} more such files")
+        yield Problem(level="warning", message=and_more(len(found) - _SHOWN_LEAKS, "such file"))
 
 
-_SHOWN_CRASHES = 5
-_SHOWN_VALUE_CHARS = 24
-
-
-def crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
+def _crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
     """A warning for each crash. The task stays valid, since only the trials that meet the crash lose their verdict."""
-    if not records:
-        yield Problem(level="unfinished", message="some of its trials have not run")
     for record in records:
         trial, dossier = str(record.id), run.dossier(record)
         crashes = [call for call in dossier.evidence.calls if call.crashed] if dossier else []
@@ -195,8 +222,7 @@ def crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
             message = f"{run.mask(_shown(call))} crashes: {why}. Refuse such a call, as by raising ValueError"
             yield Problem(level="warning", message=message, trial=trial)
         if len(crashes) > _SHOWN_CRASHES:
-            more = counted(len(crashes) - _SHOWN_CRASHES, "more such call")
-            yield Problem(level="warning", message=f"and {more}", trial=trial)
+            yield Problem(level="warning", message=and_more(len(crashes) - _SHOWN_CRASHES, "such call"), trial=trial)
         if record.stop.rule.verdict and record.stop.rule.blame is not Blame.TASK:  # the other scripts report the task's
             message = f"trying extreme arguments on its tools ended with {record.stop}: {record.cause}"
             yield Problem(level="warning", message=message, trial=trial)
@@ -204,7 +230,8 @@ def crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
 
 def _shown(call: ToolCall) -> str:
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in call.arguments.items()}
-    return f"{call.tool}({', '.join(f'{name}={_shortened(value)}' for name, value in values.items())})"
+    arguments = ", ".join(f"{name}={_shortened(value)}" for name, value in values.items())
+    return f"{call.tool}({arguments})"
 
 
 def _shortened(value: str) -> str:
