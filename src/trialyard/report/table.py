@@ -302,9 +302,17 @@ class _RowMaker:
         self._cells = {(cell.task, cell.agent): number for number, cell in enumerate(plan.cells)}
         self._rerun_trials = {trial for rerun in reruns for trial in rerun.trials}
         self.outcomes: dict[AttemptEnding, int] = {}
-        self.places: dict[Place, int] = {}
+        self.places: list[Place] = []
+        self._place_numbers: dict[tuple[object, ...], int] = {}
         self.of_rerun_trials: dict[int, Record] = {}
         """The records of trials that some rerun names, by row."""
+
+    def _place_number(self, place: Place) -> int:
+        key = tuple(vars(place).values())  # Much quicker to hash and compare than the model.
+        number = self._place_numbers.setdefault(key, len(self.places))
+        if number == len(self.places):
+            self.places.append(place)
+        return number
 
     def rows(self, attempts: Iterable[StoredAttempt]) -> Iterator[_Row]:
         kept = (each for each in attempts if each.record.stop is not Stop.CANCELLED or each.record.violations)
@@ -319,7 +327,7 @@ class _RowMaker:
                 attempt=record.attempt,
                 is_result=is_result,
                 outcome=self.outcomes.setdefault(AttemptEnding.of(record), len(self.outcomes)),
-                place=self.places.setdefault(record.place, len(self.places)),
+                place=self._place_number(record.place),
                 started=record.started,
                 whole_seconds=record.seconds,
                 # 52 bits of the hash, which a float holds exactly.
@@ -368,7 +376,7 @@ def tabulate(plan: Plan, attempts: Iterable[StoredAttempt], reruns: Iterable[Rer
         retry=attempt > 1,
         transcript=numbers.floats("transcript"),
         outcome=Column(numbers.ints("outcome"), list(maker.outcomes)),
-        place=Column(numbers.ints("place"), list(maker.places)),
+        place=Column(numbers.ints("place"), maker.places),
         measures={name: numbers.floats(name) for name in MEASURES},
     )
     for number, rerun in enumerate(reruns):
