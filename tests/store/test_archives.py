@@ -1,6 +1,7 @@
 import io
 import os
 import tarfile
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from support.attempts import attempt, planned, run_all, shell, write
 
 from trialyard.core.errors import InputError
+from trialyard.core.stops import Stopped
 from trialyard.loaders import snapshots
 from trialyard.runner.guest import files, wire
 from trialyard.store import archives
@@ -81,3 +83,24 @@ def test_a_pushed_snapshot_is_uploaded_once_and_pushing_again_changes_no_run(tmp
     run = Run.create(blobs, plan_run(folder, ["noop"], blobs))
     snapshots.push(blobs, write(state, {"data": "second"}), "big")
     assert run_all(run)[0].outcome[0] == "pass"
+
+
+def test_a_worker_takes_an_archive_only_if_it_is_what_its_digest_says(tmp_path):
+    (tmp_path / "in/tests").mkdir(parents=True)
+    (tmp_path / "in/tests/a.txt").write_text("a")
+    (tmp_path / "in/link").symlink_to("tests/a.txt")
+    blobs = open_blobs(tmp_path / "store")
+    digest = archives.pack(tmp_path / "in", tmp_path / "in.tar")
+    with closing(archives.Archives(blobs)) as copies:
+        with pytest.raises(Stopped, match="is missing"):
+            copies.folder(digest)
+        blobs.put(archives.archive_key(digest), b"other")
+        with pytest.raises(Stopped, match="does not match its digest"):
+            copies.folder(digest)
+        blobs.put(archives.archive_key(digest), tmp_path / "in.tar")
+        folder = copies.folder(digest)
+        assert (folder / "link").read_text() == "a"
+        _, part_digest = copies.part(digest, "tests")
+        assert part_digest == archives.pack(tmp_path / "in/tests", tmp_path / "tests.tar")
+        assert copies.part(digest, "solution") is None
+    assert not folder.exists()
