@@ -47,7 +47,7 @@ def test_a_task_that_could_not_work_is_refused_with_the_reason(typed, says):
         task_of(typed)
 
 
-@pytest.mark.parametrize("typed", [2, "2", {"limit": 2}, {"request": "2"}])
+@pytest.mark.parametrize("typed", [2, "2", {"limit": "2"}, {"request": "2"}])
 def test_one_quantity_is_both_the_request_and_the_limit(typed):
     assert Resource.model_validate(typed) == Resource(request="2", limit="2")
 

@@ -6,7 +6,7 @@ from trialyard.core.plan import PlannedAgent
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Verdict
 from trialyard.report.build import RunAnalysis
-from trialyard.report.incidents.repair import order_rerun
+from trialyard.report.repair import order_rerun
 from trialyard.runner.agents.model import ModelAgent
 from trialyard.store.attempts import RunAttempts
 from trialyard.workflows.results import export, report

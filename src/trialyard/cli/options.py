@@ -167,7 +167,6 @@ _OPTIONS = {
 }
 EVERY = tuple(_OPTIONS)
 SANDBOX = ("sandbox", "namespace", "image", "images", "pods", "allow_root")
-PACE = ("concurrency", "ray_address", "workers", "metrics_port", "max_tokens", "max_cost")
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -31,11 +31,6 @@ def join_some(items: Collection[str], most: int = 3, separator: str = ", ") -> s
     return shown + before_rest + and_more(len(items) - most)
 
 
-def listed(names: Collection[str], most: int = 3) -> str:
-    """The first few names, and how many more there are."""
-    return join_some(names, most)
-
-
 def first_lines(lines: Collection[str], most: int, noun: str = "") -> list[str]:
     """The first few lines and, where there are more, a last line that counts them."""
     shown = list(islice(lines, most))

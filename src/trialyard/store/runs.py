@@ -79,10 +79,6 @@ class Run:
             self._plan = self._read_plan()
         return self._plan
 
-    @plan.setter
-    def plan(self, plan: Plan) -> None:
-        self._plan = plan
-
     def _read_plan(self) -> Plan:
         try:
             return self.get("plan.json", Plan)

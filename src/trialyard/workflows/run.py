@@ -180,7 +180,7 @@ def rerun(
     They run on the stored tasks and agents, away from faulty nodes and replicas unless `anywhere` says those are fixed.
     """
     from trialyard.report.build import RunAnalysis
-    from trialyard.report.incidents.repair import order_rerun
+    from trialyard.report.repair import order_rerun
 
     if bool(incident) == undetermined:
         raise InputError("say what to rerun: either --incident ID or --undetermined")

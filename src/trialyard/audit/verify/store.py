@@ -3,12 +3,11 @@
 import secrets
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from trialyard.audit.verify.models import ChangeDecision, Verification
 from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.store.blobs import Blobs
+from trialyard.store.migrations import parse_file
 
 M = TypeVar("M", bound=StoredModel)
 
@@ -48,7 +47,4 @@ class Verifications:
         return [ruling for ruling in on_change if ruling.verification == verification.verification]
 
     def _read(self, key: str, model: type[M]) -> M:
-        try:
-            return model.model_validate_json(self.blobs.get(key))
-        except ValidationError:
-            raise InputError(f"{self.blobs.url}/{key} is damaged or from a newer Trialyard") from None
+        return parse_file(self.blobs.get(key), model, f"{self.blobs.url}/{key}")

@@ -12,7 +12,6 @@ import typer
 from trialyard.cli.app import RUNNING, app
 from trialyard.cli.options import (
     EVERY,
-    PACE,
     SANDBOX,
     Api,
     BaseUrl,
@@ -34,7 +33,7 @@ from trialyard.cli.output.layout import Page
 from trialyard.cli.output.progress import live_progress
 from trialyard.cli.output.report import print_and_exit
 from trialyard.core.plan import Plan
-from trialyard.core.settings import Settings
+from trialyard.core.settings import PACE, Settings
 from trialyard.core.text import counted
 from trialyard.report.models import Report
 from trialyard.workflows import results
@@ -77,7 +76,7 @@ def run(
 
 
 @app.command(rich_help_panel=RUNNING)
-@with_settings(*PACE, "pods")
+@with_settings(*PACE)
 def resume(
     run: RunId,
     settings: Settings,
