@@ -16,7 +16,7 @@ from trialyard.core.evidence import Evidence
 
 
 class Question(StoredModel):
-    """Which function to call, and with what."""
+    """What the child is asked: which function to call, and with what."""
 
     path: Path
     function: str
@@ -27,7 +27,7 @@ class Question(StoredModel):
 
 
 class CheckReply(StoredModel):
-    """`passed` is None where the function decided nothing."""
+    """What the child replies. `passed` is None where the function decided nothing."""
 
     passed: bool | None
     found: str
@@ -38,7 +38,9 @@ class CheckReply(StoredModel):
 _read: set[str] = set()
 
 
-class _Watched(Evidence):
+class _WatchedEvidence(Evidence):
+    """Notes in `_read` each part that the check looks at."""
+
     def __getattribute__(self, name: str) -> object:
         _read.add(name)
         return super().__getattribute__(name)
@@ -53,11 +55,15 @@ def _ask(question: Question) -> CheckReply:
             return CheckReply(passed=None, found=f"{question.path.name} has no function '{question.function}'")
         signal.setitimer(signal.ITIMER_PROF, question.seconds)
         files = {"files": question.files} if question.files else {}
-        evidence = question.evidence if question.evidence.calls_seen else _Watched(**vars(question.evidence))
+        evidence = question.evidence
+        if not evidence.calls_seen:
+            evidence = _WatchedEvidence(**vars(evidence))
         result = function(evidence, **files, **question.options)
-        result = asyncio.run(result) if inspect.iscoroutine(result) else result
+        if inspect.iscoroutine(result):
+            result = asyncio.run(result)
     except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(question.path)]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(question.path)]
         where = f"{question.path.name}:{lines[-1]}" if lines else question.path.name
         return CheckReply(passed=None, found=f"{where} raised {error!r}")
     match result:
@@ -74,5 +80,6 @@ if __name__ == "__main__":
         os.dup2(2, 1)  # what the check prints is not its reply
         reply = _ask(Question.model_validate_json(sys.stdin.buffer.read()))
         missed_calls = "transcript" in _read and "calls_seen" not in _read
-        channel.write(reply.model_copy(update={"missed_calls": missed_calls}).model_dump_json().encode())
+        reply = CheckReply(passed=reply.passed, found=reply.found, missed_calls=missed_calls)
+        channel.write(reply.model_dump_json().encode())
     os._exit(0)  # a thread that the check left must not hold up the reply

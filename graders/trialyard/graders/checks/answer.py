@@ -88,10 +88,13 @@ class OracleCheck(Check):
         if isinstance(self.oracle, OracleQuery):
             return self._by_query(self.oracle, context)
         outcome = self._by_command(self.oracle, context)
-        if outcome.verdict is not Verdict.FAIL:
-            return outcome
         (seen,) = context.after
-        return unless_broken(outcome, BrokenChecks(context.task).of_oracle(self.oracle, seen, context.evidence), seen)
+        faults = BrokenChecks(context.task)
+        if outcome.verdict is Verdict.FAIL:
+            return unless_broken(outcome, faults.of_oracle(self.oracle, seen, context.evidence), seen)
+        if seen.text.split()[-1:] == ["0"]:  # as a count of a file that is not there comes to
+            return unless_broken(outcome, faults.of_oracle_input(self.oracle, seen, context.evidence), seen)
+        return outcome
 
     def texts_read(self, context: CheckContext) -> object | None:
         return [context.evidence.answer, context.after]

@@ -181,3 +181,9 @@ def test_text_in_double_quotes_is_still_text(tmp_path):
     checks = {query: sql(query, equals=1) for query in queries}
     found, _ = verdicts(tmp_path, checks, in_database("INSERT INTO users VALUES (1, char(110, 97, 109, 101, 115))"))
     assert found == dict.fromkeys(checks, "pass")
+
+
+def test_an_answer_does_not_pass_by_matching_the_count_of_a_misspelt_file(tmp_path):
+    outcome = [{"oracle": "cat dta.txt | wc -l"}, {"oracle": "grep x data.txt | wc -l"}]
+    tried = attempt(tmp_path, {"outcome": outcome}, shell(answer="0"), files=FILES)
+    assert [check.verdict for check in tried.grade.checks] == ["undetermined", "pass"]
