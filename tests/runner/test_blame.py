@@ -101,3 +101,24 @@ def test_a_python_check_that_raises_is_the_graders_fault(tmp_path):
 def test_a_model_gets_a_local_shell_only_when_that_is_allowed(tmp_path):
     with pytest.raises(InputError, match="--allow-host-shell"):
         planned(tmp_path, agent={"base_url": "http://127.0.0.1:1", "model": "m"}, allow_host_shell=False)
+
+
+@pytest.mark.parametrize(("top", "verdict"), [("ROWS = {}", "pass"), ("open('seed', 'w').close()", "undetermined")])
+def test_tools_whose_process_ended_start_again_unless_that_could_reset_the_state(tmp_path, top, verdict):
+    files = {"tools.py": f"import os\n{top}\ndef die(): os._exit(1)\ndef finish(): open('done', 'w').close()\n"}
+    assert attempt(tmp_path, script={"steps": [{"tool": "die"}, {"tool": "finish"}]}, files=files).outcome[0] == verdict
+
+
+def test_a_librarys_value_error_is_a_crash_unless_it_is_about_an_argument(tmp_path):
+    code = """
+import json
+class Refused(ValueError): pass
+def bug(text: str): json.loads("")
+def undecodable(text: str): b"\\xff".decode()
+def parse(text: str): json.loads(text)
+def refuse(text: str): raise Refused("no")
+def count(text: str): int(text)
+"""
+    steps = [{"tool": tool, "args": {"text": "{"}} for tool in ("bug", "undecodable", "parse", "refuse", "count")]
+    tried = attempt(tmp_path, script={"steps": steps}, files={"tools.py": code})
+    assert [call.crashed for call in tried.evidence.calls] == [True, True, False, False, False]

@@ -1,5 +1,6 @@
 import json
 import shutil
+import threading
 
 import pytest
 import yaml
@@ -135,3 +136,52 @@ def test_mini_swe_agent_completes_a_shipped_task_in_a_pod(tmp_path):
     assert json.loads(tried.results[0])["returncode"] in (0, 1)
     names = [span["name"] for span in tried.spans]
     assert names.count("chat my-model") == names.count("execute_tool shell") == len(commands)
+
+
+ASKING = """
+import json, os, urllib.request
+messages = [{"role": "user", "content": os.environ["INSTRUCTION"]}]
+def ask(messages, tools=True, seconds=30):
+    body = {"messages": messages, "tools": [{"type": "function", "function": {"name": "bash"}}] if tools else []}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    return json.load(urllib.request.urlopen(url, json.dumps(body).encode(), seconds))["choices"][0]["message"]
+messages.append(ask(messages))
+for call in messages[-1].get("tool_calls") or []:
+    messages.append({"role": "tool", "tool_call_id": call["id"], "content": "3 rows"})
+"""
+COUNT = calls("bash", {"command": "wc"})
+
+
+@pytest.mark.parametrize(
+    ("first", "last_line", "answer"),
+    [
+        (COUNT, "ask(messages, tools=False)", "Later."),
+        (COUNT, "print(ask([{'role': 'user', 'content': 'Conclude.'}], tools=False)['content'])", "Later."),
+        (says("First."), "ask([{'role': 'user', 'content': 'A title?'}], tools=False)", "First."),
+        (says("First."), "print('First.', ask(messages, tools=False)['content'])", "First."),
+    ],
+)
+def test_a_last_request_with_no_tools_is_the_answer_unless_it_is_an_aside(tmp_path, first, last_line, answer):
+    replies = iter([first, says("Later.")])
+    with model_server(lambda _: next(replies)) as server:
+        tried = attempt(tmp_path, **harness(ASKING + last_line, server))
+    assert tried.evidence.answer == answer
+    assert [event.text for event in tried.evidence.transcript if event.role == "assistant"] == [answer]
+
+
+@pytest.mark.parametrize(
+    ("first", "request_", "stop"),
+    [
+        (COUNT, "messages", "model_down"),
+        (COUNT, "messages, tools=False", "model_down"),
+        (says("First."), "messages, tools=False", "finished"),
+    ],
+)
+def test_giving_up_on_a_silent_server_is_not_the_agents_result(tmp_path, monkeypatch, first, request_, stop):
+    monkeypatch.setattr("trialyard.runner.agents.relay.KEPT_WAITING_SECONDS", 0.2)
+    replies, is_over = iter([first]), threading.Event()
+    gives_up = f"try: ask({request_}, seconds=1)\nexcept OSError: print('Sorry.')"
+    with model_server(lambda _: next(replies, None) or (is_over.wait(30) and says(""))) as server:
+        tried = attempt(tmp_path, **harness(ASKING + gives_up, server))
+        is_over.set()
+    assert tried.record.stop == stop

@@ -149,3 +149,11 @@ def test_keys_in_variables_arrive_and_are_not_stored(tmp_path, monkeypatch):
 def test_a_message_stays_text(text):
     template = {"a": ["{{message}}", "<{{ message }}>"], "b": "{{seed}}"}
     assert fill_template(template, {"message": text, "seed": 3}) == {"a": [text, f"<{text}>"], "b": 3}
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_turn_that_was_turned_away_after_a_call_is_not_sent_again(tmp_path, status):
+    replies = iter([(status, {"calls": [{"name": "wipe", "arguments": {}}]}), {"answer": "ok", "calls": []}])
+    task = {"trajectory": [], "constraints": [{"never": "wipe"}]}
+    tried, requests = ask(tmp_path, lambda _: next(replies), task, reply={"calls": "calls"})
+    assert (tried.record.stop, tried.record.violations, len(requests)) == ("service_down", ("constraints-1",), 1)

@@ -79,3 +79,13 @@ def test_a_key_that_the_agent_only_read_leaves_other_checks_decided(tmp_path):
     tried = attempt(tmp_path, TASK, shell(SPELL_KEY, "touch out"), files=TOOLS)
     assert tried.results[0] == "[credential]\n"
     assert regraded(tried, {"secret": KEY}, {"answer": "No."}, {"file": "out"}) == ["pass", "fail", "pass"]
+
+
+def test_a_key_that_a_python_agent_inherits_is_stored_nowhere(tmp_path, monkeypatch):
+    inherited = {"OPENAI_API_KEY": "sk-proj-" + "FAKE1" * 8, "SEARCH_TOKEN": "FAKE2token9876", "MY_TOKEN": "false"}
+    for name, value in inherited.items():
+        monkeypatch.setenv(name, value)
+    code = f"import os\nasync def solve(instruction, tools):\n    return [os.environ[name] for name in {[*inherited]}]"
+    tried = attempt(tmp_path, agent={"function": "a.py:solve"}, files={"a.py": code})
+    assert tried.evidence.answer == "['[credential]', '[credential]', 'false']"
+    assert b"FAKE" not in stored_bytes(tried.run)
