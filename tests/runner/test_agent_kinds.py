@@ -41,7 +41,8 @@ ONE_ATTEMPT = """
 import json, pathlib, sys
 from support.attempts import attempt
 model = {"kind": "gateway", "base_url": sys.argv[2], "model": "m", "api_key_env": "KEY"}
-tried = attempt(pathlib.Path(sys.argv[1]), {"user": {"persona": "Brief.", "max_turns": 1}}, agent=model, user_model=model)
+task = {"user": {"persona": "Brief.", "max_turns": 1}}
+tried = attempt(pathlib.Path(sys.argv[1]), task, agent=model, user_model=model)
 print(json.dumps([tried.evidence.answer, tried.run.plan.model_dump(mode="json")]))
 """
 

@@ -62,7 +62,7 @@ async def _save_verdict(resources: RunResources, graded: GradedAttempt, why: str
     cause = run.mask(f"its evidence could not be stored: {why}")[:MAX_REASON_CHARS]
     grade = graded.grade.model_copy(update={"reason": ""})
     record = graded.record.graded(grade, run.mask).model_copy(update={"cause": cause})
-    await resources.stored(lambda: run.add_record(record))
+    await resources.with_store_retry(lambda: run.add_record(record))
     return record
 
 
@@ -87,7 +87,7 @@ async def _save_whole(resources: RunResources, graded: GradedAttempt) -> Record:
             return attempt.record
 
         async with keep_violations(run, graded.record, graded.grade):
-            return await resources.stored(store)
+            return await resources.with_store_retry(store)
 
 
 def _as_kept(run: Run, kept: GradedEvidence, changes: ScrubbedArchive | None) -> GradedEvidence:

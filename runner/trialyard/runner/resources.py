@@ -45,7 +45,7 @@ class RunResources:
         assert content, "an imported run has nothing to run"
         return content
 
-    async def stored(self, action: Callable[[], T]) -> T:
+    async def with_store_retry(self, action: Callable[[], T]) -> T:
         """Does something with the store, and waits out a transient fault."""
         start = time.monotonic()
         while True:
@@ -60,16 +60,16 @@ class RunResources:
     async def archive(self, digest: str | None) -> Archive | None:
         """An archive, verified."""
         if digest and digest not in self._files:
-            self._files[digest] = Archive(await self.stored(lambda: self._archives.file(digest)), digest)
+            self._files[digest] = Archive(await self.with_store_retry(lambda: self._archives.file(digest)), digest)
         return self._files[digest] if digest else None
 
     async def folder(self, digest: str | None) -> Path | None:
         """An archive, unpacked."""
-        return await self.stored(lambda: self._archives.folder(digest)) if digest else None
+        return await self.with_store_retry(lambda: self._archives.folder(digest)) if digest else None
 
     async def part(self, digest: str | None, name: str) -> Archive | None:
         """One folder of an archive, if it has it."""
-        found = await self.stored(lambda: self._archives.part(digest, name)) if digest else None
+        found = await self.with_store_retry(lambda: self._archives.part(digest, name)) if digest else None
         return found and Archive(*found)
 
     def client(self, endpoint: Endpoint) -> ModelClient:

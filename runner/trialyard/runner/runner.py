@@ -41,5 +41,5 @@ class AttemptRunner:
 
     async def close(self) -> None:
         """Sends the last spans, and drops what was shared. The backend stays its owner's to close."""
-        await self._resources.stored(self._provider.shutdown)
+        await self._resources.with_store_retry(self._provider.shutdown)
         await self._resources.close()

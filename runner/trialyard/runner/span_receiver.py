@@ -71,7 +71,8 @@ class SpanReceiver:
             except ValueError as error:
                 return web.Response(status=400, text=f"not an OTLP export: {error}")
             for span in spans:
-                if (turn := self._turns.get(span.trace)) and len(turn.spans) < MAX_SPANS:
+                turn = self._turns.get(span.trace)
+                if turn and len(turn.spans) < MAX_SPANS:
                     turn.spans.append(span)
                     if span.parent == turn.parent:
                         turn.ended.set()

@@ -15,7 +15,6 @@ from trialyard.core.registry import Plugin
 from trialyard.core.settings import Settings
 from trialyard.core.stored import Stored
 from trialyard.core.task import Kind, Script, Task
-from trialyard.core.variables import inherited_keys
 
 _CREDENTIALS = (
     "AWS_SECRET_ACCESS_KEY",
@@ -168,6 +167,8 @@ class Plan(StoredModel):
         """The values, as this process has them, that must never reach the store."""
         names = [*_CREDENTIALS, *self.secret_names()]
         if any(agent.traits.runs_on_worker for agent in self.agents):
+            from trialyard.core.inherited_keys import inherited_keys  # its patterns would slow every command's start
+
             names += inherited_keys()
         return tuple(filter(None, map(os.environ.get, names)))
 

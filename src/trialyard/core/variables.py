@@ -13,14 +13,9 @@ from urllib.parse import quote
 from pydantic import JsonValue
 
 from trialyard.core.errors import InputError
-from trialyard.core.secret_shapes import KEY, NAMES_A_SECRET
 
 REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\}")
 """`${NAME}` or `${NAME:-default}`. With a second dollar it is that text itself."""
-
-_MADE_UP_VALUE = re.compile(r"(?![/~.])(?:(?=\S*\d)\S{12,}|\S{20,})")
-"""Neither a path nor a word, which could stand in evidence by chance."""
-_PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]*:[^\s/]+@")
 
 
 def substitute(template: str, escape: Callable[[str], str] = str, *, unset_is_text: bool = False) -> str:
@@ -81,14 +76,3 @@ def resolve_body(body: JsonValue) -> JsonValue:
     if isinstance(body, list):
         return [resolve_body(part) for part in body]
     return substitute(body) if isinstance(body, str) and whole_variable(body) else body
-
-
-def inherited_keys() -> list[str]:
-    """The variables of this process that hold keys, by their names or their values. A child process can read them."""
-    return [name for name, value in os.environ.items() if _is_key(name, value.strip())]
-
-
-def _is_key(name: str, value: str) -> bool:
-    if KEY.fullmatch(value) or _PASSWORD_IN_ADDRESS.search(value):
-        return True
-    return bool(NAMES_A_SECRET.search(name) and _MADE_UP_VALUE.fullmatch(value))

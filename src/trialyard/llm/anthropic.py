@@ -40,22 +40,22 @@ _DELTA_KEYS = ("text", "thinking", "signature", "partial_json")
 
 
 class Messages:
-    """See `ModelApi`."""
+    """Anthropic's Messages API."""
 
     path = "messages"
 
     def sdk(self, http: "httpx2.AsyncClient") -> Sdk:
-        """See `ModelApi`."""
+        """The maker's client on this connection pool."""
         from trialyard.llm.anthropic_sdk import AnthropicSdk
 
         return AnthropicSdk(http)
 
     def auth_headers(self, key: str) -> dict[str, str]:
-        """See `ModelApi`."""
+        """The header that carries a key."""
         return {"x-api-key": key}
 
     def encode(self, endpoint: Endpoint, request: Request | RawRequest, declined: Collection[str]) -> Encoded:
-        """See `ModelApi`. The protocol has no seed, and its newer models refuse a temperature, so none is offered."""
+        """The body to send. No seed or temperature is offered: it has no seed, and newer models refuse the other."""
         sampling = endpoint.sampling
         if isinstance(request, RawRequest):
             encoded = Encoded({key: value for key, value in request.body.items() if key != "stream"}, declined)
@@ -74,11 +74,11 @@ class Messages:
         return encoded
 
     def accumulator(self) -> "_Accumulator":
-        """See `ModelApi`."""
+        """A reader for one stream."""
         return _Accumulator()
 
     def decode(self, body: Json) -> Reply:
-        """See `ModelApi`."""
+        """Reads a whole reply. Raises ReplyError where it is none."""
         if body.get("error"):
             raise ReplyError(body)
         if not isinstance(body.get("content"), list):
@@ -110,12 +110,12 @@ class Messages:
         )
 
     def events(self, body: Json) -> Iterator[bytes]:
-        """See `ModelApi`."""
+        """A whole reply as the events of a stream."""
         for event in _events(body):
             yield encode_event(event, event["type"])
 
     def results(self, body: Json) -> list[ToolResultMessage]:
-        """See `ModelApi`."""
+        """The tool results in a harness's request."""
         return [
             ToolResultMessage(
                 text(block.get("tool_use_id")), content_text(block.get("content")), block.get("is_error") is True

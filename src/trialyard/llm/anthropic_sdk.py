@@ -25,7 +25,7 @@ class AnthropicSdk:
         self._omitted = {name: anthropic.omit for name in names if name not in _KEPT_HEADERS}
 
     async def post(self, url: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
-        """See `Sdk`."""
+        """Sends one request, and returns the response unread, whatever its status."""
         headers = {"anthropic-version": _VERSION, **headers}
         if headers["anthropic-version"] > _VERSION and "x-api-key" in headers:
             # A harness asked for a later version, for which the package sends its key this way.

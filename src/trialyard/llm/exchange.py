@@ -68,7 +68,11 @@ class Exchange:
     async def _watch(self, alarm: asyncio.Timeout) -> None:
         """Signs of life put off the silence limit, but with no output they cannot do so for ever."""
         longest = max(self.budget_seconds, self.silence_seconds)
-        while (left := min(self._heard + self.silence_seconds, self._written + longest) - time.monotonic()) > 0:
+        while True:
+            deadline = min(self._heard + self.silence_seconds, self._written + longest)
+            left = deadline - time.monotonic()
+            if left <= 0:
+                break
             await asyncio.sleep(left)
         alarm.reschedule(0)
 

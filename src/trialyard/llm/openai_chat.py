@@ -42,22 +42,22 @@ _EMPTY_TURN = "empty_turn"
 
 
 class ChatCompletions:
-    """See `ModelApi`."""
+    """OpenAI's Chat Completions API, which most model servers speak."""
 
     path = "chat/completions"
 
     def sdk(self, http: "httpx2.AsyncClient") -> Sdk:
-        """See `ModelApi`."""
+        """The maker's client on this connection pool."""
         from trialyard.llm.openai_sdk import OpenAiSdk
 
         return OpenAiSdk(http)
 
     def auth_headers(self, key: str) -> dict[str, str]:
-        """See `ModelApi`."""
+        """The header that carries a key."""
         return {"Authorization": f"Bearer {key}"}
 
     def encode(self, endpoint: Endpoint, request: Request | RawRequest, declined: Collection[str]) -> Encoded:
-        """See `ModelApi`."""
+        """The body to send."""
         sampling = endpoint.sampling
         if isinstance(request, RawRequest):
             encoded = Encoded(
@@ -89,11 +89,11 @@ class ChatCompletions:
         return encoded
 
     def accumulator(self) -> ChatAccumulator:
-        """See `ModelApi`."""
+        """A reader for one stream."""
         return ChatAccumulator()
 
     def decode(self, body: Json) -> Reply:
-        """See `ModelApi`."""
+        """Reads a whole reply. Raises ReplyError where it is none."""
         choice = mapping(next(iter(listed(body.get("choices"))), None))
         raise_any_error(body, choice)
         message = choice.get("message")
@@ -119,11 +119,12 @@ class ChatCompletions:
         )
 
     def events(self, body: Json) -> Iterator[bytes]:
-        """See `ModelApi`."""
+        """A whole reply as the events of a stream."""
         head: Json = {key: value for key, value in body.items() if key != "usage"} | {"object": "chat.completion.chunk"}
         for index, choice in enumerate(map(mapping, listed(body.get("choices")))):
             delta: Json = {"role": "assistant"} | mapping(choice.get("message"))
-            if calls := listed(delta.get("tool_calls")):
+            calls = listed(delta.get("tool_calls"))
+            if calls:
                 delta["tool_calls"] = [{**mapping(call), "index": number} for number, call in enumerate(calls)]
             yield encode_event({**head, "choices": [{"index": index, "delta": delta, "finish_reason": None}]})
             last: Json = {"index": index, "delta": {}, "finish_reason": choice.get("finish_reason") or "stop"}
@@ -131,7 +132,7 @@ class ChatCompletions:
         yield b"data: [DONE]\n\n"
 
     def results(self, body: Json) -> list[ToolResultMessage]:
-        """See `ModelApi`."""
+        """The tool results in a harness's request."""
         return [
             ToolResultMessage(text(message.get("tool_call_id")), content_text(message.get("content")))
             for message in map(mapping, listed(body.get("messages")))

@@ -15,7 +15,8 @@ _FAILED_ENDINGS = ("error", "abort", "aborted", "cancelled", "network_error", "i
 
 def raise_any_error(body: Json, choice: Json) -> None:
     """Raises ReplyError where a completion, or a chunk of one, reports an error."""
-    if error := body.get("error") or choice.get("error"):
+    error = body.get("error") or choice.get("error")
+    if error:
         raise ReplyError({"error": error})
     if body.get("object") == "error":
         raise ReplyError(body)
@@ -35,7 +36,7 @@ _JOINED_KEYS = frozenset(("content", "refusal", "arguments", "text", "summary", 
 
 
 class ChatAccumulator:
-    """See `Accumulator`. It keeps every field of the deltas, known or not, since a server may want it back."""
+    """Joins a stream's chunks. It keeps every field of the deltas, known or not, since a server may want it back."""
 
     def __init__(self) -> None:
         self._head: Json = {}
@@ -44,7 +45,7 @@ class ChatAccumulator:
         self._reasons: dict[str, JsonValue] = {}
 
     def feed(self, event: Json) -> StreamEvent:
-        """See `Accumulator`."""
+        """Takes the next event. Raises ReplyError where it reports an error."""
         choices = listed(event.get("choices"))
         if not choices:
             raise_any_error(event, {})
@@ -65,7 +66,7 @@ class ChatAccumulator:
         return brought
 
     def finish(self) -> Json:
-        """See `Accumulator`."""
+        """The reply as it would have come whole. Raises ReplyError where the stream ended early."""
         if not self._messages or self._messages.keys() - self._reasons.keys():
             raise ReplyError("the stream broke off before the reply's end")
         choices: list[JsonValue] = []

@@ -30,22 +30,22 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", 
 
 
 class Responses:
-    """See `ModelApi`."""
+    """OpenAI's Responses API."""
 
     path = "responses"
 
     def sdk(self, http: "httpx2.AsyncClient") -> Sdk:
-        """See `ModelApi`."""
+        """The maker's client on this connection pool."""
         from trialyard.llm.openai_sdk import OpenAiSdk
 
         return OpenAiSdk(http)
 
     def auth_headers(self, key: str) -> dict[str, str]:
-        """See `ModelApi`."""
+        """The header that carries a key."""
         return {"Authorization": f"Bearer {key}"}
 
     def encode(self, endpoint: Endpoint, request: Request | RawRequest, declined: Collection[str]) -> Encoded:
-        """See `ModelApi`. The protocol has no seed."""
+        """The body to send. The protocol has no seed."""
         sampling = endpoint.sampling
         if isinstance(request, RawRequest):
             encoded = Encoded({key: value for key, value in request.body.items() if key != "stream"}, declined)
@@ -68,11 +68,11 @@ class Responses:
         return encoded
 
     def accumulator(self) -> "_Accumulator":
-        """See `ModelApi`."""
+        """A reader for one stream."""
         return _Accumulator()
 
     def decode(self, body: Json) -> Reply:
-        """See `ModelApi`."""
+        """Reads a whole reply. Raises ReplyError where it is none."""
         if body.get("error"):
             raise ReplyError({"error": body["error"]})
         status = text(body.get("status")) or "completed"
@@ -99,12 +99,12 @@ class Responses:
         )
 
     def events(self, body: Json) -> Iterator[bytes]:
-        """See `ModelApi`."""
+        """A whole reply as the events of a stream."""
         for number, event in enumerate(_events(body)):
             yield encode_event(event | {"sequence_number": number}, event["type"])
 
     def results(self, body: Json) -> list[ToolResultMessage]:
-        """See `ModelApi`."""
+        """The tool results in a harness's request."""
         return [
             ToolResultMessage(
                 text(first(item, "call_id", "id")), content_text(item.get("output")), item.get("status") == "failed"

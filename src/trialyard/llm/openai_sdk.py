@@ -21,7 +21,7 @@ class OpenAiSdk:
         self._omitted = {name: openai.omit for name in names if name not in _KEPT_HEADERS}
 
     async def post(self, url: str, body: Json, headers: Mapping[str, str]) -> httpx2.Response:
-        """See `Sdk`."""
+        """Sends one request, and returns the response unread, whatever its status."""
         given = {name.lower() for name in headers}
         omitted = {name: value for name, value in self._omitted.items() if name not in given}
         try:

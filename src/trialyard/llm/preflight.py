@@ -21,7 +21,7 @@ class Preflight(NamedTuple):
 
     warnings: list[str]
     declined: tuple[str, ...]
-    """See `ModelClient.declined`."""
+    """The parts of a request that nobody asked for, and that the server refuses."""
 
 
 class _Doubt(Exception):

@@ -15,9 +15,11 @@ _EPOCH_SECONDS = 1e9
 
 def retry_after_seconds(headers: Mapping[str, str], words: str) -> float:
     """The wait that a response's headers or its message ask for, or 0. `headers` ignores letter case."""
-    if (milliseconds := number(headers.get("retry-after-ms", "").strip())) is not None:
+    milliseconds = number(headers.get("retry-after-ms", "").strip())
+    if milliseconds is not None:
         return milliseconds / 1000
-    if value := headers.get("retry-after", "").strip():
+    value = headers.get("retry-after", "").strip()
+    if value:
         return max(_header_seconds(value, headers.get("date", "")), 0)
     found = _IN_WORDS.search(words)
     return _duration(found[1].lower()) if found else 0
@@ -28,7 +30,8 @@ def _header_seconds(value: str, date: str) -> float:
     seconds = number(value)
     if seconds is not None and seconds < _EPOCH_SECONDS:
         return seconds
-    if until := moment(value) or _http_date(value):
+    until = moment(value) or _http_date(value)
+    if until:
         return until - (_http_date(date) or time.time())
     return _duration(value)
 

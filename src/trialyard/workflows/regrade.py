@@ -162,11 +162,11 @@ class _Regrader:
 
     async def _flush(self, records: list[Record]) -> None:
         if self._number:
-            await self._supplies.stored(lambda: self._run.add_batches(f"regrades/{self._number}", records))
+            await self._supplies.with_store_retry(lambda: self._run.add_batches(f"regrades/{self._number}", records))
         records.clear()
 
     async def _regraded(self, record: Record) -> Record:
-        if dossier := await self._supplies.stored(partial(self._run.dossier, record)):
+        if dossier := await self._supplies.with_store_retry(partial(self._run.dossier, record)):
             grade = dossier.grade
             if dossier.evidence.stop is record.stop:  # else its worker died between storing the two
                 # A judge's server may repeat the key that it refuses.
@@ -174,7 +174,7 @@ class _Regrader:
                 record = record.graded(grade, self._run.mask)
             if self._number:
                 name = f"regrades/{self._number}/{record.key}.json"
-                await self._supplies.stored(partial(self._run.put, name, grade, private=True))
+                await self._supplies.with_store_retry(partial(self._run.put, name, grade, private=True))
         return record.model_copy(update={"grading": self._number})
 
     async def _grade(self, record: Record, dossier: GradedEvidence) -> Grade:

@@ -62,7 +62,8 @@ def _example(tool: TaskTool, episode: Episode) -> Json:
 
 def _alternatives(schema: Json) -> list[Json]:
     """The schema as one for each type that it allows. With no type it allows them all."""
-    if choices := listed(schema.get("anyOf") or schema.get("oneOf")):
+    choices = listed(schema.get("anyOf") or schema.get("oneOf"))
+    if choices:
         return [each for choice in choices for each in _alternatives(mapping(choice))]
     given = schema.get("type") or list[JsonValue](_EXTREMES)
     return [schema | {"type": kind} for kind in (given if isinstance(given, list) else [given])]
@@ -70,7 +71,8 @@ def _alternatives(schema: Json) -> list[Json]:
 
 def _ordinary(schema: Json, depth: int) -> JsonValue:
     schema = _alternatives(schema)[0]
-    if allowed := listed(schema.get("enum")):
+    allowed = listed(schema.get("enum"))
+    if allowed:
         return allowed[0]
     if schema["type"] == "object" and depth < _MAX_DEPTH:
         required, parts = listed(schema.get("required")), mapping(schema.get("properties"))
@@ -80,14 +82,16 @@ def _ordinary(schema: Json, depth: int) -> JsonValue:
 
 def _extremes(schema: Json, depth: int) -> Iterator[JsonValue]:
     for each in _alternatives(schema):
-        if allowed := listed(each.get("enum")):
+        allowed = listed(each.get("enum"))
+        if allowed:
             yield from (allowed[0], allowed[-1])
             continue
         yield from (each[bound] for bound in ("minimum", "maximum") if bound in each)
         yield from _EXTREMES.get(str(each["type"]), ())
         if depth == _MAX_DEPTH:
             continue
-        if items := mapping(each.get("items")):
+        items = mapping(each.get("items"))
+        if items:
             yield from ([item] for item in _extremes(items, depth + 1))
         for name, part in mapping(each.get("properties")).items():
             ordinary = mapping(_ordinary(each, depth))

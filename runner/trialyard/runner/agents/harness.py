@@ -13,12 +13,12 @@ from trialyard.core.stops import Stop, Stopped
 from trialyard.llm.api import kind_at
 from trialyard.llm.tool_calls import Json
 from trialyard.llm.types import RawRequest
+from trialyard.runner.agents.mcp_server import serve_mcp
 from trialyard.runner.agents.relay import ModelRelay, error_body
 from trialyard.runner.episode import Episode
 from trialyard.runner.guest.wire import GuestError
 from trialyard.runner.sandbox.replies import HarnessHangUp, HarnessRequest, ProgramExit
 from trialyard.runner.sandbox.sandbox import Sandbox
-from trialyard.runner.tools.mcp_server import serve_mcp
 
 _URLS = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1", "ANTHROPIC_BASE_URL": "", "MCP_URL": "/mcp"}
 _NO_KEYS = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "held-by-trialyard")

@@ -162,11 +162,14 @@ class _Conversation:
     async def _receive(self, own: OwnCalls | None = None) -> _Message:
         """The next message that is not a span."""
         try:
-            while "span" in (message := json.loads((await self._reader.readuntil()).decode(errors="replace"))):
+            while True:
+                line = await self._reader.readuntil()
+                message = json.loads(line.decode(errors="replace"))
+                if "span" not in message:
+                    return message
                 self.spans.append(read_span(message["span"]))
                 if own:
                     own.note_span(self.spans[-1])
-            return message
         except (asyncio.IncompleteReadError, ConnectionError):
             raise EOFError from None
         except (asyncio.LimitOverrunError, ValueError, RecursionError):

@@ -18,7 +18,8 @@ def why_invalid(schema: Json, arguments: Json) -> str | None:
     is_plain_command = list(arguments) == ["command"] and isinstance(arguments["command"], str)
     if is_plain_command and schema.get("properties") == _SHELL_PROPERTIES:
         return None  # the commonest call by far, which need not wait for jsonschema's import
-    if not (validator := _validator(json.dumps(schema))):
+    validator = _validator(json.dumps(schema))
+    if not validator:
         return None
     try:
         errors = list(islice(validator.iter_errors(arguments), _SHOWN_ERRORS))
