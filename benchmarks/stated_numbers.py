@@ -13,7 +13,7 @@ from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
-from trialyard.core.checks.match import Match
+from trialyard.core.match import Match
 from trialyard.graders.matching import doubt, misses
 from trialyard.graders.numbers import numbers_in
 

@@ -53,6 +53,6 @@ class CheckTraits:
     excused_by_tool_crash: bool = False
     """Its failure proves nothing once one of the task's tools has crashed."""
     follows_changes: bool = False
-    """As a rule, it has the workspace compared after every call, in case the sandbox is lost."""
+    """Under `constraints`, it has the workspace compared after every call, in case the sandbox is lost."""
     is_slow: bool = False
     """It is evaluated only once the attempt has ended, and not after every call."""

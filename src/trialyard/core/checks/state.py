@@ -1,3 +1,0 @@
-"""Old import path, until its last importers have moved."""
-
-from trialyard.adapters.harbor.reward import RewardCheck as RewardCheck
