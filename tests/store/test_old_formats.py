@@ -3,6 +3,7 @@
 `format-1/` is the first release's, with one trial still to run. `evidence-2/` has the second format of evidence.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,8 +30,30 @@ def test_a_stored_run_opens_whole(store):
     assert (store / "archives" / f"{Packer(open_blobs(store), store).named('orders')}.tar").exists()
 
 
+def break_todays_rules(store):
+    """Makes the plan one that a release with laxer rules for typed input could have stored."""
+    file = store / "runs/old/plan.json"
+    plan = json.loads(file.read_text())
+    plan["settings"]["attempts"] = 101
+    task = plan["tasks"][0]["content"]["task"]
+    task["visible"] = ["../elsewhere"]
+    task["outcome"][0]["tolerance"] = 1.0
+    file.write_text(json.dumps(plan))
+
+
+def test_a_run_that_could_not_be_typed_today_is_still_reported_and_regraded(store):
+    before = api.report("old", store=store).agents
+    break_todays_rules(store)
+    assert api.report("old", store=store).agents == before
+    regrade = api.regrade("old", store=store)
+    assert (regrade.trials, regrade.moved) == (2, ())
+    assert [score.passed for score in api.report("old", store=store).agents] == [1, 0]
+
+
 @pytest.mark.slow
-def test_its_stored_task_still_runs(store):
+@pytest.mark.parametrize("change", [lambda store: None, break_todays_rules], ids=["as stored", "laxer rules"])
+def test_its_stored_task_still_runs(store, change):
+    change(store)
     assert api.resume("old", store=store, stored=True).complete
     assert api.show("old", "refund:reference:2", store=store).record.verdict == "pass"
 

@@ -25,7 +25,7 @@ from pydantic import (
 from trialyard.core.base import Address, InputModel, Many, Variable, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.registry import Registry
-from trialyard.core.stored import Opaque, stored_kinds
+from trialyard.core.stored import Opaque, read_stored, stored_kinds
 from trialyard.core.variables import body_variables, variable_names
 
 IN_AGENT = "TRIALYARD_IN_AGENT"
@@ -215,7 +215,7 @@ class UnknownAgent(Opaque, AgentSpec):
         """A model that spoke a plugin's API is still known by its endpoint."""
         with suppress(ValidationError):
             keys = self.model_dump(include=set(Endpoint.model_fields))
-            return AgentRequirements(endpoint=Endpoint.model_validate(keys))
+            return AgentRequirements(endpoint=read_stored(Endpoint, keys))
         return AgentRequirements()
 
 

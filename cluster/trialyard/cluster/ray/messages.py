@@ -7,6 +7,7 @@ from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
+from trialyard.core.stored import Stored
 from trialyard.store.blobs import open_blobs
 from trialyard.store.runs import Run
 
@@ -17,7 +18,7 @@ class SessionConfig(StoredModel):
     store: str
     run: str
     driver: str
-    settings: Settings
+    settings: Stored[Settings]
     left: int
     """Trials with no result."""
     env: dict[str, str]
