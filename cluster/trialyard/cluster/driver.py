@@ -18,6 +18,7 @@ from trialyard.cluster.ray.messages import SessionConfig, SessionUpdate
 from trialyard.cluster.ray.process import spawn_session
 from trialyard.cluster.totals import RunTotals
 from trialyard.core.errors import InputError, TrialyardError
+from trialyard.core.platform import require_posix
 from trialyard.core.progress import Heartbeat, Progress
 from trialyard.core.settings import Settings, at_pace
 from trialyard.runner.sandbox.registry import capabilities_of
@@ -44,6 +45,7 @@ def drive(
     The first Ctrl-C or SIGTERM cancels the attempts and waits until their pods are deleted, a second leaves that to
     the background, and both end in KeyboardInterrupt.
     """
+    require_posix()
     stored = run.plan.settings
     return _Driver(run, at_pace(stored, settings or stored), on_progress or (lambda _: None)).drive()
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import socket
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +19,13 @@ _POLL_SECONDS = 1
 def this_machine() -> str:
     """A mark that is the same for two processes only where a process id means the same to both."""
     marks = [socket.gethostname()]
-    with suppress(OSError):
-        marks += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
+    if sys.platform != "linux":
+        import psutil
+
+        marks.append(str(psutil.boot_time()))
+    else:
+        with suppress(OSError):
+            marks += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
     return hashlib.sha256(" ".join(marks).encode()).hexdigest()[:16]
 
 

@@ -19,6 +19,11 @@ class Blobs(Protocol):
 
     url: str
 
+    @property
+    def quirks(self) -> list[str]:
+        """How this place has turned out to differ from the usual, for `doctor` to say."""
+        ...
+
     def put(self, key: str, data: bytes | Path, *, new: bool = False) -> None:
         """Stores bytes, or streams a file. With `new`, raises FileExistsError where the key is taken."""
 

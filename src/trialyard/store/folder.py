@@ -20,6 +20,11 @@ class Folder:
         self._root = root
         self.url = str(root)
 
+    @property
+    def quirks(self) -> list[str]:
+        """None: a folder does all that a store may ask."""
+        return []
+
     def put(self, key: str, data: bytes | Path, *, new: bool = False) -> None:
         path = self._path(key)
         partial = path.with_name(f".{secrets.token_hex(8)}")

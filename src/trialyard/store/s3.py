@@ -1,9 +1,11 @@
 """An S3 bucket as the store. The address and keys come from boto3's usual variables and files."""
 
 import os
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -13,17 +15,24 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from trialyard.core.errors import InputError, StoreError
 
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_WANTS_CHECKSUM = re.compile(r"Content-?MD5|x-amz-checksum", re.IGNORECASE)
 _CONFIG = Config(
-    # On-premises servers often reject the checksums that boto3 sends by default. We verify SHA-256 ourselves.
-    request_checksum_calculation="when_required",
-    response_checksum_validation="when_required",
-    s3={"addressing_style": "path"},
     max_pool_connections=32,
     connect_timeout=5,
     read_timeout=30,
     retries={"mode": "standard", "max_attempts": 3},
 )
 _TRANSFER = TransferConfig(max_concurrency=4)
+
+
+def _open_client(*, checksums: bool) -> "S3Client":
+    """On-premises servers often reject the checksums that boto3 sends by default. We verify SHA-256 ourselves."""
+    when = "when_supported" if checksums else "when_required"
+    config = _CONFIG.merge(Config(request_checksum_calculation=when, response_checksum_validation="when_required"))
+    return boto3.Session().client("s3", config=config)  # pyright: ignore[reportUnknownMemberType]
 
 
 class Bucket:
@@ -35,20 +44,51 @@ class Bucket:
         self._prefix = f"{prefix}/" if prefix else ""
         # With no keys boto3 would ask a cloud metadata address. Users who want that set this to "false".
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+        self._writes_conditionally = True
+        self._sends_checksums = os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION", "").lower() == "when_supported"
         with self._errors(""):
-            self._client = boto3.Session().client("s3", config=_CONFIG)  # pyright: ignore[reportUnknownMemberType]
+            self._client = _open_client(checksums=self._sends_checksums)
+
+    @property
+    def quirks(self) -> list[str]:
+        """How this server has turned out to differ from the usual."""
+        found: list[str] = []
+        if not self._writes_conditionally:
+            found.append("it has no conditional writes, so two runs that start at once could take one id")
+        if self._sends_checksums:
+            found.append("writes carry checksums, as Object Lock needs")
+        return found
 
     def put(self, key: str, data: bytes | Path, *, new: bool = False) -> None:
         with self._errors(key):
-            if isinstance(data, Path):
-                with data.open("rb") as file:
-                    self._client.upload_fileobj(file, self._bucket, self._prefix + key, Config=_TRANSFER)
-            elif not new:
-                self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
-            elif self.exists(key):  # some servers ignore the condition below
+            if new and self.exists(key):  # some servers ignore a condition, and some have none
                 raise FileExistsError(key)
-            else:
-                self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, IfNoneMatch="*")
+            while True:
+                tried = self.quirks
+                try:
+                    return self._write(self._prefix + key, data, new=new)
+                except ClientError as error:
+                    self._learn(error, new=new)
+                    if self.quirks == tried:
+                        raise
+
+    def _write(self, key: str, data: bytes | Path, *, new: bool) -> None:
+        if isinstance(data, Path):
+            with data.open("rb") as file:
+                self._client.upload_fileobj(file, self._bucket, key, Config=_TRANSFER)
+        elif new and self._writes_conditionally:
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=data, IfNoneMatch="*")
+        else:
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=data)
+
+    def _learn(self, error: ClientError, *, new: bool) -> None:
+        """Changes how later writes are sent, where this refusal says how they should be."""
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        if new and (status == 501 or error.response.get("Error", {}).get("Code") == "NotImplemented"):
+            self._writes_conditionally = False
+        elif status == 400 and _WANTS_CHECKSUM.search(str(error)) and not self._sends_checksums:
+            self._client = _open_client(checksums=True)
+            self._sends_checksums = True
 
     def get(self, key: str) -> bytes:
         with self._errors(key):

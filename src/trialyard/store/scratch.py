@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 import weakref
 from contextlib import suppress
@@ -11,7 +12,9 @@ from pathlib import Path
 
 from trialyard.core.errors import InputError
 
-_ROOT_NAME = f"trialyard-{os.getuid()}"
+_USER = None if sys.platform == "win32" else os.geteuid()
+"""On Windows each user has a temporary folder of their own."""
+_ROOT_NAME = "trialyard" if sys.platform == "win32" else f"trialyard-{_USER}"
 
 
 class Scratch:
@@ -59,5 +62,5 @@ def remove_scratch(folder: Path) -> None:
 def _require_own(root: Path) -> None:
     """Its name can be guessed, so another user could have made it."""
     status = root.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+    if not stat.S_ISDIR(status.st_mode) or _USER not in (None, status.st_uid):
         raise InputError(f"{root} is not a folder of your own; delete it, or set TMPDIR to another folder")

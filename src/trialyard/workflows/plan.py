@@ -15,6 +15,7 @@ from trialyard.core.agent import AgentSpec
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Cell, Plan, PlannedAgent, PlannedTask, TaskContent
+from trialyard.core.platform import require_posix
 from trialyard.core.settings import Settings
 from trialyard.core.task import Task
 from trialyard.loaders.agent_file import read_agent_files
@@ -53,6 +54,7 @@ def read_tasks(
     drafts: bool = False,
 ) -> tuple[PlannedTask, ...]:
     """The chosen tasks, with their snapshots built and their archives stored. With no store, nothing is written."""
+    require_posix()
     from trialyard.graders.grader import Grader
 
     chosen = select(read_suites(suites), ids, tags)

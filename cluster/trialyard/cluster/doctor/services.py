@@ -39,9 +39,10 @@ def store(location: str | None) -> DoctorResult:
             blobs.put(f"{folder}/probe", data)
             if blobs.get(f"{folder}/probe") != data or "probe" not in blobs.names(folder):
                 return failed("store", f"{blobs.url} did not give back what was just written", fix)
+        blobs.put(f"doctor/{data.decode()}", b"", new=True)
     except (TrialyardError, KeyError) as error:
         return failed("store", error, fix)
-    return ok("store", f"{blobs.url}: wrote, read and listed")
+    return ok("store", "; ".join([f"{blobs.url}: wrote, read and listed", *blobs.quirks]))
 
 
 def ray(address: str | None, *, join: bool) -> DoctorResult:

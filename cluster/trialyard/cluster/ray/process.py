@@ -48,7 +48,9 @@ def clear_session(leader: int, *folders: Path | str) -> None:
     Each Ray worker has a process group of its own. One that outlived its local sandboxes' folders would grade them
     empty, and fail the agent.
     """
-    for pid in {int(entry.name) for entry in Path("/proc").glob("[0-9]*")} - {os.getpid()}:
+    import psutil
+
+    for pid in set(psutil.pids()) - {os.getpid()}:
         with suppress(OSError):
             if os.getsid(pid) == leader:
                 os.kill(pid, signal.SIGKILL)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import ctypes
+import importlib
 import os
 import select
 import signal
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -18,7 +20,10 @@ GRACE_SECONDS = 1
 
 _HALF = MAX_OUTPUT_BYTES // 2 - 50  # leaves room for the note on what was cut
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
-_prctl = getattr(ctypes.CDLL(None), "prctl", None)
+_IS_LINUX = sys.platform.startswith("linux")
+_prctl = getattr(ctypes.CDLL(None), "prctl", None) if _IS_LINUX else None
+_foreign: Any = None if _IS_LINUX else importlib.import_module(".foreign_processes", __package__)
+_sessions: set[int] = set()
 
 
 def harden() -> None:
@@ -146,7 +151,9 @@ class Processes:
         try:
             with self._lock:
                 os.chdir(folder)
-                pid = _spawn_leader(argv, env, files)
+                pid = _spawn_leader(argv, {**env, **_foreign.mark()} if _foreign else env, files)
+                if _foreign:
+                    _sessions.add(pid)
                 child = self._children[pid] = Child(pid, pipe)
         except BaseException:
             os.close(pipe)
@@ -199,10 +206,20 @@ def _spawn_leader(argv: list[str], env: dict[str, str], files: Sequence[tuple[An
 
 def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:
     """The living processes below `root`, less the `spared` ones and all below them."""
+    children: dict[int, list[int]] = _foreign.children_by_parent(_sessions) if _foreign else _children_by_parent()
+    found: set[int] = set()
+    level = [root]
+    while level:
+        level = [pid for parent in level for pid in children.get(parent, ()) if pid not in spared]
+        found.update(level)
+    return found
+
+
+def _children_by_parent() -> dict[int, list[int]]:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:  # the usual case, which saves reading all of /proc
-        return set()
+        return {}
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
@@ -210,11 +227,7 @@ def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:
             state, parent, threads = fields[0], int(fields[1]), int(fields[17])
             if state != b"Z" or threads > 1:  # a zombie's other threads may be running
                 children.setdefault(parent, []).append(int(name))
-    found: set[int] = set()
-    level = [root]
-    while level := [pid for parent in level for pid in children.get(parent, ()) if pid not in spared]:
-        found.update(level)
-    return found
+    return children
 
 
 def kill_descendants(spared: frozenset[int] = frozenset()) -> None:

@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from trialyard.core.errors import InputError
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.sandbox.backend import (
@@ -22,16 +21,25 @@ from trialyard.runner.sandbox.backend import (
     SandboxHandle,
 )
 from trialyard.runner.sandbox.hidden_folders import hidden_folders, write_view
-from trialyard.runner.sandbox.registry import option_with
 from trialyard.runner.sandbox.spec import SandboxSpec
 from trialyard.store.scratch import Scratch, scratch_root
 
 if TYPE_CHECKING:
     from trialyard.runner.sandbox.http_transport import HttpConnections
 
-_BOOT = "import sys; sys.path.append(sys.argv[3]); from guest import forker; import sqlite3; forker.main()"
+_BOOT = "import sys; sys.path += sys.argv[3:]; from guest import forker; import sqlite3; forker.main()"
 _END_SECONDS = 30
 _KEEP_CONNECTION_SECONDS = 2
+
+
+def _module_folders() -> list[Path]:
+    """Where the forker finds the guest, and psutil on a system that needs it."""
+    guest = Path(__file__).parents[1]
+    if sys.platform == "linux":
+        return [guest]
+    import psutil
+
+    return [guest, Path(psutil.__file__).parents[1]]
 
 
 class _LocalHandle:
@@ -84,9 +92,6 @@ class LocalBackend(SandboxBackend):
     @asynccontextmanager
     async def open(self, spec: SandboxSpec, token_hash: str, on_place: OnPlace) -> AsyncGenerator[SandboxHandle]:
         """Forks a guest server. The spec's image and resources have no effect here."""
-        if sys.platform != "linux":
-            other = option_with(lambda capabilities: capabilities.isolates)
-            raise InputError(f"local sandboxes need Linux; use {other}, or run Trialyard in a container")
         on_place(self._place)
         try:
             handle = self._fork(token_hash)
@@ -119,7 +124,7 @@ class LocalBackend(SandboxBackend):
         ours, theirs = socket.socketpair()
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _BOOT, folder.path, scratch_root(), Path(__file__).parents[1]],
+                [sys.executable, "-I", "-S", "-c", _BOOT, folder.path, scratch_root(), *_module_folders()],
                 env={"PATH": path, "LANG": "C.UTF-8"},
                 cwd="/",
                 stdin=theirs.fileno(),
