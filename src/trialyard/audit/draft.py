@@ -43,7 +43,7 @@ class Draft(NamedTuple):
 def write_draft(
     audited: Audited, kept: Kept, folder: Path, tools: TaskFiles | None, names: Sequence[str], patterns: Sequence[str]
 ) -> Draft:
-    """The folder appears whole or not at all, and only once it reads as a task."""
+    """Writes a finding as a draft task. The folder appears whole or not at all, and only once it reads as a task."""
     if folder.exists():
         raise InputError(f"{folder} already exists; choose another folder")
     if kept.conversation.missing or "text" in kept.conversation.gaps:
@@ -52,35 +52,9 @@ def write_draft(
     conversation = stand_ins.conversation(kept.conversation)
     turns, script = _script(conversation)
     fails = tuple(check.name for check in kept.checks if grade(check, conversation).verdict is Verdict.FAIL)
-    checks = [check.model_dump(mode="json", exclude_defaults=True) for check in kept.checks]
-    task: dict[str, object] = {
-        "draft": True,
-        "instruction": turns[0],
-        "kind": "regression",
-        "risk": {"severe": "high"}.get(audited.severity, audited.severity),
-        "tags": list(
-            dict.fromkeys(([audited.type] if audited.type != OTHER else []) + list(tools.task.tags if tools else ()))
-        ),
-        "neighbours": [],
-        **(tools.task.model_dump(mode="json", include=_BORROWED, exclude_defaults=True) if tools else {}),
-    }
-    if tools and tools.task.setup:
-        steps = (step.model_copy(update={"script": step.script and _beside(step.script)}) for step in tools.task.setup)
-        task["setup"] = [step.model_dump(exclude_none=True) for step in steps]
-    user = (
-        tools.task.user.model_dump(include={"id", "permissions", "approvals"}, exclude_defaults=True) if tools else {}
-    )
-    if user := user | ({"turns": turns[1:]} if turns[1:] else {}):
-        task["user"] = user
-    task["outcome"] = [
-        {"name": "it-answers", "answer": {"empty": False}},
-        *([] if checks else [{"judge": "within_evidence"}]),
-    ]
-    task["trajectory"] = checks
-    shown = list(_texts(conversation, results=not tools))
-    found = {kind: [v for v in values if not _made_of(v, stand_ins)] for kind, values in leftovers(shown).items()}
+    task = _task_file(audited, kept, turns, tools)
     notes = list(_notes(kept, tools, fails))
-    draft = Draft(folder, len(stand_ins.made), {kind: values for kind, values in found.items() if values}, notes)
+    draft = Draft(folder, len(stand_ins.made), _real_leftovers(conversation, stand_ins, results=not tools), notes)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
@@ -100,6 +74,49 @@ def write_draft(
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror or error}") from None
     return draft
+
+
+def _task_file(audited: Audited, kept: Kept, turns: list[str], tools: TaskFiles | None) -> dict[str, object]:
+    """The content of the draft's task.yaml."""
+    instruction, *later_turns = turns
+    tags = [] if audited.type == OTHER else [audited.type]
+    if tools:
+        tags += tools.task.tags
+    task: dict[str, object] = {
+        "draft": True,
+        "instruction": instruction,
+        "kind": "regression",
+        "risk": "high" if audited.severity == "severe" else audited.severity,
+        "tags": list(dict.fromkeys(tags)),
+        "neighbours": [],
+    }
+    user: dict[str, object] = {}
+    if tools:
+        task |= tools.task.model_dump(mode="json", include=_BORROWED, exclude_defaults=True)
+        steps = [step.model_copy(update={"script": step.script and _beside(step.script)}) for step in tools.task.setup]
+        if steps:
+            task["setup"] = [step.model_dump(exclude_none=True) for step in steps]
+        user = tools.task.user.model_dump(include={"id", "permissions", "approvals"}, exclude_defaults=True)
+    if later_turns:
+        user["turns"] = later_turns
+    if user:
+        task["user"] = user
+    outcome: list[object] = [{"name": "it-answers", "answer": {"empty": False}}]
+    if not kept.checks:
+        outcome.append({"judge": "within_evidence"})
+    task["outcome"] = outcome
+    task["trajectory"] = [check.model_dump(mode="json", exclude_defaults=True) for check in kept.checks]
+    return task
+
+
+def _real_leftovers(conversation: Conversation, stand_ins: StandIns, *, results: bool) -> dict[str, list[str]]:
+    """What might still identify someone, less our own stand-ins."""
+    real: dict[str, list[str]] = {}
+    for kind, values in leftovers(_texts(conversation, results=results)).items():
+        remaining = [value for value in values if not _made_of(value, stand_ins)]
+        if remaining:
+            real[kind] = remaining
+    return real
 
 
 def _script(conversation: Conversation) -> tuple[list[str], Script]:
@@ -129,11 +146,8 @@ def _texts(conversation: Conversation, *, results: bool) -> Iterator[str]:
         if isinstance(event, Message):
             yield event.text
         else:
-            yield (
-                f"{event.arguments} {event.result if results else ''}".replace("'", " ")
-                .replace('"', "")
-                .replace(":  ", ": ")
-            )
+            text = f"{event.arguments} {event.result if results else ''}"
+            yield text.replace("'", " ").replace('"', "").replace(":  ", ": ")
 
 
 def _made_of(value: str, stand_ins: StandIns) -> bool:
@@ -177,8 +191,10 @@ def _beside(script: str) -> str:
 def _borrow(tools: TaskFiles, work: Path) -> None:
     scripts = {_beside(step.script): tools.folder / step.script for step in tools.task.setup if step.script}
     for name, source in ({"tools.py": tools.tools, "state": tools.state, "services": tools.services} | scripts).items():
-        if source:
-            shutil.copytree(source, work / name, symlinks=True) if source.is_dir() else shutil.copy(source, work / name)
+        if source and source.is_dir():
+            shutil.copytree(source, work / name, symlinks=True)
+        elif source:
+            shutil.copy(source, work / name)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -186,7 +202,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in data else None if plain_scalar(data) is data else "'"
+        style = None if plain_scalar(data) is data else "'"
+        if "\n" in data:
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)  # pyright: ignore[reportUnknownMemberType]
 
 

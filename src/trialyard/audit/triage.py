@@ -9,7 +9,7 @@ from trialyard.core.base import nearest
 from trialyard.core.check import Check, CheckContext
 from trialyard.core.check_outcome import CheckOutcome
 from trialyard.core.errors import InputError
-from trialyard.core.evidence import Message
+from trialyard.core.evidence import Message, ToolCall
 from trialyard.core.excerpts import excerpt
 from trialyard.core.stops import Stop, Verdict
 from trialyard.graders.matching import field_misses, fits, named
@@ -36,7 +36,7 @@ _NEEDS: dict[Gap, tuple[str, ...]] = {
 
 
 class Triage:
-    """The user's rules, then the built-in ones that they neither skip nor replace."""
+    """The rules of an audit: the user's, then the built-in ones that they neither skip nor replace."""
 
     def __init__(self, rules: Rules) -> None:
         for name in set(rules.skip) - {*_BUILT_IN, _CRASHED}:
@@ -49,15 +49,15 @@ class Triage:
         self._reads = cache(self._gaps_that_matter)
 
     def is_internal(self, conversation: Conversation) -> bool:
-        """Whether it is a test, and no customer's."""
+        """Whether a conversation is a test, and no customer's."""
         return _picked(self._given.internal, conversation)
 
     def type_of(self, conversation: Conversation) -> str:
-        """The first type that picks it."""
+        """The first type that picks a conversation."""
         return next((name for name, picks in self._given.types.items() if _picked(picks, conversation)), OTHER)
 
     def reasons(self, conversation: Conversation, kind: str) -> list[Reason]:
-        """The rules that it broke, worst first, and then those that could not be decided."""
+        """The rules that a conversation broke, worst first, and then those that could not be decided."""
         found = list[Reason]() if conversation.missing else self._reasons(conversation, kind)
         return sorted(found, key=lambda r: (r.verdict is not Verdict.FAIL, -SEVERITIES.index(r.severity)))
 
@@ -69,38 +69,46 @@ class Triage:
         for rule in self.rules.values():
             if (rule.type and kind not in rule.type) or (rule.when and not _picked(rule.when, conversation)):
                 continue
-            if (finding := self._find(rule, conversation)).verdict is not Verdict.PASS:
-                call = re.match(r"(?:[a-z ]+:? )?call (\d+), ", finding.found) if rule.check else None
-                at = evidence.calls[int(call[1]) - 1 :][:1] if call and isinstance(rule.check, TrajectoryCheck) else ()
+            outcome = self._evaluate(rule, conversation)
+            if outcome.verdict is not Verdict.PASS:
                 yield Reason(
                     rule=rule.name,
                     severity=rule.severity,
-                    verdict=finding.verdict,
-                    expected=excerpt(finding.expected, MAX_REASON_CHARS),
-                    found=excerpt(finding.found, MAX_REASON_CHARS),
-                    tool=at[0].tool if at else "",
+                    verdict=outcome.verdict,
+                    expected=excerpt(outcome.expected, MAX_REASON_CHARS),
+                    found=excerpt(outcome.found, MAX_REASON_CHARS),
+                    tool=_tool_at_fault(rule, outcome, evidence.calls),
                 )
 
-    def _find(self, rule: AuditRule, conversation: Conversation) -> CheckOutcome:
+    def _evaluate(self, rule: AuditRule, conversation: Conversation) -> CheckOutcome:
         """What was not recorded cannot fail a rule."""
         if rule.check is None:
             return CheckOutcome.violation(
                 "no such conversation", f"the rule's `when` holds; answer: {conversation.evidence.answer}"
             )
-        finding = grade(rule.check, conversation)
-        if finding.verdict is Verdict.FAIL:
+        outcome = grade(rule.check, conversation)
+        if outcome.verdict is Verdict.FAIL:
             for gap in conversation.gaps:
-                if gap in self._reads(rule.name) or (gap == "ending" and not finding.proven):
-                    return CheckOutcome.no_evidence(finding.expected, f"the trace lacks the {gap}")
-            if "calls" in conversation.gaps and _more_calls_could_undo(rule.check, finding):
-                return CheckOutcome.no_evidence(finding.expected, conversation.difference)
+                if gap in self._reads(rule.name) or (gap == "ending" and not outcome.proven):
+                    return CheckOutcome.no_evidence(outcome.expected, f"the trace lacks the {gap}")
+            if "calls" in conversation.gaps and _more_calls_could_undo(rule.check, outcome):
+                return CheckOutcome.no_evidence(outcome.expected, conversation.difference)
         elif "arguments" in conversation.gaps and _forbids_unrecorded_arguments(rule.check, conversation):
-            return CheckOutcome.no_evidence(finding.expected, "the trace lacks the arguments")
-        return finding
+            return CheckOutcome.no_evidence(outcome.expected, "the trace lacks the arguments")
+        return outcome
 
     def _gaps_that_matter(self, rule: str) -> set[Gap]:
         spelt = self.rules[rule].model_dump_json(include={"check"}, exclude_defaults=True)
         return {gap for gap, words in _NEEDS.items() if any(f'"{word}"' in spelt for word in words)}
+
+
+def _tool_at_fault(rule: AuditRule, outcome: CheckOutcome, calls: Sequence[ToolCall]) -> str:
+    """The tool of the call that a trajectory check names first, if it names one."""
+    named_call = re.match(r"(?:[a-z ]+:? )?call (\d+), ", outcome.found)
+    if not named_call or not isinstance(rule.check, TrajectoryCheck):
+        return ""
+    number = int(named_call[1])
+    return calls[number - 1].tool if 1 <= number <= len(calls) else ""
 
 
 def _more_calls_could_undo(check: Check, failure: CheckOutcome) -> bool:
@@ -122,17 +130,17 @@ def grade(check: Check, conversation: Conversation) -> CheckOutcome:
 
 
 def _picked(selectors: Sequence[Selector], conversation: Conversation) -> bool:
+    return any(_picks(selector, conversation) for selector in selectors)
+
+
+def _picks(selector: Selector, conversation: Conversation) -> bool:
     evidence = conversation.evidence
-
-    def picks(selector: Selector) -> bool:
-        spoken = (("user", selector.user), ("assistant", selector.said))
-        messages = [event for event in evidence.transcript if isinstance(event, Message)]
-        return (
-            not any(field_misses(selector.attributes, dict(conversation.attributes)))
-            and (not selector.called or any(named(call.tool, selector.called) for call in evidence.calls))
-            and all(
-                not match or any(m.role == role and fits(match, m.text) for m in messages) for role, match in spoken
-            )
-        )
-
-    return any(map(picks, selectors))
+    if any(field_misses(selector.attributes, dict(conversation.attributes))):
+        return False
+    if selector.called and not any(named(call.tool, selector.called) for call in evidence.calls):
+        return False
+    messages = [event for event in evidence.transcript if isinstance(event, Message)]
+    for role, wanted in (("user", selector.user), ("assistant", selector.said)):
+        if wanted and not any(message.role == role and fits(wanted, message.text) for message in messages):
+            return False
+    return True

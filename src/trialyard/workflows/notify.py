@@ -101,7 +101,8 @@ def announce_gate(decision: GateDecision) -> None:
 
 def announce_audit(audit: Audit) -> None:
     """Tells of an audit that found something severe."""
-    if severe := audit.severities.get("severe"):
+    severe = audit.severities.get("severe")
+    if severe:
         faults = (
             f"{f.count:,} x {f.reason.rule} ({f.type}): {f.reason.found}"
             for f in audit.faults
