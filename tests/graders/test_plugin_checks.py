@@ -1,6 +1,7 @@
 """A check of another package is read, graded and stored as a built-in one is."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.grade import CheckVerdict
 from trialyard.core.probes import FileProbe
 from trialyard.graders.grader import Grader
+from trialyard.loaders.suite import read_suites
 from trialyard.store.runs import Run
 
 ENTRY_POINTS = """
@@ -41,7 +43,8 @@ class Screenshot(InputModel):
     path: str
 
 class Odd(Check):
-    traits = CheckTraits(subject="state")
+    traits = CheckTraits(subject="state", shell_keys=("lint",))
+    lint: str = ""
 
 class OwnProbe(Odd):
     kind = "own_probe"
@@ -122,6 +125,14 @@ def test_a_bug_in_a_plugins_check_is_not_the_agents_failure(uninstall, kind, sai
     graded = grade(f"outcome: [{{{kind}: true}}, {{answer: a}}]", answer="a")
     assert (graded.verdict, graded.blame, graded.checks[1].verdict) == ("undetermined", "grader", "pass")
     assert "its plugin failed" in graded.reason and said in graded.reason
+
+
+def test_a_cases_value_is_quoted_in_the_keys_that_a_check_runs_in_a_shell(tmp_path, uninstall):
+    outcome = [{"raises": True, "lint": "ruff {{path}}", "name": "lint {{path}}"}, {"oracle": "wc -l {{path}}"}]
+    write(tmp_path, {"t/task.yaml": {"instruction": "Go.", "cases": [{"path": "a b"}], "outcome": outcome}})
+    ((plugins, built_in),) = (each.task.outcome for each in read_suites([tmp_path / "t"]))
+    assert (plugins.name, shlex.split(plugins.lint)) == ("lint a b", ["ruff", "a b"])
+    assert shlex.split(built_in.oracle) == ["wc", "-l", "a b"]
 
 
 def test_an_entry_point_must_have_its_checks_name(uninstall):

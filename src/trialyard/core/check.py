@@ -197,6 +197,12 @@ def _kinds_named(keys: Collection[str]) -> list[str]:
     return [kind for kind in kinds if _keys_of(kind).issuperset(kinds)] or kinds
 
 
+def shell_keys(keys: Collection[str]) -> tuple[str, ...]:
+    """The trait `shell_keys` of the check that has these keys, or nothing where they select no one kind."""
+    kinds = _kinds_named(keys)
+    return _class_of(kinds[0]).traits.shell_keys if len(kinds) == 1 else ()
+
+
 def _unknown_kind(key: str) -> PydanticCustomError:
     """The error of `unknown_key`, for a key that may also be the check of a plugin that is not installed."""
     hint = f"{nearest(key, CHECKS.names())} (if it is a plugin's check, install that package)"

@@ -40,6 +40,10 @@ class CheckTraits:
     """An audit's rule may hold it: it needs only a conversation, and its `evaluate` is not async."""
     refusal_in_audits: str = ""
     """Where an audit's rule may not hold it, why not and what to use instead."""
+    shell_keys: tuple[str, ...] = ()
+    """Its keys that hold a shell command, in which a value from a table of cases is quoted. `command` always is one."""
+    database_keys: tuple[str, ...] = ()
+    """Its keys that hold a database's address, in which a password is refused. `database` always is one."""
     uses_hidden_files: bool = False
     """A regrade evaluates it again once the task's `checks/` folder has changed."""
     reads_answer: bool = False

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from trialyard.core.base import nearest
+from trialyard.core.check import shell_keys
 from trialyard.core.errors import InputError
 from trialyard.core.match import Match
+from trialyard.core.task import SECTIONS
 from trialyard.loaders.cells import cell_argument, cell_data, cell_number, cell_value, refuse_decimal_comma
-from trialyard.loaders.quoting import QUOTING
+from trialyard.loaders.quoting import QUOTING, in_shell
 from trialyard.loaders.yaml import Document, Location, exact_float
 
 MAX_CASES = 100_000
@@ -44,25 +46,33 @@ class Case:
         filled.data = self._fill(template.data, (), filled)
         return filled
 
-    def _fill(self, data: object, location: Location, into: Document) -> object:
+    def _fill(self, data: object, location: Location, into: Document, *, is_shell: bool = False) -> object:
         if isinstance(data, dict):
-            return {k: self._fill(v, (*location, k), into) for k, v in cast(dict[str, object], data).items()}
+            mapping = cast(dict[str, object], data)
+            commands = shell_keys(mapping) if _is_a_check(location) else ()
+            return {
+                key: self._fill(value, (*location, key), into, is_shell=key in commands)
+                for key, value in mapping.items()
+            }
         if isinstance(data, list):
-            return [self._fill(v, (*location, i), into) for i, v in enumerate(cast(list[object], data))]
+            items = enumerate(cast(list[object], data))
+            return [self._fill(item, (*location, index), into, is_shell=is_shell) for index, item in items]
         if not isinstance(data, str) or "{{" not in data:
             return data
         try:
-            return self._text(data, location, into)
+            return self._text(data, location, into, is_shell=is_shell)
         except ValueError as error:
             raise InputError(f"{into.path}:{into.lines[location]}: {error}") from None
 
-    def _text(self, text: str, location: Location, into: Document) -> object:
+    def _text(self, text: str, location: Location, into: Document, *, is_shell: bool) -> object:
         keys = [step for step in location if isinstance(step, str)]
         argument = "with" in keys or keys[:2] == ["steps", "args"]
         # Among a tool's arguments or a table's columns, a key is the user's own name, which says nothing of its syntax.
         key = keys[-1] if keys and (not argument or keys == ["steps", "args", "command"]) else ""
         is_data = not argument and not key.endswith("pattern") and not {"args", "rows", "json"}.isdisjoint(keys)
         quote = None if is_data else QUOTING.get(key)
+        if is_shell:
+            quote = in_shell
         whole = _SLOT.fullmatch(text)
         if whole and not quote:
             name = self._column(whole[1])
@@ -104,6 +114,12 @@ class Case:
         if _key(name) not in self.values:
             raise ValueError(f"{{{{{name}}}}} is not a column of the case; {nearest(name, self.values)}")
         return _key(name)
+
+
+def _is_a_check(location: Location) -> bool:
+    """Whether this is the place of a check: an item of a section's list, or a section that holds only one."""
+    keys = [step for step in location if isinstance(step, str)]
+    return len(keys) == 1 and keys[0] in SECTIONS
 
 
 def _key(name: str) -> str:

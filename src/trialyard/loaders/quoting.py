@@ -135,8 +135,8 @@ def in_pattern(before: str, value: str) -> str:
 
 
 QUOTING: dict[str, Callable[[str, str], str]] = {
-    **dict.fromkeys(("command", "oracle", "ready", "setup"), in_shell),
+    **dict.fromkeys(("command", "ready", "setup"), in_shell),
     **dict.fromkeys(("pattern", "not_pattern"), in_pattern),
     "sql": in_sql,
 }
-"""By the key that the text stands under."""
+"""By the key that the text stands under. A kind of check may have other `shell_keys`."""

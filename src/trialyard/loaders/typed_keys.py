@@ -85,7 +85,7 @@ def refuse_keys_in_task(task: Task, where: str) -> None:
     has_own_servers = bool(environment.services) or environment.image != DEFAULT_IMAGE
     for _, name, check in task.checks():
         for field, text in _texts(check.model_dump(mode="json")):
-            is_database = field.endswith(("database", "unchanged_rows"))
+            is_database = field.endswith(("database", *check.traits.database_keys))
             if is_database and not (has_own_servers and _LOOPBACK.search(text)):
                 remedy = "Put the address in a variable, list that under `outside.secrets`, and write $VARIABLE"
                 _refuse(where, {name: {field: text}}, remedy, given)

@@ -65,6 +65,7 @@ class OracleCheck(Check):
     traits = CheckTraits(
         subject="answer",
         grounds="observation",
+        shell_keys=("oracle",),
         uses_hidden_files=True,
         reads_answer=True,
         provable_when_cut_short=False,

@@ -76,7 +76,7 @@ class UnchangedRowsCheck(Check):
     """
 
     kind = "unchanged_rows"
-    traits = CheckTraits(subject="state", grounds="observation", policy="always")
+    traits = CheckTraits(subject="state", grounds="observation", policy="always", database_keys=("unchanged_rows",))
 
     unchanged_rows: Text
     allowed: dict[str, Annotated[dict[str, Expected], BeforeValidator(_any_row)]] = Field(default={}, alias="except")
