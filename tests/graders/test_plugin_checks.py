@@ -130,7 +130,7 @@ def test_a_bug_in_a_plugins_check_is_not_the_agents_failure(uninstall, kind, sai
 def test_a_cases_value_is_quoted_in_the_keys_that_a_check_runs_in_a_shell(tmp_path, uninstall):
     outcome = [{"raises": True, "lint": "ruff {{path}}", "name": "lint {{path}}"}, {"oracle": "wc -l {{path}}"}]
     write(tmp_path, {"t/task.yaml": {"instruction": "Go.", "cases": [{"path": "a b"}], "outcome": outcome}})
-    ((plugins, built_in),) = (each.task.outcome for each in read_suites([tmp_path / "t"]))
+    ((plugins, built_in),) = (files.task.outcome for _, files in read_suites([tmp_path / "t"]))
     assert (plugins.name, shlex.split(plugins.lint)) == ("lint a b", ["ruff", "a b"])
     assert shlex.split(built_in.oracle) == ["wc", "-l", "a b"]
 
