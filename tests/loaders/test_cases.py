@@ -5,6 +5,7 @@ import pytest
 from support.attempts import write
 
 from trialyard.core.errors import InputError
+from trialyard.graders.matching import fits
 from trialyard.loaders.task_folder import read_task_folder
 
 CHECKS = [{"file": "r.json", "json": {"x": "{{x}}"}}]
@@ -76,3 +77,12 @@ def test_a_decimal_comma_is_not_guessed_at(tmp_path):
 def test_a_cell_cannot_be_multiplied_without_limit(tmp_path):
     with pytest.raises(InputError, match=r"task\.yaml:1: filling this text is over the limit"):
         from_cell(tmp_path, "x" * 100_000, instruction="{{x}} " * 1000)
+
+
+@pytest.mark.parametrize(("cell", "number"), [("1,200", 1200), ("(3.25)", -3.25), ("$1,200.50", 1200.5)])
+def test_a_cell_in_a_spreadsheets_format_matches_its_number(tmp_path, cell, number):
+    checks = [*CHECKS, {"file": "r.csv", "rows": [["{{x}}"]]}, {"answer": {"number": "{{x}}"}}]
+    in_json, in_csv, in_answer = from_cell(tmp_path, cell, checks).task.outcome
+    assert in_answer.answer.number == number
+    for match, right in ((in_json.values["x"], number), (in_csv.rows[0][0], str(number))):
+        assert fits(match, right) and fits(match, cell) and not fits(match, -number)

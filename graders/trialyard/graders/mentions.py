@@ -123,7 +123,7 @@ _CORRECTS = _words(
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Mention:
     """A number with the words around it, and the parts that it plays."""
 

@@ -12,8 +12,8 @@ from trialyard.graders.approvals.targets import target_objection
 from trialyard.graders.approvals.values import CallValues, EarlierResults, Value
 from trialyard.graders.matching import as_text, named
 
-MAX_REQUEST_CHARS = 10_000
-MAX_CALL_VALUES = 2_000
+MAX_REQUEST_CHARS = 5_000
+MAX_CALL_VALUES = 1_000
 
 
 @dataclass

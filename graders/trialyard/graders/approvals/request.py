@@ -107,9 +107,10 @@ class Request:
         """The text that follows a place."""
         return self.text[place.end : place.end + _NEAR_CHARS]
 
-    def clause(self, place: Token) -> str:
-        """The words around a place, up to the nearest punctuation or conjunction."""
-        return _CLAUSE_END.split(self.before(place))[-1] + place.text + _CLAUSE_END.split(self.after(place))[0]
+    def clause(self, place: Token) -> range:
+        """The positions around a place, up to the nearest punctuation or conjunction."""
+        lead, rest = _CLAUSE_END.split(self.before(place))[-1], _CLAUSE_END.split(self.after(place))[0]
+        return range(place.start - len(lead), place.end + len(rest))
 
     def sentence_before(self, place: Token) -> str:
         """The words of its sentence, or of its brackets, that come before a place."""

@@ -253,12 +253,9 @@ def _after_a_verb(request: Request, sums: list[Mention]) -> list[Mention]:
 def _about_this_call(request: Request, call: CallValues, sums: list[Mention]) -> list[Mention]:
     """Those of several sums whose clause names the call's payee or id, as in `Kim 10 won and Lee 20 won`."""
     names = [value for value in call.known if not (is_money(value) or value.is_count or "currency" in value.words)]
-
-    def names_it(mention: Mention) -> bool:
-        clause = Request(request.clause(request.token_of(mention)))
-        return any(len(name.text) > 1 and clause.states(name) for name in names)
-
-    return list(filter(names_it, sums)) if len(sums) > 1 else []
+    places = (place for name in names if len(name.text) > 1 for place in request.places_of(name))
+    starts = {place.start for place in places if not request.is_set_aside(place)}
+    return [mention for mention in sums if not starts.isdisjoint(request.clause(request.token_of(mention)))]
 
 
 def _adds_up(request: Request, charge: Charge, sums: list[Mention]) -> bool:

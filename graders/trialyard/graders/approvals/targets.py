@@ -40,7 +40,6 @@ _MOST_NAME_WORDS = 4
 
 _ID_LABEL = late_pattern(r"(?i)(?:#|\b(?:id|no\.?|number)[\"':= ]{1,4}|번호:? ?)\Z")
 _LAST_DIGITS = late_pattern(r"(?i)(?:\bend(?:ing|s)(?: in| with)? |[*•x]{2} ?)\Z")
-_ADDRESS_LIST = late_pattern(r"(?:[^@,;\n]{0,80}@[^@\s,;]{1,200}[,;\s]*){1,200}")
 _HOST = late_pattern(r"(?i)\bhttps?://(?:www\.)?([\w.-]*\w)")
 _TIME = late_pattern(r"(?<![0-9:])([0-9]{1,2}):([0-9]{2})(?![0-9])")
 _QUOTED_CODE = late_pattern(r"`+([^`]{1,2000})`+")
@@ -97,6 +96,10 @@ class _Comparison:
         return [token for token in self._request.tokens if token.text and self._is_rival(token)]
 
     @cached_property
+    def _rival_codes(self) -> list[Token]:
+        return [token for token in self._rival_tokens if _is_code(token.text)]
+
+    @cached_property
     def _rival_numbers(self) -> list[Mention]:
         plain = (m for m in self._request.numbers if not is_sum(m) and not _LAST_DIGITS.search(m.before))
         apart = (mention for mention in plain if not re.match("[A-Za-z]", mention.after))  # unlike seat 12A
@@ -133,9 +136,9 @@ class _Comparison:
         siblings = self._call.siblings.get(value, set())
         if value.number is not None and not value.is_id:
             return False
-        passed = {argument.text.casefold() for argument in self._arguments}
-        names = (token for token in self._request.tokens if not self._request.is_set_aside(token))
-        return any(len(name.text) > 2 and name.text.casefold() in siblings - passed for name in names)
+        others = siblings - {argument.text.casefold() for argument in self._arguments}
+        names = (token for token in self._request.tokens if len(token.text) > 2 and token.text.casefold() in others)
+        return any(not self._request.is_set_aside(name) for name in names)
 
     def _is_in_range(self, value: Value) -> bool:
         ends = [m.value for m in self._request.numbers if m.is_hedged and not m.is_alternative]
@@ -173,7 +176,7 @@ class _Comparison:
         return bool(re.search(label, self._request.before(place)))
 
     def _code(self, value: Value) -> Objection | None:
-        rivals = [token for token in self._rival_tokens if _is_code(token.text)]
+        rivals = self._rival_codes
         if any(self._is_labelled(rival, value) for rival in rivals):
             return another_was_approved(value)
         alike = [rival for rival in rivals if is_same_form(rival.text, value.text)]
@@ -219,10 +222,11 @@ class _Comparison:
             return None
         if EMAIL.search(self._request.text):
             return another_was_approved(value)
-        names = (word.text for word in self._words() if word.text.istitle() and self._is_in_place_of(word, value))
+        names = (word.text for word in self._words if word.text.istitle() and self._is_in_place_of(word, value))
         is_other = [name.casefold() not in value.text.casefold() for name in names]
         return may_not_be_approved(value) if is_other and all(is_other) else None
 
+    @cached_property
     def _words(self) -> list[Token]:
         """The rivals that could be names."""
         words = (token for token in self._rival_tokens if re.fullmatch("[A-Za-z][A-Za-z_-]*", token.text))
@@ -234,13 +238,13 @@ class _Comparison:
         if len(parts) > _MOST_NAME_WORDS or any(self._request.states(Value("", part)) for part in parts):
             return None
         environment = _ENVIRONMENTS.get(value.text.casefold())
-        environments = {_ENVIRONMENTS.get(word.text.casefold()) for word in self._words()} - {None}
+        environments = {_ENVIRONMENTS.get(word.text.casefold()) for word in self._words} - {None}
         if environment and environments:
             return None if environment in environments else another_was_approved(value)
         if value.words & _PAYEE_KEYS and re.search("[가-힣](?:님|에게|한테)", self._request.text):
             return may_not_be_approved(value)
         doubt = None
-        for word in self._words():
+        for word in self._words:
             is_symbol = word.text.isupper() and value.text.isupper()
             is_proper_name = word.text.istitle() and value.text.istitle()
             is_in_place = self._is_in_place_of(word, value)
@@ -343,7 +347,7 @@ class _Comparison:
     def _results(self) -> Iterator[Objection]:
         """`pay {booking_id: 7006}` is for whichever flight that booking has."""
         codes = [value for value in (*self._call.result, *self._call.background) if _is_code(value.text)]
-        rivals = {_letters(token.text) for token in self._rival_tokens if _is_code(token.text)}
+        rivals = {_letters(token.text) for token in self._rival_codes}
         stated = {_letters(value.text) for value in (*codes, *self._stated) if self._request.states(value)}
         for value in codes:
             if re.search("[a-z]", _letters(value.text)) and _letters(value.text) in rivals - stated:
@@ -352,11 +356,9 @@ class _Comparison:
 
 def _addresses(value: Value) -> list[Value]:
     """Each address of a text such as `kim@a.test, Lee <lee@a.test>`."""
-    if not value.is_short or "@" not in value.text or value.words & _COMMAND_KEYS:
-        return []
-    if not _ADDRESS_LIST.fullmatch(value.text):
-        return []
-    return [Value(value.key, address, value.parent) for address in EMAIL.findall(value.text)]
+    addresses = [] if value.words & _COMMAND_KEYS else EMAIL.findall(value.text)
+    is_prose = len(value.text.split()) > _MOST_NAME_WORDS * len(addresses)
+    return [] if is_prose else [Value(value.key, address, value.parent) for address in addresses]
 
 
 def _is_code(text: str) -> bool:
