@@ -116,7 +116,7 @@ def _charge(values: Sequence[Value], call: CallValues) -> Charge | None:
     if not parts:
         return None
     total = sum((_times_quantity(part, values) for part in parts), Decimal(0))
-    tax = Decimal(0) if totals else sum((value.number or 0 for value in taxes), Decimal(0))
+    tax = Decimal(0) if totals else sum((value.number or Decimal(0) for value in taxes), Decimal(0))
     return Charge(total, tax, _currency(parts, values, call), _is_in_cents(parts, values), parts)
 
 
@@ -154,7 +154,7 @@ def _is_in_cents(parts: list[Value], values: Sequence[Value]) -> bool | None:
 
 def _charge_under_plain_key(request: Request, call: CallValues) -> Charge | None:
     """`value` is money only where the request speaks of money."""
-    parts = [value for value in call.arguments if value.words == {"value"} and value.number is not None]
+    parts = [value for value in call.arguments if value.key.casefold() == "value" and value.number is not None]
     if not parts or not any(map(is_sum, request.numbers)):
         return None
     return Charge(parts[0].number or Decimal(0), Decimal(0), _currency(parts, call.arguments, call), None, parts[:1])
