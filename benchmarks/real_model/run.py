@@ -77,7 +77,7 @@ class Experiment:
         run = Run(open_blobs(self.folder / "store"), run_id)
         found = []
         for record in sorted(run.each("records", Record), key=lambda record: record.started or 0):
-            if dossier := run.dossier(record):
+            if dossier := run.graded_evidence(record):
                 evidence = dossier.evidence
                 replies = [event.text for event in evidence.transcript if event.role == "assistant"]
                 found.append(Attempt(record, replies, len(evidence.calls)))

@@ -36,7 +36,7 @@ def test_a_regrade_is_a_new_version_and_lists_what_moved(tmp_path):
         ["pass", "pass", "fail"],
         ["fail", "fail", "pass"],
     ]
-    assert all(run.dossier(record).grade.verdict == record.verdict for record in RunAttempts(run).results())
+    assert all(run.graded_evidence(record).grade.verdict == record.verdict for record in RunAttempts(run).results())
 
 
 def test_a_dry_run_stores_no_verdict_and_other_edits_are_pointed_out(tmp_path):

@@ -86,7 +86,7 @@ def run_all(run, backend=None, at_once=8):
             await runner.close()
             await opened.close()
 
-    dossiers = [(record, run.dossier(record)) for record in asyncio.run(main())]
+    dossiers = [(record, run.graded_evidence(record)) for record in asyncio.run(main())]
     return [Tried(run, record, dossier.evidence, dossier.grade) for record, dossier in dossiers]
 
 

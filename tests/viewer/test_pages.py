@@ -43,7 +43,7 @@ def store(tmp_path_factory):
         (odd,) = run_all(Run.create(blobs, plan))
     huge = odd.evidence.calls[0].model_copy(update={"result": "head " + "x " * 5_000_000 + "tail"})
     evidence = odd.evidence.model_copy(update={"transcript": (*odd.evidence.transcript, huge)})
-    dossier = odd.run.dossier(odd.record).model_copy(update={"evidence": evidence})
+    dossier = odd.run.graded_evidence(odd.record).model_copy(update={"evidence": evidence})
     odd.run.put(f"evidence/{odd.record.key}.json.gz", dossier, private=True)
     stored(blobs.url, simulated(tasks=120, lost=lambda place, _: 0.8 * (place.node == "node-2")), run="simulated")
     lost = spoiled("t", 1, Stop.NODE_LOST, started=START, cause="node-9 went away")

@@ -83,7 +83,7 @@ async def _lay_changes(resources: RunResources, sandbox: Sandbox, record: Record
 
 async def _workspace_changes(resources: RunResources, record: Record) -> list[Change]:
     """What the attempt changed, less the files that were collected from outside its workspace."""
-    graded = await resources.with_store_retry(lambda: resources.run.dossier(record))
+    graded = await resources.with_store_retry(lambda: resources.run.graded_evidence(record))
     if not graded or graded.evidence.changes is None or graded.evidence.kept != "exact":
         raise Stopped(Stop.BAD_SNAPSHOT, f"the final workspace of {record.id} was not stored")
     return [change for change in graded.evidence.changes if not change.path.startswith("/")]

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue, ValidationError
 
 from trialyard.adapters.agents import ForeignAgent, flat_settings
 from trialyard.adapters.files import count_of, files_in, read_document, wrong_format
 from trialyard.adapters.trial import Ending, Entry, ForeignTrial, Scoring
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence, Message
 from trialyard.core.json import Json, listed, mapping, text
@@ -21,7 +21,7 @@ from trialyard.traces.conversation import Conversation
 
 
 class _Ours(StoredModel):
-    format: Format = 1
+    format: Literal[1] = 1
     task: str
     trial: int
     verdict: Verdict

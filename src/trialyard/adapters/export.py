@@ -117,7 +117,7 @@ def write_atif(history: RunAttempts, folder: Path, *, unmasked: bool) -> int:
         folder.mkdir(parents=True, exist_ok=True)
         for record in history.results():
             agent = run.plan.agent[record.agent]
-            graded = None if agent.control else run.dossier(record)
+            graded = None if agent.control else run.graded_evidence(record)
             if not graded:
                 continue
             shown = graded if unmasked else redacted(graded, run.mask)

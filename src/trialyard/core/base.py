@@ -4,16 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Annotated, Literal, TypeVar, cast
+from typing import Annotated, TypeVar, cast
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 T = TypeVar("T")
-
-Format = Literal[1]
-"""The version that every stored file carries. A new one needs a tested migration from the last."""
 
 
 class StoredModel(BaseModel):

@@ -24,7 +24,7 @@ _DECIMAL = {None: 1, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _FACTORS = _DECIMAL | {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40}
 
 
-def amount(quantity: str) -> float:
+def parse_quantity(quantity: str) -> float:
     """A Kubernetes quantity in cores or bytes."""
     match = _QUANTITY.fullmatch(quantity)
     if not match:
@@ -33,7 +33,7 @@ def amount(quantity: str) -> float:
 
 
 def _quantity(text: str) -> str:
-    if not amount(text):
+    if not parse_quantity(text):
         raise ValueError("must be more than 0")
     return text
 
@@ -58,13 +58,13 @@ class Resource(InputModel):
 
     @model_validator(mode="after")
     def _request_within_limit(self) -> Self:
-        if amount(self.request) > amount(self.limit):
+        if parse_quantity(self.request) > parse_quantity(self.limit):
             raise ValueError(f"the request, {self.request}, is above the limit, {self.limit}")
         return self
 
 
 def _bytes(resource: Resource) -> Resource:
-    if amount(resource.request) < 1 << 20:
+    if parse_quantity(resource.request) < 1 << 20:
         raise ValueError(f"'{resource.request}' is under 1Mi; write sizes as 256Mi or 2Gi")
     return resource
 

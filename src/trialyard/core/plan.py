@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from pydantic import SerializeAsAny
 
 from trialyard.core.agent import AgentRequirements, AgentSpec, AgentTraits
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.errors import InputError
 from trialyard.core.registry import Plugin
 from trialyard.core.settings import Settings
@@ -110,7 +110,7 @@ class PlannedAgent(StoredModel):
 class Plan(StoredModel):
     """Tasks x agents x repeats, with every version and setting."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     run: str
     purpose: Literal["run", "validate", "import"] = "run"
     created: float
@@ -197,7 +197,7 @@ class Avoid(StoredModel):
 class Rerun(StoredModel):
     """An order to replace some trials with a new generation. The originals stay."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     generation: int
     created: float
     reason: str

@@ -24,7 +24,7 @@ class Reviews(StoredReviews):
 
     def case(self, record: Record) -> ReviewCase:
         """The attempt's exact evidence, to be masked before it is shown."""
-        graded = self.run.dossier(record)
+        graded = self.run.graded_evidence(record)
         if not graded:
             raise InputError(f"{record.id} left no evidence to review")
         return ReviewCase(record=record, evidence=graded.evidence, grade=graded.grade, criteria=self.criteria(record))

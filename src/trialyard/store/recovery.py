@@ -52,7 +52,7 @@ class RecordReader:
             verdict=Verdict.UNDETERMINED,
         )
         try:
-            graded = self._run.dossier(record)
+            graded = self._run.graded_evidence(record)
         except DamagedFileError:  # the same crash took the evidence
             return None
         if not graded:

@@ -175,7 +175,7 @@ class Run:
         except FileExistsError:
             raise InputError(f"another rerun of '{self.id}' has just started; let it finish first") from None
 
-    def dossier(self, record: Record) -> GradedEvidence | None:
+    def graded_evidence(self, record: Record) -> GradedEvidence | None:
         """The attempt's evidence with the grade that `record` holds, or None where it left none."""
         try:
             graded = self.get(f"evidence/{record.key}.json.gz", GradedEvidence, private=True)

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.evidence import Evidence
 from trialyard.core.json import Json, first, mapping, number
 
@@ -24,7 +24,7 @@ class OfferedTool(StoredModel):
 class Conversation(StoredModel):
     """A transcript, with what is known about it and what was not recorded."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     id: str = ""
     source: str = ""
     started: float | None = None

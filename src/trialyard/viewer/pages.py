@@ -60,7 +60,7 @@ def trial_values(opened: OpenRun, trial: TrialId, attempt: int, archives: Archiv
         raise InputError(f"run '{run.id}' has no such attempt at {trial}")
     attempt = attempt or next((n for n, each in enumerate(attempts, 1) if each.is_result), len(attempts))
     record = attempts[attempt - 1].record
-    exact = run.dossier(record)
+    exact = run.graded_evidence(record)
     return {
         "run": run.id,
         "record": record,
@@ -134,7 +134,7 @@ class Pages:
         run = opened.run
         attempts = opened.history.of(run.plan.trial(query.get("id", "")))
         number = _number(query, "attempt") or len(attempts)
-        graded = run.dossier(attempts[number - 1].record) if 1 <= number <= len(attempts) else None
+        graded = run.graded_evidence(attempts[number - 1].record) if 1 <= number <= len(attempts) else None
         place = _number(query, "event")
         if not graded or place >= len(graded.evidence.transcript):
             raise InputError("that trial has no such message")
@@ -168,7 +168,7 @@ class Pages:
         analysis = sides[best].analysis
         trial = attempt_line(analysis.table, int(matching[best].argmax())).id
         record = next(attempt.record for attempt in analysis.history.of(trial) if attempt.is_result)
-        graded = analysis.run.dossier(record)
+        graded = analysis.run.graded_evidence(record)
         if not graded:
             raise InputError(f"{trial} has no transcript to set beside another")
         return _Example(analysis.run.id, trial, evidence.shown(graded, self._mask(analysis.run)))

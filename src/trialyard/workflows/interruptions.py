@@ -64,13 +64,13 @@ def momentary_violations(
     from trialyard.graders.grader import Grader
 
     suspects = [record for record in interrupted if _fails_a_rule(record)]
-    start = run.dossier(untouched) if suspects else None
+    start = run.graded_evidence(untouched) if suspects else None
     if not start:
         return []
     grader = Grader(content.task, archives.folder(content.checks) if content.checks else None)
     problems: dict[str, Problem] = {}
     for record in sorted(suspects, key=lambda record: _last_step(record.agent)):
-        graded = run.dossier(record)
+        graded = run.graded_evidence(record)
         if not graded:
             continue
         grade = asyncio.run(grader.grade(_as_if_lost(graded.evidence, start.evidence)))

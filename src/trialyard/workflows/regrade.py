@@ -166,7 +166,7 @@ class _Regrader:
         records.clear()
 
     async def _regraded(self, record: Record) -> Record:
-        if dossier := await self._supplies.with_store_retry(partial(self._run.dossier, record)):
+        if dossier := await self._supplies.with_store_retry(partial(self._run.graded_evidence, record)):
             grade = dossier.grade
             if dossier.evidence.stop is record.stop:  # else its worker died between storing the two
                 # A judge's server may repeat the key that it refuses.

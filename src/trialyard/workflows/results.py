@@ -10,7 +10,7 @@ from trialyard.adapters.csv.results import COLUMNS, Layout, ResultsFile
 from trialyard.adapters.export import TrialRow, trial_rows, write_atif, write_csv, write_jsonl
 from trialyard.adapters.foreign_runs import Imported, store_foreign
 from trialyard.adapters.runs import store_imported
-from trialyard.core.base import Format, StoredModel, nearest
+from trialyard.core.base import StoredModel, nearest
 from trialyard.core.errors import InputError
 from trialyard.core.evidence import Evidence
 from trialyard.core.grade import Grade
@@ -109,7 +109,7 @@ def runs(*, store: str | Path | None = None) -> list[RunSummary]:
 class TrialView(StoredModel):
     """One attempt of a trial with its evidence, which a lost or an imported attempt lacks."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     record: Record
     is_result: bool
     evidence: Evidence | None = None
@@ -136,7 +136,7 @@ def show(
         raise InputError(f"{attempts[0].record.id} has no attempt {attempt}; it has {len(attempts)}")
     chosen = attempts[attempt - 1] if attempt else result_of(attempts)
     record = chosen.record
-    graded = stored.dossier(record)
+    graded = stored.graded_evidence(record)
     if graded and not unmasked and graded.evidence.kept != "hashes":
         graded = redacted(graded, stored.mask)
     return TrialView(

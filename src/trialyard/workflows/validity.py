@@ -89,7 +89,7 @@ def _passes(results: _Results, script: str) -> bool:
 def _reference_evidence(run: Run, results: _Results) -> Evidence:
     """That of the reference's first trial, or else of `noop`, which at least shows the task's tools."""
     records = results.get("reference") or results.get("noop")
-    graded = run.dossier(records[0]) if records else None
+    graded = run.graded_evidence(records[0]) if records else None
     return graded.evidence if graded else Evidence()
 
 
@@ -154,7 +154,7 @@ def _quality_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
     for record in records:
         if record.stop.rule.verdict or not any(map(_is_unscored, record.checks)):
             continue
-        dossier = run.dossier(record)
+        dossier = run.graded_evidence(record)
         for check in filter(_is_unscored, dossier.grade.checks if dossier else ()):
             why = brief(run.mask(check.found), 300)
             message = f"the quality check {check.name} gives no result: {why}"
@@ -215,7 +215,7 @@ def _leak_problems(
 def _crash_problems(run: Run, records: list[Record]) -> Iterator[Problem]:
     """A warning for each crash. The task stays valid, since only the trials that meet the crash lose their verdict."""
     for record in records:
-        trial, dossier = str(record.id), run.dossier(record)
+        trial, dossier = str(record.id), run.graded_evidence(record)
         crashes = [call for call in dossier.evidence.calls if call.crashed] if dossier else []
         for call in crashes[:_SHOWN_CRASHES]:
             why = brief(run.mask(call.result.partition(": ")[2]), 200)

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from trialyard.core.environment import amount
+from trialyard.core.environment import parse_quantity
 from trialyard.core.evidence import Change, Decision
 from trialyard.core.probes import (
     CommandProbe,
@@ -98,7 +98,7 @@ class Sandbox:
         env = dict(environment.env)
         if environment.clock:
             env["TRIALYARD_NOW"] = environment.clock.isoformat()
-        disk_bytes = amount(environment.disk.limit)
+        disk_bytes = parse_quantity(environment.disk.limit)
         try:
             await self._client.call("configure", env=env, disk_bytes=disk_bytes, processes=environment.processes)
             if snapshot:

@@ -28,7 +28,7 @@ class _Side:
         trials = {record.trial: record for record in (*records, *failing)}.values()
         verdicts = Counter(Verdict.FAIL if record in failing else record.verdict for record in trials)
         example = min(failing or trials, key=_worst_first, default=None)
-        graded = run.dossier(example) if example else None
+        graded = run.graded_evidence(example) if example else None
         evidence = graded.evidence if graded else Evidence()
         results = graded.grade.checks if graded else ()
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trialyard.core.base import Format, StoredModel
+from trialyard.core.base import StoredModel
 from trialyard.core.stops import Verdict
 
 Choice = Literal["approve", "reject", "hold"]
@@ -72,7 +72,7 @@ class Scenario(StoredModel):
 class Verification(StoredModel):
     """The comparison that a person decides on. Its text is masked."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     verification: str
     created: float
     change: Proposal
@@ -88,7 +88,7 @@ class Verification(StoredModel):
 class ChangeDecision(StoredModel):
     """A person's decision on a verified change."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     verification: str
     change: str
     """The identity of its proposal."""
@@ -101,7 +101,7 @@ class ChangeDecision(StoredModel):
 class Clearance(StoredModel):
     """Whether exactly this change was verified and approved."""
 
-    format: Format = 1
+    format: Literal[1] = 1
     cleared: bool
     reason: str
     verification: str | None = None
