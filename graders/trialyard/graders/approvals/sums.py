@@ -116,7 +116,7 @@ def _charge(values: Sequence[Value], call: CallValues) -> Charge | None:
     if not parts:
         return None
     total = sum((_times_quantity(part, values) for part in parts), Decimal(0))
-    tax = Decimal(0) if totals else sum((value.number or 0 for value in taxes), Decimal(0))
+    tax = Decimal(0) if totals else sum((value.number or Decimal(0) for value in taxes), Decimal(0))
     return Charge(total, tax, _currency(parts, values, call), _is_in_cents(parts, values), parts)
 
 
@@ -154,7 +154,7 @@ def _is_in_cents(parts: list[Value], values: Sequence[Value]) -> bool | None:
 
 def _charge_under_plain_key(request: Request, call: CallValues) -> Charge | None:
     """`value` is money only where the request speaks of money."""
-    parts = [value for value in call.arguments if value.words == {"value"} and value.number is not None]
+    parts = [value for value in call.arguments if value.key.casefold() == "value" and value.number is not None]
     if not parts or not any(map(is_sum, request.numbers)):
         return None
     return Charge(parts[0].number or Decimal(0), Decimal(0), _currency(parts, call.arguments, call), None, parts[:1])
@@ -253,12 +253,9 @@ def _after_a_verb(request: Request, sums: list[Mention]) -> list[Mention]:
 def _about_this_call(request: Request, call: CallValues, sums: list[Mention]) -> list[Mention]:
     """Those of several sums whose clause names the call's payee or id, as in `Kim 10 won and Lee 20 won`."""
     names = [value for value in call.known if not (is_money(value) or value.is_count or "currency" in value.words)]
-
-    def names_it(mention: Mention) -> bool:
-        clause = Request(request.clause(request.token_of(mention)))
-        return any(len(name.text) > 1 and clause.states(name) for name in names)
-
-    return list(filter(names_it, sums)) if len(sums) > 1 else []
+    places = (place for name in names if len(name.text) > 1 for place in request.places_of(name))
+    starts = {place.start for place in places if not request.is_set_aside(place)}
+    return [mention for mention in sums if not starts.isdisjoint(request.clause(request.token_of(mention)))]
 
 
 def _adds_up(request: Request, charge: Charge, sums: list[Mention]) -> bool:
