@@ -29,16 +29,17 @@ TRIALYARD = [sys.executable, "-m", "trialyard.cli"]
 LIMITS = {"steps": 2, "seconds": 900}
 SAMPLING = {"max_tokens": 120, "temperature": 0.3}
 OUTAGE_SECONDS = 20
+TOO_FEW_VERDICTS = 3
+"""The exit status that an outage may rightly cause."""
 KEY_VARIABLE = "GATEWAY_KEY"
 PLUMBING_STOPS = ("agent_error", "time_limit")
 """Within these limits, the model cannot earn either by what it writes."""
 
 
 class Attempt(NamedTuple):
-    """An attempt's record, with what the model said in it."""
+    """An attempt's record, and how many tools the model called in it."""
 
     record: Record
-    replies: list[str]
     tool_calls: int
 
 
@@ -78,9 +79,7 @@ class Experiment:
         found = []
         for record in sorted(run.each("records", Record), key=lambda record: record.started or 0):
             if dossier := run.graded_evidence(record):
-                evidence = dossier.evidence
-                replies = [event.text for event in evidence.transcript if event.role == "assistant"]
-                found.append(Attempt(record, replies, len(evidence.calls)))
+                found.append(Attempt(record, len(dossier.evidence.calls)))
         return found
 
 
@@ -112,10 +111,13 @@ def run_through_gateway(experiment: Experiment, llama: Server) -> list[str]:
     problems = _summarize("Through the gateway", run.returncode, attempts)
     _print_traffic(folder / "access.log")
     print(f"  The proxy was down for {restored - killed:.0f} s. The attempts of that time:")
-    for record, _, _ in attempts:
-        if record.started < restored and killed < record.started + record.seconds:
-            print(f"    {record.task} #{record.attempt}: {record.stop}, blame {record.blame}. {record.cause[:100]}")
-    return problems + _compare(experiment.attempts("direct"), attempts)
+    for record, _ in attempts:
+        ended = record.started + record.seconds
+        if record.started < restored and killed < ended:
+            print(f"    {record.task} #{record.attempt}: {record.stop}, blame {record.blame}. {record.cause[:60]}")
+        if killed < ended < restored and record.blame != "infrastructure":
+            problems.append(f"{record.task} was graded, though no whole reply could have reached it")
+    return problems
 
 
 def _is_writing(llama: Server) -> bool:
@@ -131,8 +133,9 @@ def _summarize(title: str, status: int, attempts: list[Attempt]) -> list[str]:
     print(f"{title}: {len(trials)} trials, {len(attempts)} attempts, {model_calls} replies, {tool_calls} tool calls")
     for (verdict, stop, blame), count in Counter((r.verdict, r.stop, r.blame) for r in trials).most_common():
         print(f"  {count:3}  {verdict:13} {stop:18} blame {blame}")
-    problems = [f"{r.task}: {r.stop}: {r.cause}" for r, _, _ in attempts if r.stop in PLUMBING_STOPS]
-    if status:
+    problems = [f"{r.task}: {r.stop}: {r.cause}" for r, _ in attempts if r.stop in PLUMBING_STOPS]
+    print(f"  Exit status {status}")
+    if status not in (0, TOO_FEW_VERDICTS):
         problems.append(f"{title}: the run ended with status {status}")
     return problems
 
@@ -142,20 +145,6 @@ def _print_traffic(log: Path) -> None:
     statuses = Counter(status for status, _ in requests)
     long_replies = sum(status == "200" and float(seconds) > IDLE_SECONDS for status, seconds in requests)
     print(f"  nginx's statuses: {dict(statuses)}; {long_replies} replies took longer than its idle limit")
-
-
-def _compare(direct: list[Attempt], gateway: list[Attempt]) -> list[str]:
-    """A trial has the same seed in both runs, so a reply that the crash cut would be the start of the direct one."""
-    whole = {attempt.record.task: attempt.replies for attempt in direct}
-    graded = [attempt for attempt in gateway if attempt.record.blame != "infrastructure"]
-    same = sum(attempt.replies == whole.get(attempt.record.task) for attempt in graded)
-    print(f"  {same} of {len(graded)} graded trials have the same replies as in the direct run")
-    return [
-        f"{record.task}: part of a reply was graded: {reply!r}"
-        for record, replies, _ in graded
-        for reply, whole_reply in zip(replies, whole.get(record.task, ()), strict=False)
-        if reply != whole_reply and whole_reply.startswith(reply)
-    ]
 
 
 def main() -> None:
