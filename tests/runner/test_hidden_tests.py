@@ -188,7 +188,7 @@ class Report(unittest.TestCase):
 
 @pytest.mark.parametrize("more", [{}, {"checks/conftest.py": ""}], ids=["unittest", "pytest"])
 def test_a_skip_that_the_agent_chose_is_a_failure(tmp_path, more):
-    task = {"instruction": "Write answer.py, extras.py and report.txt.", "outcome": {"tests": "test_answer.py"}}
+    task = {"instruction": "Add half(). Write extras.py and report.txt.", "outcome": {"tests": "test_answer.py"}}
     files = {"checks/test_answer.py": SKIPS, "state/answer.py": RIGHT, **more}
     (check,) = attempt(tmp_path, task, shell(), files=files).grade.checks
     results = {name: result for result, name in re.findall(r"(?m)^(\w+): .*?[.:]test_(\w+)(?: |$)", check.found)}

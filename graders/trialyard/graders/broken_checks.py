@@ -108,10 +108,14 @@ class BrokenChecks:
         """Whether any of these hidden files has a function that is named as a test."""
         return any("def test" in file.text for file in self._files if file.name in names)
 
-    def chosen_skip(self, names: Sequence[str], test: str) -> str:
-        """The agent's module or file that decided that a test of these hidden files was skipped, or nothing."""
+    def chosen_skip(self, names: Sequence[str], test: str, paths: str) -> str:
+        """The agent's module or file that decided that a test of these hidden files was skipped, or nothing.
+
+        `paths` are of the workspace's modules and of what the agent deleted.
+        """
+        agents = f"{self._asked}\n{paths}"
         files = (file for file in self._files if file.name in names and has_word(test, PurePosixPath(file.name).stem))
-        return next(filter(None, (file.skips.agents_part(test, self._asked) for file in files)), "")
+        return next(filter(None, (file.skips.agents_part(test, agents) for file in files)), "")
 
     def _unset_variable(self, code: str, seen: Observation) -> str:
         for lacking in seen.lacking:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
@@ -32,7 +33,9 @@ class SkipConditions:
         skips = [node for node in marks if isinstance(node, ast.Call) and _called(node) in _CONDITIONAL_SKIPS]
         for node in self._with_setters(part for skip in skips for part in _condition(skip)):
             for module in _modules_used(node):
-                if re.search(rf"(?<![\w-]){re.escape(module)}(?:\.py\b|/)", asked):
+                if module not in sys.stdlib_module_names and re.search(
+                    rf"(?<![\w.-])(?<!-packages/){re.escape(module)}(?:\.py\b|/)", asked
+                ):
                     return module
             path = _text_given_to(node, _LOOK_FOR_A_FILE)
             name = PurePosixPath(path).name

@@ -22,6 +22,8 @@ from trialyard.graders.matching import named
 MAX_LISTED_TESTS = 200
 
 _FINE = ("passed", "skipped")
+_WORKSPACE_ROW = "workspace"
+"""Stands for a result in the one row that is no test, and lists the workspace's modules."""
 _FILES_OF_A_FOLDER = ("test*.py", "*_test.py")
 
 
@@ -64,7 +66,11 @@ class TestsCheck(Check):
             return CheckOutcome.from_problem(seen, expected)
         files = self._files(context.task)
         faults = BrokenChecks(context.task)
-        results = [_unless_chosen_skip(result, files, faults) for result in _results(seen)]
+        rows = _results(seen)
+        modules = [row.detail for row in rows if row.result == _WORKSPACE_ROW]
+        deleted = [change.path for change in context.evidence.changes or () if change.change == "deleted"]
+        paths = " ".join((*modules, *deleted))
+        results = [_unless_chosen_skip(row, files, faults, paths) for row in rows if row.result != _WORKSPACE_ROW]
         wrong = [result for result in results if result.result not in _FINE]
         listing = _listing(results)
         if not wrong and any(result.result == "passed" for result in results):
@@ -129,9 +135,9 @@ def _results(seen: Observation) -> list[_Result]:
     return results
 
 
-def _unless_chosen_skip(result: _Result, files: tuple[str, ...], faults: BrokenChecks) -> _Result:
+def _unless_chosen_skip(result: _Result, files: tuple[str, ...], faults: BrokenChecks, paths: str) -> _Result:
     """The result, or a failure where the test was skipped because of what the agent wrote or left out."""
-    cause = faults.chosen_skip(files, result.test) if result.result == "skipped" else ""
+    cause = faults.chosen_skip(files, result.test, paths) if result.result == "skipped" else ""
     if not cause:
         return result
     return _Result(result.test, "failed", f"it was skipped on a condition that depends on the agent's {cause}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hmac
 import json
 import os
@@ -13,6 +14,7 @@ from . import files
 from .verbs import GuestVerbs
 
 MAX_REPORT_BYTES = 16 << 20
+MAX_MODULES = 1000
 WHOLE_RUN = "(the test run)"
 
 
@@ -41,7 +43,20 @@ class Verbs:
             events = _signed_events(report, key)
         finally:
             files.remove(folder)
-        return {**seen, "table": {"columns": ["test", "result", "detail"], "rows": _rows(events)}}
+        rows = _rows(events)
+        if any(result == "skipped" for _, result, _ in rows):
+            rows.append([WHOLE_RUN, "workspace", " ".join(_modules_in(self._base.workspace))])
+        return {**seen, "table": {"columns": ["test", "result", "detail"], "rows": rows}}
+
+
+def _modules_in(workspace: str) -> list[str]:
+    """The paths of what tests can import from the workspace, by which the grader knows a skip for the agent's."""
+    modules: set[str] = set()
+    for folder in (glob.escape(workspace), os.path.join(glob.escape(workspace), "src")):
+        modules.update(os.path.basename(path) for path in glob.glob(os.path.join(folder, "*.py")))
+        in_packages = glob.glob(os.path.join(folder, "*", "*.py"))
+        modules.update(os.path.basename(os.path.dirname(path)) + "/" for path in in_packages)
+    return sorted(modules)[:MAX_MODULES]
 
 
 def _signed_events(path: str, key: bytes) -> list[dict[str, Any]]:
