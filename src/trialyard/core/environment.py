@@ -96,6 +96,22 @@ class Service(InputModel):
         return self
 
 
+class HealthCheck(InputModel):
+    """A program that runs in a container until it exits with 0, with Docker's defaults."""
+
+    command: tuple[str, ...]
+    interval_seconds: PositiveFloat = 30
+    timeout_seconds: PositiveFloat = 30
+    start_seconds: NonNegativeFloat = 0
+    """Failures in this first period do not count."""
+    retries: PositiveInt = 3
+
+    @property
+    def patience_seconds(self) -> float:
+        """How long the container has to become healthy, where each try fails at once."""
+        return self.start_seconds + self.interval_seconds * self.retries
+
+
 class McpServer(InputModel):
     """Tools over MCP: a stdio server started fresh in the sandbox, or a shared one that the worker calls at `url`."""
 

@@ -11,6 +11,16 @@ from trialyard.core.task_source import TASK_SOURCE_GROUP, SourceSpec
 
 
 @dataclass(frozen=True)
+class ImageBuild:
+    """How one of a task's images is built."""
+
+    context: Path
+    dockerfile: Path
+    args: dict[str, str] = field(default_factory=dict[str, str])
+    target: str | None = None
+
+
+@dataclass(frozen=True)
 class TaskFiles:
     """A task as it lies on disk, before anything is built or stored."""
 
@@ -25,8 +35,8 @@ class TaskFiles:
     """Folders by name, which stand in for `checks`."""
     answer_files: tuple[Path, ...] = ()
     """The files outside its folder that hold its checks or solutions. A local sandbox must not see them."""
-    build: Path | None = None
-    """The folder that its image is built from."""
+    builds: dict[str, ImageBuild] = field(default_factory=dict[str, ImageBuild])
+    """The images that are built and not pulled, by name. Each tag is a hash of what the build reads."""
     unsupported: str = ""
     """Why it cannot run. That stops a run only if the task is chosen."""
     alias: str = ""

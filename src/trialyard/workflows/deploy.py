@@ -286,7 +286,8 @@ def make_images(
         others = [service.image for service in environment.services]
         if files.task.traits.needs_own_image:
             others.append(DEFAULT_IMAGE)
-        wanted |= {environment.image: files.build} | dict.fromkeys(filter(None, others))
+        wanted |= dict.fromkeys(filter(None, [environment.image, *others]))
+        wanted |= {image: build.context for image, build in files.builds.items()}
     builder = Builder()
     for image, folder in wanted.items():
         if not (folder or registry):

@@ -16,7 +16,7 @@ from trialyard.adapters.harbor.reward import RewardCheck
 from trialyard.adapters.harbor.spec import HarborSpec, Stage
 from trialyard.core.environment import Environment, McpServer, Resource
 from trialyard.core.task import Limits, Script, ScriptStep, Task
-from trialyard.loaders.task_source import TaskFiles
+from trialyard.loaders.task_source import ImageBuild, TaskFiles
 from trialyard.loaders.yaml import MAX_FILE_BYTES
 
 AGENT_SECONDS = 3600
@@ -79,7 +79,7 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
         for name, feature in _UNSUPPORTED_FILES.items():
             if (folder / place / name).exists():
                 raise ValueError(f"{feature} ({Path(place, name)}) is not supported")
-    container = config.environment
+    container, context = config.environment, folder / "environment"
     task = Task(
         id=task_id,
         instruction=stages[0].instruction,
@@ -109,7 +109,7 @@ def _files(task_id: str, folder: Path, config: TaskToml) -> TaskFiles:
         folder,
         scripts={"reference": reference} if has_solution else {},
         hidden={name: folder / name for name in ("tests", "solution", "steps") if (folder / name).is_dir()},
-        build=None if container.docker_image else folder / "environment",
+        builds={} if container.docker_image else {task.environment.image: ImageBuild(context, context / "Dockerfile")},
         alias=folder.name,
     )
 
