@@ -6,6 +6,12 @@ from hypothesis import HealthCheck, settings
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.pop("TRIALYARD_STORE", None)
 
+# A run may choose a container engine by itself, so only a test that takes the fixture `docker` can find one.
+os.environ.setdefault("TRIALYARD_TEST_DOCKER_HOST", os.environ.get("DOCKER_HOST", ""))
+os.environ["DOCKER_HOST"] = os.environ["CONTAINER_HOST"] = f"unix://{os.devnull}/no-engine"
+os.environ.pop("DOCKER_CONTEXT", None)
+os.environ.pop("CONTAINER_CONNECTION", None)
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -18,8 +24,11 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("chaos") and not os.environ.get("TRIALYARD_TEST_CHAOS"):
         pytest.skip("takes minutes, or breaks parts of the test bed: run `make chaos`")
     if item.get_closest_marker("cluster") and not all(map(os.environ.get, CLUSTER_SETTINGS)):
-        reason = "no cluster is configured: set KUBECONFIG, TRIALYARD_TEST_IMAGE and AWS_ENDPOINT_URL"
-        (pytest.fail if os.environ.get("TRIALYARD_TEST_REQUIRE_CLUSTER") else pytest.skip)(reason)
+        skip_or_fail("no cluster is configured: set KUBECONFIG, TRIALYARD_TEST_IMAGE and AWS_ENDPOINT_URL")
+
+
+def skip_or_fail(reason):
+    (pytest.fail if os.environ.get("TRIALYARD_TEST_REQUIRE_CLUSTER") else pytest.skip)(reason)
 
 
 @pytest.fixture
@@ -27,6 +36,16 @@ def s3_store():
     from support.drills import fresh_s3_store
 
     return fresh_s3_store()
+
+
+@pytest.fixture
+def docker(monkeypatch):
+    """The settings that move an attempt to the test engine. They never let it pull."""
+    host = os.environ["TRIALYARD_TEST_DOCKER_HOST"]
+    if not host:
+        skip_or_fail("no container engine is configured: set DOCKER_HOST")
+    monkeypatch.setenv("DOCKER_HOST", host)
+    return {"sandbox": "docker", "image": os.environ["TRIALYARD_TEST_IMAGE"], "pods": {"pull_policy": "Never"}}
 
 
 @pytest.fixture

@@ -136,7 +136,13 @@ _OPTIONS = {
         int, "N", _TRIALS, "Also run each task's reference N times, to expose faults that hit every trial."
     ),
     "attempts": _Option(int, "N", _TRIALS, "The most attempts that infrastructure faults can earn a trial."),
-    "sandbox": _Option(str, "|".join(SANDBOX_NAMES), _WHERE, "Where trials run.", known_sandbox),
+    "sandbox": _Option(
+        str,
+        "|".join(SANDBOX_NAMES),
+        _WHERE,
+        "Where trials run. Without it, a run that needs isolation uses a container engine if one answers.",
+        known_sandbox,
+    ),
     "namespace": _Option(str, "NS", _WHERE, "For the pods. Default: that of the current context."),
     "image": _Option(str, "IMAGE", _WHERE, "In place of the default image, python:3.11-slim."),
     "images": _Option(
@@ -150,7 +156,7 @@ _OPTIONS = {
         read_pod_settings,
     ),
     "allow_host_shell": _Option(bool, None, _WHERE, "Let a model run commands in a local sandbox, as you."),
-    "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their pods."),
+    "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their containers."),
     "concurrency": _Option(int, "N", _PACE, "Attempts at one time."),
     "ray_address": _Option(str, "HOST:PORT", _PACE, "An existing Ray cluster, in place of a private one."),
     "workers": _Option(int, "N", _PACE, "Ray worker actors. Default: by the concurrency."),

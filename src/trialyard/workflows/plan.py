@@ -25,10 +25,10 @@ from trialyard.loaders.task_source import TaskFiles
 from trialyard.loaders.typed_keys import refuse_keys_in_agent, refuse_keys_in_settings, refuse_keys_in_task
 from trialyard.runner.agents.python import PythonAgent
 from trialyard.runner.agents.scripted import replaying
-from trialyard.runner.sandbox.registry import capabilities_of, option_with
 from trialyard.store.blobs import Blobs
 from trialyard.workflows.arguments import new_run_id
 from trialyard.workflows.plugins import is_plugin, plugins_of
+from trialyard.workflows.sandbox_choice import with_sandbox
 
 MAX_TRIALS = 10_000_000
 BUILT_IN_AGENTS = ("reference", "noop")
@@ -171,13 +171,14 @@ def make_plan(
             "name an agent with --agent (a YAML file, `reference` or `noop`), or with --model and --base-url"
         )
     refuse_keys_in_settings(settings)
+    settings = with_sandbox(settings, tasks, agents)
     cells: list[Cell] = []
     for task in tasks:
         content = cast(TaskContent, task.content)
-        _refuse_task(content, settings)
+        _refuse_task(content.task, settings)
         for agent in agents:
             script = agent.requirements.script
-            _refuse_pair(agent, content.task, settings)
+            _refuse_pair(agent, content.task)
             if script in (None, "noop", *content.scripts):
                 once = purpose == "validate" and script != "reference"
                 cells.append(Cell(task.id, agent.name, 1 if once else settings.trials))
@@ -215,36 +216,15 @@ def _control_cells(tasks: Sequence[PlannedTask], agents: Sequence[PlannedAgent],
     return cells
 
 
-def _refuse_pair(agent: PlannedAgent, task: Task, settings: Settings) -> None:
-    needs = agent.requirements
-    sandbox = capabilities_of(settings)
-    if needs.image and not sandbox.images:
-        raise InputError(f"agent '{agent.name}' has an image; use {option_with(lambda able: able.images)}")
-    if needs.image and task.environment.image != DEFAULT_IMAGE:
+def _refuse_pair(agent: PlannedAgent, task: Task) -> None:
+    if agent.requirements.image and task.environment.image != DEFAULT_IMAGE:
         raise InputError(
             f"agent '{agent.name}' and task '{task.id}' each name an image; give the harness as `files` instead"
         )
-    chooses_calls = agent.traits.uses_task_tools and not agent.traits.scripted
-    has_shell = needs.command or ("shell" in task.tools and chooses_calls)
-    if has_shell and not sandbox.isolates and not settings.allow_host_shell:
-        raise InputError(
-            f"on task '{task.id}' agent '{agent.name}' has a shell, and a {settings.sandbox} sandbox is no security "
-            "boundary: its commands would run on this machine as you. "
-            f"Use {option_with(lambda able: able.isolates)}, or pass --allow-host-shell"
-        )
 
 
-def _refuse_task(content: TaskContent, settings: Settings) -> None:
-    task = content.task
-    sandbox = capabilities_of(settings)
-    if task.traits.needs_own_image and not sandbox.images:
-        option = option_with(lambda able: able.images)
-        raise InputError(f"task '{task.id}' is a {task.traits.noun}, and needs its image; use {option} --allow-root")
+def _refuse_task(task: Task, settings: Settings) -> None:
     if task.environment.root and not settings.allow_root:
         raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")
-    for service in task.environment.services:
-        if service.image and not sandbox.sidecars:
-            option = option_with(lambda able: able.sidecars)
-            raise InputError(f"task '{task.id}': service '{service.name}' is a container; use {option}")
     if task.user.persona and not settings.user_model:
         raise InputError(f"task '{task.id}' has a model play the user; name that model's file with --user-model")

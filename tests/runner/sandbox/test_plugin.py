@@ -62,7 +62,7 @@ def shed(tmp_path, monkeypatch):
 
 def test_a_plugins_capabilities_decide_what_may_run_and_its_run_opens_without_it(tmp_path, shed):
     task = {"environment": {"image": "own:1", "services": [{"name": "db", "image": "db:2", "ready": "true"}]}}
-    with pytest.raises(InputError, match="is a container; use --sandbox kubernetes"):
+    with pytest.raises(InputError, match="is a container; use --sandbox docker or --sandbox kubernetes"):
         planned(tmp_path, task)
     run = planned(tmp_path, task, sandbox="shed")
     (tried,) = run_all(run)

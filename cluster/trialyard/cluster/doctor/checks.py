@@ -13,7 +13,7 @@ from trialyard.cluster.doctor.needs import Needs
 from trialyard.cluster.kubernetes.doctor import access, network
 from trialyard.core.doctor import DoctorResult, failed, ok, skipped
 from trialyard.core.errors import TrialyardError
-from trialyard.runner.sandbox.registry import SANDBOXES
+from trialyard.runner.sandbox.registry import SANDBOXES, detect_sandbox
 
 MARK = "finding "
 """Begins each line of a Job's log that holds a finding."""
@@ -27,6 +27,8 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[DoctorResul
         yield result
         if inside and result.part == network.PART and result.state != "skipped":
             yield from _note_enforcement(inside, result)
+    if "sandbox" not in settings.model_fields_set:
+        yield _isolation()
     yield services.ray(settings.ray_address, join=bool(inside))
     for endpoint in needs.agents:
         yield from services.model(endpoint, tools=True)
@@ -35,6 +37,14 @@ def examine(needs: Needs, inside: Release | None = None) -> Iterator[DoctorResul
     if not needs.agents:
         yield skipped("model", "name an agent file with --agent to try its endpoint")
     yield services.otlp()
+
+
+def _isolation() -> DoctorResult:
+    """What a run that names no kind of sandbox would get, if it needs isolation."""
+    detected = detect_sandbox(lambda able: able.isolates)
+    if not detected:
+        return skipped("isolation", "no container engine answers, so a model gets a shell only with --allow-host-shell")
+    return ok("isolation", f"a run that needs it uses {detected.description}; --sandbox {detected.kind} tries that")
 
 
 def _note_enforcement(release: Release, policy: DoctorResult) -> Iterator[DoctorResult]:

@@ -63,5 +63,17 @@ def main() -> None:
     __import__("guest.server").server.serve_pod(ROOT, listener, token_hash, lease_seconds)
 
 
+def main_over_stdio(greeting: str, *arguments: str) -> None:
+    """For a container with no address. It ends by itself if its standard input is closed."""
+    print(greeting, flush=True)
+    payload = sys.stdin.buffer.read(int(sys.stdin.buffer.readline() or 0))
+    if payload:
+        sys.meta_path.append(_Package(payload))  # pyright: ignore[reportArgumentType]
+        __import__("guest.stdio").stdio.serve(ROOT, *arguments)
+
+
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        main_over_stdio(*sys.argv[1:])
+    else:
+        main()

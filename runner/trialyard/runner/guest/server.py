@@ -66,11 +66,14 @@ class GuestServer:
                 body = stream.read(size)
                 if len(body) < size:
                     return None
-                call = self._call(headers.get(wire.CALL_HEADER, ""), path.rpartition("/")[2], body)
-                if call.done.wait(wire.POLL_SECONDS):
-                    _send(connection, 200, call.reply)
-                else:
-                    _send(connection, 202, b"")
+                _send(connection, *self.answer(headers.get(wire.CALL_HEADER, ""), path.rpartition("/")[2], body))
+
+    def answer(self, call_id: str, verb: str, body: bytes) -> tuple[int, bytes]:
+        """The status and the body of the response to one request. Raises RuntimeError where no thread is left."""
+        call = self._call(call_id, verb, body)
+        if call.done.wait(wire.POLL_SECONDS):
+            return 200, call.reply
+        return 202, b""
 
     def _call(self, call_id: str, verb: str, body: bytes) -> _Call:
         with self._lock:
@@ -109,11 +112,21 @@ def _send(connection: socket.socket, status: int, body: bytes) -> None:
 
 def serve_pod(root: str, listener: socket.socket, token_hash: str, lease_seconds: float) -> None:
     """Runs as PID 1, which no signal from inside the pod can reach unless it has a handler, until the lease lapses."""
+    server = GuestServer(container_verbs(root), token_hash)
+    server.start(listener)
+    exit_when_lease_lapses(server, lease_seconds)
+
+
+def container_verbs(root: str) -> GuestVerbs:
+    """The verbs of a container's process 1, which is first put out of the other processes' reach."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     harden()
     env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
-    server = GuestServer(GuestVerbs(root, env, in_container=True), token_hash)
-    server.start(listener)
+    return GuestVerbs(root, env, in_container=True)
+
+
+def exit_when_lease_lapses(server: GuestServer, lease_seconds: float) -> None:
+    """Waits until the worker has been silent for that long, and then ends the container."""
     while (left := server.heard + lease_seconds - time.monotonic()) > 0:
         time.sleep(left)
     os._exit(LEASE_EXIT_STATUS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import struct
 from typing import Any
 
 VERSION = "1"
@@ -16,6 +17,11 @@ FRAME_BYTES = 1 << 20
 MAX_REQUEST_BYTES = 32 << 20
 POLL_SECONDS = 5
 """A call that takes longer is answered with 202, and is asked for again under the same id."""
+
+REQUEST_HEAD = struct.Struct("!Q32s32sI")
+"""Begins a request on standard input: its number, its call's id, its verb and the size of its body."""
+RESPONSE_HEAD = struct.Struct("!QHI")
+"""Begins a response on standard output: its request's number, its HTTP status and the size of its body."""
 
 
 class GuestError(Exception):

@@ -131,6 +131,14 @@ class SandboxBackend(ABC):
         return Cleaned()
 
     @classmethod
+    def detect(cls) -> str | None:
+        """What would run its sandboxes on this machine, with no setting, or None.
+
+        A built-in kind that finds something is chosen for a run that names no kind and cannot use the default.
+        """
+        return None
+
+    @classmethod
     def doctor(cls, settings: Settings, images: Sequence[str]) -> Iterator[DoctorResult]:
         """Tries what a run with these settings and images would need of this kind, and says how each part did."""
         return iter(())

@@ -1,7 +1,7 @@
 """The kinds of sandbox, by name. Reading a run needs none of this, so a run opens without its sandbox's plugin."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.core.registry import Registry
 
@@ -33,6 +33,22 @@ def backend_with(is_able: "Callable[[Capabilities], bool]") -> str:
 def option_with(is_able: "Callable[[Capabilities], bool]") -> str:
     """The options that choose a built-in kind with a capability, for a message that says what to use."""
     return " or ".join(f"--sandbox {name}" for name in _built_in_with(is_able))
+
+
+class DetectedSandbox(NamedTuple):
+    """A kind of sandbox that can be used here with no setting, and what it found, such as `Docker 28.2`."""
+
+    kind: str
+    description: str
+
+
+def detect_sandbox(is_able: "Callable[[Capabilities], bool]") -> DetectedSandbox | None:
+    """The first built-in kind that has a capability, and finds on this machine what it needs."""
+    for name in _built_in_with(is_able):
+        description = SANDBOXES.get(name).detect()
+        if description:
+            return DetectedSandbox(name, description)
+    return None
 
 
 def _built_in_with(is_able: "Callable[[Capabilities], bool]") -> list[str]:

@@ -29,6 +29,8 @@ class ContainerSpec:
     memory: Resource
     disk: Resource | None = None
     gpus: int = 0
+    processes: int = 4096
+    """The most at one time. A backend may apply it as well as the guest server does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +81,7 @@ def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> San
         memory=environment.memory,
         disk=environment.disk,
         gpus=environment.gpus,
+        processes=environment.processes,
     )
     sidecars = [_sidecar(service) for service in environment.services if service.image]
     return SandboxSpec(

@@ -1,0 +1,144 @@
+"""One container, held by a `run --rm` command. The engine removes it, and its volumes, as soon as it stops."""
+
+import asyncio
+import json
+import re
+import subprocess
+import tempfile
+from asyncio.subprocess import Process
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self, cast
+
+from trialyard.core.stops import Stop, Stopped
+from trialyard.runner.sandbox.docker.engine import Engine, end_process, last_words
+
+_KEPT_BYTES = 4000
+_EXIT_SECONDS = 10
+_EVENTS_SECONDS = 10
+_KILLED_STATUSES = (137, 143)
+_FITS_A_LINE = re.compile(r"\w+=[^\r\n]{0,30000}")
+
+
+class Container:
+    """A container that has been asked for. It may not run yet, and may have ended."""
+
+    def __init__(self, engine: Engine, name: str, title: str, process: Process) -> None:
+        self.name = name
+        self.title = title
+        """What messages call it."""
+        self.input = process.stdin
+        """Its standard input, if it is attached. Such a container ends when this is closed."""
+        self.output = cast(asyncio.StreamReader, process.stdout)
+        self._engine = engine
+        self._process = process
+        self._said = b""
+        self.ended = asyncio.create_task(self._await_end())
+        """Gives the command's exit status, which is the container's own unless the engine failed."""
+
+    @classmethod
+    async def start(
+        cls, engine: Engine, name: str, title: str, arguments: Sequence[str], env: Mapping[str, str], *, attached: bool
+    ) -> Self:
+        """Runs `arguments`: options, an image and a command. The output of one that is `attached` is the caller's."""
+        options = ["--rm", "--pull=never", "--log-driver=none", f"--name={name}"]
+        if attached:
+            options.append("--interactive")
+        if engine.is_podman:
+            options += ["--detach-keys=", "--http-proxy=false"]
+        with tempfile.TemporaryFile() as variables:  # any user of this machine can read a command's arguments
+            for pair in (f"{variable}={value}" for variable, value in env.items()):
+                if _FITS_A_LINE.fullmatch(pair):
+                    variables.write(f"{pair}\n".encode())
+                else:
+                    options.append(f"--env={pair}")
+            if variables.tell():
+                variables.seek(0)
+                options.append(f"--env-file=/dev/fd/{variables.fileno()}")
+            stdin = subprocess.PIPE if attached else None
+            process = await engine.spawn("run", *options, *arguments, stdin=stdin, files=(variables.fileno(),))
+        return cls(engine, name, title, process)
+
+    @property
+    def words(self) -> str:
+        """The end of what it, or the engine, has said."""
+        return last_words(self._said.decode(errors="replace"))
+
+    async def _await_end(self) -> int:
+        streams = [cast(asyncio.StreamReader, self._process.stderr)]
+        if not self.input:
+            streams.append(self.output)
+        await asyncio.gather(*map(self._keep_tail, streams))
+        return await self._process.wait()
+
+    async def _keep_tail(self, stream: asyncio.StreamReader) -> None:
+        while data := await stream.read(1 << 16):
+            self._said = (self._said + data)[-_KEPT_BYTES:]
+
+    async def prints(self, line: str) -> bool:
+        """Waits until an attached container prints this line. False where it ended first."""
+        try:
+            await self.output.readuntil(f"{line}\n".encode())
+        except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            return False
+        return True
+
+    async def state(self) -> str:
+        """`running`, `paused` and so on. It is empty where the engine does not know the container, or is silent."""
+        found = await self._engine.inspect("container", self.name)
+        return found[0]["State"]["Status"] if found else ""
+
+    async def written_bytes(self) -> int:
+        """The size of the files that it has added to its image, or changed."""
+        found = await self._engine.inspect("container", "--size", self.name)
+        return sum(each.get("SizeRw") or 0 for each in found)
+
+    async def why_it_ended(self) -> Stopped:
+        """Waits for its end. A stop is the agent's only on the engine's word, which its record of events gives."""
+        status = await asyncio.shield(self.ended)
+        events = await self._events()
+        said = f" ({self.words})" if self.words else ""
+        if not events & {"die", "died"}:
+            return Stopped(Stop.NODE_LOST, f"the connection to {self._engine.title} broke{said}")
+        if "kill" in events:
+            return Stopped(Stop.EVICTED, f"{self.title} was stopped from outside, through {self._engine.title}")
+        if "oom" in events:
+            return Stopped(Stop.OUT_OF_MEMORY, f"{self.title} was killed at its memory limit")
+        stop = Stop.SANDBOX_KILLED if status in _KILLED_STATUSES or status < 0 else Stop.SANDBOX_DIED
+        return Stopped(stop, f"{self.title} exited with status {status}{said}")
+
+    async def _events(self) -> set[str]:
+        """The kinds of event up to its removal. No end is given as a time, since the engine's clock is not ours."""
+        kinds: set[str] = set()
+        process = await self._engine.spawn(
+            "events", "--since=1", f"--filter=container={self.name}", "--format={{json .}}"
+        )
+        try:
+            with suppress(TimeoutError, ValueError):
+                async with asyncio.timeout(_EVENTS_SECONDS):
+                    async for line in cast(asyncio.StreamReader, process.stdout):
+                        event = json.loads(line)
+                        kinds.add(event.get("Action") or event.get("Status"))
+                        if kinds & {"destroy", "remove"}:
+                            break
+        finally:
+            await end_process(process)
+        return kinds
+
+    async def remove(self) -> bool:
+        """Ends it. Says whether it is surely gone."""
+        if self.input:
+            self.input.close()
+            await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
+        if self.ended.done() and self.ended.result() == 0:
+            return True
+        for _ in range(_EXIT_SECONDS):  # the engine may still be making it
+            done = await self._engine.run("rm", "--force", "--volumes", self.name)
+            await asyncio.wait([self.ended], timeout=1)
+            if self.ended.done() or done.status is None:
+                break
+        else:
+            done = None
+        with suppress(ProcessLookupError):
+            self._process.kill()
+        return bool(done and done.ok)

@@ -1,0 +1,163 @@
+"""Gets the images that sandboxes need onto the engine: each is found there, built from its task, or pulled."""
+
+import asyncio
+import fcntl
+import re
+from collections import defaultdict
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from trialyard.core.errors import InputError
+from trialyard.core.plan import Plan
+from trialyard.core.settings import Settings
+from trialyard.loaders.suite import read_suites
+from trialyard.runner.sandbox.docker.engine import Engine
+from trialyard.runner.sandbox.docker.notes import Notes
+
+FETCH_SECONDS = 3600
+"""The limit on one build or one pull."""
+PULL_PAUSES_SECONDS = (2, 10, 30, 60)
+
+_SHOWN_CHARS = 2000
+_FROM = re.compile(r"(?im)^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?")
+_NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|no matching manifest|unauthorized|denied|invalid ref", re.I)
+
+
+class Image(NamedTuple):
+    """An image that is on the engine. Containers start from its id, so a tag that moves changes no running worker."""
+
+    name: str
+    id: str
+    digest: str
+    """The registry's, or its id where it came from none."""
+
+
+def image_name(settings: Settings, named: str) -> str:
+    """The image to use where a task names `named`."""
+    return settings.pods.pull_name(settings.image_for(named))
+
+
+class Images:
+    """The images of one process's sandboxes. Each is looked for once."""
+
+    def __init__(self, engine: Engine, plan: Plan, notes: Notes) -> None:
+        self._engine = engine
+        self._plan = plan
+        self._notes = notes
+        self._found: dict[str, Image] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._building = asyncio.Lock()
+
+    async def get(self, named: str, task: str) -> Image:
+        """The image that a task names. Raises InputError where it cannot be had."""
+        async with self._locks[named]:
+            if named not in self._found:
+                self._found[named] = await self._fetch(named, task)
+            return self._found[named]
+
+    def forget(self) -> None:
+        """Has each image looked for again, as one may have been removed."""
+        self._found.clear()
+
+    async def _fetch(self, named: str, task: str) -> Image:
+        name = image_name(self._plan.settings, named)
+        found = await self._find(name)
+        if found:
+            return found
+        is_mapped = self._plan.settings.image_for(named) != named
+        folder = None if is_mapped else await asyncio.to_thread(self._build_folder, named, task)
+        if folder:
+            await self._build(name, folder, task)
+        else:
+            await self._pull(name, task)
+        found = await self._find(name)
+        if not found:
+            raise InputError(f"{self._engine.title} does not have {name}, for task '{task}', though it was just made")
+        return found
+
+    async def _find(self, name: str) -> Image | None:
+        for found in await self._engine.inspect("image", "--", name):
+            digests: list[str] = found.get("RepoDigests") or [found["Id"]]
+            return Image(name, found["Id"], digests[0].rpartition("@")[2])
+        return None
+
+    def _build_folder(self, named: str, task: str) -> Path | None:
+        """A built image is named after its files, so a task that was edited since the plan was made has none."""
+        planned = self._plan.task.get(task)
+        if not (planned and planned.content and Path(planned.content.source).is_dir()):
+            return None
+        for _, files in read_suites([planned.content.source]):
+            if files.task.environment.image == named:
+                return files.build
+        return None
+
+    async def _pull(self, name: str, task: str) -> None:
+        lacking = f"{self._engine.title} does not have the image {name}, for task '{task}'"
+        if self._plan.settings.pods.pull_policy == "Never":
+            raise InputError(f"{lacking}, and `pull_policy` is Never")
+        pauses = list(PULL_PAUSES_SECONDS)
+        note = f"pulling {name}"
+        while True:
+            with self._notes.showing(note):
+                done = await self._engine.run("pull", "--quiet", "--", name, seconds=FETCH_SECONDS)
+            if done.ok:
+                return
+            if not pauses or _NO_SUCH_IMAGE.search(done.words):
+                raise InputError(f"{lacking}, and cannot pull it: {done.words}. --image and --map-image name another")
+            with self._notes.showing(f"waiting to pull {name} again: {done.words}"):
+                await asyncio.sleep(pauses.pop(0))
+
+    async def _build(self, name: str, folder: Path, task: str) -> None:
+        file = folder / "Dockerfile"
+        with self._notes.showing(f"building {name}"):
+            async with self._building, _held(file):
+                if await self._find(name):  # another worker built it meanwhile
+                    return
+                text, bases = with_stand_ins(file.read_text("utf-8-sig", "replace"), self._plan.settings)
+                for base in bases:
+                    if not await self._find(base):
+                        await self._pull(base, task)
+                command = ["build", "--force-rm", f"--tag={name}", "--file=-", str(folder)]
+                done = await self._engine.run(*command, seconds=FETCH_SECONDS, text=text)
+        if not done.ok:
+            said = f"{done.output}\n{done.errors}".strip()[-_SHOWN_CHARS:]
+            raise InputError(f"{file} did not build, for task '{task}':\n{said}")
+
+
+def with_stand_ins(dockerfile: str, settings: Settings) -> tuple[str, list[str]]:
+    """A Dockerfile that starts from the run's stand-in images, and the names of the images that it starts from.
+
+    The text is rewritten since only some builders can be told to swap an image.
+    """
+    stages = {"scratch"}
+    bases: list[str] = []
+
+    def swap(line: re.Match[str]) -> str:
+        keyword, base, stage = line.groups()
+        is_image = base.lower() not in stages and "$" not in base
+        if stage:
+            stages.add(stage.lower())
+        if not is_image:
+            return line[0]
+        bases.append(image_name(settings, base))
+        return keyword + bases[-1] + line[0][len(keyword + base) :]
+
+    return _FROM.sub(swap, dockerfile), bases
+
+
+@asynccontextmanager
+async def _held(file: Path) -> AsyncGenerator[None]:
+    """Keeps other workers from building the same file, which would give one run two images."""
+    with file.open("rb") as opened:
+        while True:
+            try:
+                fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                await asyncio.sleep(0.5)
+                continue
+            except OSError:  # this file system has no locks
+                pass
+            break
+        yield
