@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.errors import InputError
@@ -15,7 +15,8 @@ from trialyard.runner.sandbox.registry import capabilities_of, detect_sandbox, o
 _log = logging.getLogger("trialyard")
 
 
-class _Need(NamedTuple):
+@dataclass(frozen=True)
+class _Need:
     """Something that a run asks of its sandboxes."""
 
     reason: str

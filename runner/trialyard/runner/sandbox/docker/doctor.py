@@ -65,7 +65,9 @@ async def _try_image(engine: Engine, settings: Settings, named: str) -> DoctorRe
             async with client.keep_alive():
                 await client.call("ping")
     except NoPythonError:
-        return warning("image", f"{image} has no python3", "add it, unless this is a service's or a Harbor task's image")
+        return warning(
+            "image", f"{image} has no python3", "add it, unless this is a service's or a Harbor task's image"
+        )
     except InputError as error:
         return failed("image", error, "see the cause above")
     except Stopped as stopped:
