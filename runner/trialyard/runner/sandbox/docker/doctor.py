@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from trialyard.core.doctor import DoctorResult, failed, ok, warning
-from trialyard.core.environment import Environment, amount
+from trialyard.core.environment import Environment, parse_quantity
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest, Plan, TrialId
 from trialyard.core.settings import Settings
@@ -43,7 +43,7 @@ def _limits(engine: Engine, settings: Settings) -> DoctorResult:
     if lacking:
         fix = "a rootless engine needs cgroup v2, with the cpu, memory and pids controllers delegated to its user"
         return warning("limits", f"the engine cannot limit {', '.join(lacking)}", fix)
-    wanted_bytes = settings.concurrency * amount(Environment().memory.limit)
+    wanted_bytes = settings.concurrency * parse_quantity(Environment().memory.limit)
     if wanted_bytes > engine.memory_bytes:
         text = f"{settings.concurrency} sandboxes at the default memory limit need more than the engine has"
         return warning("limits", text, "give the engine more memory, or lower --concurrency")

@@ -1,6 +1,6 @@
 """The options of a sandbox's containers: limited and locked down, unless the task asks otherwise."""
 
-from trialyard.core.environment import amount
+from trialyard.core.environment import parse_quantity
 from trialyard.runner.sandbox.docker.engine import Engine
 from trialyard.runner.sandbox.spec import ROOT_USER, ContainerSpec
 
@@ -20,10 +20,10 @@ def limit_options(engine: Engine, container: ContainerSpec) -> list[str]:
     """
     options: list[str] = []
     if "memory" in engine.limits:
-        memory_bytes = max(int(amount(container.memory.limit)), _LEAST_MEMORY_BYTES)
+        memory_bytes = max(int(parse_quantity(container.memory.limit)), _LEAST_MEMORY_BYTES)
         options += [f"--memory={memory_bytes}", f"--memory-swap={memory_bytes}"]
     if "cpu" in engine.limits:
-        cpus = min(max(amount(container.cpu.limit), _LEAST_CPUS), engine.cpus)
+        cpus = min(max(parse_quantity(container.cpu.limit), _LEAST_CPUS), engine.cpus)
         options.append(f"--cpus={cpus:.3f}")
     if "processes" in engine.limits:
         options.append(f"--pids-limit={container.processes * _THREADS_PER_PROCESS + _SERVER_THREADS}")

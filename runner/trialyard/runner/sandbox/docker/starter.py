@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 
-from trialyard.core.environment import DEFAULT_IMAGE, amount
+from trialyard.core.environment import DEFAULT_IMAGE, parse_quantity
 from trialyard.core.errors import InputError
 from trialyard.core.record import Place
 from trialyard.core.stops import Stop, Stopped
@@ -46,7 +46,7 @@ class ContainerStarter:
         group = ContainerGroup(self._engine, spec, self._settings, self._janitor.labels, self._notes)
         try:
             handle = await self._start(spec, group, on_place)
-            disk_bytes = amount(spec.main.disk.limit) if spec.main.disk else None
+            disk_bytes = parse_quantity(spec.main.disk.limit) if spec.main.disk else None
             watcher = asyncio.create_task(handle.keep_watch(group.watched, disk_bytes))
             try:
                 yield handle
