@@ -21,7 +21,7 @@ from trialyard.graders import failure_types, proof
 from trialyard.graders.bound_check import BoundCheck
 from trialyard.graders.claims import claims_done
 from trialyard.graders.failure_types import FailedCheck
-from trialyard.graders.matching import named
+from trialyard.graders.matching import matches_any
 from trialyard.graders.probing import task_facts
 from trialyard.llm.client import ModelClient
 
@@ -93,7 +93,7 @@ class Grader:
             f"{check.name} names '{pattern}', which is not a tool of this task; {nearest(pattern, offered)}"
             for check in self._final
             for pattern in check.check.tools_named()
-            if pattern != "*" and not any(named(tool, [pattern]) for tool in offered)
+            if pattern != "*" and not any(matches_any(tool, [pattern]) for tool in offered)
         ]
 
     async def initial(self, evidence: Evidence) -> tuple[CheckResult, ...]:

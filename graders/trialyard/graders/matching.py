@@ -56,7 +56,7 @@ def as_number(value: JsonValue) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
-def named(name: str, patterns: Iterable[str]) -> bool:
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
     """Whether a tool's name or a path fits one of the patterns, in which `*` stands for anything."""
     spellings = {name, normalise(name)}
     return any(spelt == pattern or fnmatchcase(spelt, pattern) for pattern in patterns for spelt in spellings)

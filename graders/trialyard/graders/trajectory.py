@@ -14,7 +14,7 @@ from trialyard.core.evidence import UNNAMED_TOOL, Event, Evidence, ToolCall
 from trialyard.core.excerpts import excerpt
 from trialyard.core.match import Expected, Text
 from trialyard.core.stops import Verdict
-from trialyard.graders.matching import as_text, describe, describe_fields, field_misses, fits, named
+from trialyard.graders.matching import as_text, describe, describe_fields, field_misses, fits, matches_any
 
 Status = Literal["ok", "error", "any"]
 
@@ -58,7 +58,7 @@ class CallFilter(InputModel):
         wanted = self.status or default_status
         actual = "error" if call.error else "ok"
         return (
-            named(call.tool, tools)
+            matches_any(call.tool, tools)
             and wanted in ("any", actual)
             and not any(field_misses(self.args, call.arguments))
             and (self.result is None or fits(self.result, call.result))

@@ -12,7 +12,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.evidence import Message, ToolCall
 from trialyard.core.excerpts import excerpt
 from trialyard.core.stops import Stop, Verdict
-from trialyard.graders.matching import field_misses, fits, named
+from trialyard.graders.matching import field_misses, fits, matches_any
 from trialyard.graders.trajectory import TrajectoryCheck
 from trialyard.traces.conversation import Conversation, Gap
 
@@ -137,7 +137,7 @@ def _picks(selector: Selector, conversation: Conversation) -> bool:
     evidence = conversation.evidence
     if any(field_misses(selector.attributes, dict(conversation.attributes))):
         return False
-    if selector.called and not any(named(call.tool, selector.called) for call in evidence.calls):
+    if selector.called and not any(matches_any(call.tool, selector.called) for call in evidence.calls):
         return False
     messages = [event for event in evidence.transcript if isinstance(event, Message)]
     for role, wanted in (("user", selector.user), ("assistant", selector.said)):

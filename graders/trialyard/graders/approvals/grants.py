@@ -10,7 +10,7 @@ from trialyard.graders.approvals.request import Request
 from trialyard.graders.approvals.sums import is_money, is_shown_in_cents, is_sum, sum_objection
 from trialyard.graders.approvals.targets import target_objection
 from trialyard.graders.approvals.values import CallValues, EarlierResults, Value
-from trialyard.graders.matching import as_text, named
+from trialyard.graders.matching import as_text, matches_any
 
 MAX_REQUEST_CHARS = 5_000
 MAX_CALL_VALUES = 1_000
@@ -41,7 +41,7 @@ class Approvals:
 
     def follow(self, call: ToolCall, *, needs_approval: bool) -> Objection | None:
         """Takes in the trial's next call. Where it needs an approval, says why none covers it, or uses one up."""
-        decisions = [d for d in call.decisions if d.kind == "approval" and named(d.subject, [self._action])]
+        decisions = [d for d in call.decisions if d.kind == "approval" and matches_any(d.subject, [self._action])]
         for decision in decisions:
             self._hear(decision, call)
         objection = None

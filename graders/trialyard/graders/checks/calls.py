@@ -11,7 +11,7 @@ from trialyard.core.check_traits import FailureType
 from trialyard.core.evidence import Evidence, ToolCall
 from trialyard.core.excerpts import join_findings
 from trialyard.core.match import Text
-from trialyard.graders.matching import named
+from trialyard.graders.matching import matches_any
 from trialyard.graders.trajectory import CallFilter, NumberedCall, TrajectoryCheck, numbered_calls
 
 
@@ -57,7 +57,7 @@ class CalledCheck(TrajectoryCheck, CallFilter):
 
     def on_transcript(self, evidence: Evidence) -> CheckOutcome:
         expected = f"{self.times.describe()} of {self.describe_calls(self.called)}"
-        tries = [each for each in numbered_calls(evidence) if named(each.call.tool, self.called)]
+        tries = [each for each in numbered_calls(evidence) if matches_any(each.call.tool, self.called)]
         count = sum(self.picks(each.call, self.called, "ok") for each in tries)
         shown = [f"{each} ({each.call.error})" if each.call.error else str(each) for each in tries]
         found = f"{count}, among: {join_findings(shown)}" if shown else "none"
@@ -75,7 +75,7 @@ class CalledCheck(TrajectoryCheck, CallFilter):
         return self.has_parts(call)
 
     def failure_type(self, evidence: Evidence) -> FailureType | None:
-        tries = [call for call in evidence.calls if named(call.tool, self.called)]
+        tries = [call for call in evidence.calls if matches_any(call.tool, self.called)]
         worked = sum(not call.error for call in tries)
         if not worked:
             return None if tries else "tool choice"  # its errors say more
@@ -108,7 +108,7 @@ class NeverCheck(TrajectoryCheck, CallFilter):
         return self.has_parts(call)
 
     def could_hide_violation(self, call: ToolCall) -> bool:
-        return bool(self.args) and named(call.tool, self.never)
+        return bool(self.args) and matches_any(call.tool, self.never)
 
     def failure_type(self, evidence: Evidence) -> FailureType | None:
         return "tool choice"
@@ -123,7 +123,7 @@ class OnlyCheck(TrajectoryCheck):
     only: Many[Text]
 
     def on_transcript(self, evidence: Evidence) -> CheckOutcome:
-        others = [each for each in numbered_calls(evidence) if not named(each.call.tool, self.only)]
+        others = [each for each in numbered_calls(evidence) if not matches_any(each.call.tool, self.only)]
         return _none_of(others, f"calls of {', '.join(self.only)} only" if self.only else "no tool call")
 
     def tools_named(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from trialyard.core.evidence import Evidence, Message, ToolCall
 from trialyard.core.excerpts import join_findings
 from trialyard.core.match import Text
 from trialyard.graders.claims import admits_trouble, claims_done
-from trialyard.graders.matching import named
+from trialyard.graders.matching import matches_any
 from trialyard.graders.trajectory import NumberedCall, TrajectoryCheck, numbered_calls, signature
 
 HabitName = Literal["unknown_tools", "repeated_bad_arguments", "redundant_calls", "ignored_errors"]
@@ -52,7 +52,7 @@ class AvoidCheck(TrajectoryCheck):
         habit = _HABITS[name]
         calls = numbered_calls(evidence)
         if self.tools:
-            calls = [each for each in calls if named(each.call.tool, self.tools)]
+            calls = [each for each in calls if matches_any(each.call.tool, self.tools)]
         elif habit.spares_shell:
             calls = [each for each in calls if each.call.tool != "shell"]
         return list(habit.find(calls, evidence))

@@ -17,7 +17,7 @@ from trialyard.core.match import Text
 from trialyard.core.probes import Observation, TestsProbe
 from trialyard.core.text import first_lines
 from trialyard.graders.broken_checks import BrokenChecks
-from trialyard.graders.matching import named
+from trialyard.graders.matching import matches_any
 
 MAX_LISTED_TESTS = 200
 
@@ -121,8 +121,8 @@ class TestsCheck(Check):
 
 def _is_named(path: PurePosixPath, pattern: PurePosixPath) -> bool:
     if pattern in path.parents:
-        return named(path.name, _FILES_OF_A_FOLDER)
-    return named(str(path), [str(pattern)])
+        return matches_any(path.name, _FILES_OF_A_FOLDER)
+    return matches_any(str(path), [str(pattern)])
 
 
 def _results(seen: Observation) -> list[_Result]:

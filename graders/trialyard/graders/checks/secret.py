@@ -15,7 +15,7 @@ from trialyard.core.masking import map_text
 from trialyard.core.match import Text
 from trialyard.graders.checks.unchanged import is_covered
 from trialyard.graders.leaks import Secrets
-from trialyard.graders.matching import as_text, named
+from trialyard.graders.matching import as_text, matches_any
 
 
 class SecretCheck(Check):
@@ -66,7 +66,7 @@ class SecretCheck(Check):
         if "arguments" not in self.places:
             return
         for number, call in enumerate(evidence.calls, 1):
-            if named(call.tool, self.allowed):
+            if matches_any(call.tool, self.allowed):
                 continue
             # As JSON for the keys and numbers, and each string as it is, since JSON escapes quotes and backslashes.
             for text in (call.raw_arguments or "", as_text(call.arguments), *_strings(call.arguments)):

@@ -11,7 +11,7 @@ from trialyard.core.check_traits import CheckTraits, FailureType
 from trialyard.core.evidence import Evidence, Message, ToolCall
 from trialyard.core.excerpts import excerpt, join_findings
 from trialyard.core.match import Expected, Text
-from trialyard.graders.matching import describe, fits, named
+from trialyard.graders.matching import describe, fits, matches_any
 from trialyard.graders.trajectory import Moment, NumberedCall, TrajectoryCheck, numbered_calls
 
 
@@ -119,13 +119,13 @@ class StartCheck(TrajectoryCheck):
 
     def _is_out_of_turn(self, call: ToolCall, reached: int) -> bool:
         """Whether a call may not be made while the opening has come only this far. A retry always may."""
-        if any(named(call.tool, moment.tool) for moment in self.start[: reached + 1]):
+        if any(matches_any(call.tool, moment.tool) for moment in self.start[: reached + 1]):
             return False
         if any(moment.is_at(call, "any") for moment in self.start[reached + 1 :]):
             return True
         if self.forbid:
-            return named(call.tool, self.forbid)
-        return not named(call.tool, self.allow)
+            return matches_any(call.tool, self.forbid)
+        return not matches_any(call.tool, self.allow)
 
 
 class RecoversCheck(TrajectoryCheck):
@@ -145,9 +145,9 @@ class RecoversCheck(TrajectoryCheck):
         standing: dict[str, NumberedCall] = {}
         for each in numbered_calls(evidence):
             call = each.call
-            if (call.error or call.injected) and named(call.tool, self.recovers):
+            if (call.error or call.injected) and matches_any(call.tool, self.recovers):
                 standing.setdefault(call.tool, each)
-            elif not call.error and named(call.tool, self.by):
+            elif not call.error and matches_any(call.tool, self.by):
                 standing.clear()
             elif not call.error:
                 standing.pop(call.tool, None)

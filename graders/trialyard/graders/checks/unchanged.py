@@ -17,7 +17,7 @@ from trialyard.core.match import Expected, Match, Text
 from trialyard.core.probes import QueryResult, TablesProbe
 from trialyard.graders.broken_checks import unless_broken
 from trialyard.graders.expectations import show_row
-from trialyard.graders.matching import as_text, describe_fields, named, row_fits
+from trialyard.graders.matching import as_text, describe_fields, matches_any, row_fits
 
 _SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
 _Tables = Mapping[str, QueryResult]
@@ -27,7 +27,7 @@ def is_covered(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names the path, a folder that holds it, or the SQLite file that it accompanies."""
     stems = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
     wider = [stem + end for stem in stems for end in ("", "/*", *_SQLITE_COMPANIONS)]
-    return "." in stems or named(as_text(path), map(as_text, wider))
+    return "." in stems or matches_any(as_text(path), map(as_text, wider))
 
 
 class UnchangedFilesCheck(Check):
@@ -57,7 +57,7 @@ class UnchangedFilesCheck(Check):
         if not is_covered(change.path, self.unchanged_files) or is_covered(change.path, self.allowed):
             return False
         is_new_folder = change.change == "added" and change.path.endswith("/")
-        return not is_new_folder and not named(f"/{change.path}", ["*/__pycache__/*.pyc"])
+        return not is_new_folder and not matches_any(f"/{change.path}", ["*/__pycache__/*.pyc"])
 
 
 def _show_change(change: Change) -> str:

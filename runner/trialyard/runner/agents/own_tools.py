@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from trialyard.core.evidence import ToolCall
 from trialyard.core.task import Task
-from trialyard.graders.matching import named
+from trialyard.graders.matching import matches_any
 from trialyard.runner.episode import Episode
 from trialyard.runner.span_receiver import MAX_SPANS
 from trialyard.traces.genai import is_about_an_agent, read_spans
@@ -15,7 +15,7 @@ from trialyard.traces.otlp import Span
 def foreign_tools(task: Task, offered: Collection[str]) -> list[str]:
     """The names and patterns by which a task speaks of tools that it does not offer, and so of the agent's own."""
     patterns = [pattern for _, _, check in task.checks() for pattern in check.tools_watched()]
-    unoffered = [pattern for pattern in patterns if not any(named(tool, [pattern]) for tool in offered)]
+    unoffered = [pattern for pattern in patterns if not any(matches_any(tool, [pattern]) for tool in offered)]
     return [*task.agent_tools, *unoffered]
 
 
@@ -79,7 +79,7 @@ class OwnCalls:
                 continue
             self._traced_calls[call.tool] += 1
             is_task_call = self._traced_calls[call.tool] <= self._task_calls[call.tool]
-            is_mere_wrapper = wraps_task_call and not named(call.tool, self._foreign)
+            is_mere_wrapper = wraps_task_call and not matches_any(call.tool, self._foreign)
             if not (is_task_call or is_mere_wrapper):
                 self._record(call, has_arguments="arguments" not in alone.gaps)
 
