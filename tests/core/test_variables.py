@@ -4,6 +4,7 @@ import pytest
 
 from trialyard.core import variables
 from trialyard.core.errors import InputError
+from trialyard.core.inherited_keys import inherited_keys
 
 
 @pytest.fixture(autouse=True)
@@ -38,4 +39,4 @@ def test_an_inherited_key_is_known_by_its_name_or_its_shape(monkeypatch):
     plain = {"SSH_KEY": "/home/kim/.ssh/id_ed25519", "USE_TOKEN": "true"}
     for name, value in (keys | plain).items():
         monkeypatch.setenv(name, value)
-    assert set(variables.inherited_keys()) & {*keys, *plain} == set(keys)
+    assert set(inherited_keys()) & {*keys, *plain} == set(keys)

@@ -104,3 +104,12 @@ def test_a_worker_takes_an_archive_only_if_it_is_what_its_digest_says(tmp_path):
         assert part_digest == archives.pack(tmp_path / "in/tests", tmp_path / "tests.tar")
         assert copies.part(digest, "solution") is None
     assert not folder.exists()
+
+
+def test_what_cannot_be_packed_is_named(tmp_path):
+    with pytest.raises(InputError, match="absent: No such file"):
+        archives.pack(tmp_path / "absent", tmp_path / "a.tar")
+    (tmp_path / "in").mkdir()
+    os.mkfifo(tmp_path / "in/pipe")
+    with pytest.raises(InputError, match="pipe: only files, folders and links"):
+        archives.pack(tmp_path / "in", tmp_path / "a.tar")

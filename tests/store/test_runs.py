@@ -5,6 +5,7 @@ from support.histories import repeats, stored
 
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Rerun
+from trialyard.core.progress import Avoided
 from trialyard.core.settings import Settings
 from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.store import heartbeats, submissions
@@ -66,3 +67,15 @@ def test_an_earlier_submissions_end_and_cancellation_are_not_the_next_ones(run):
     submissions.add_submission(run, second)
     assert submissions.submission(run) == second
     assert not submissions.is_cancelled(run, second) and submissions.ending(run, second) is None
+
+
+def test_a_store_that_can_never_work_is_bad_input_and_not_a_fault_to_retry(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Not a directory"):
+        open_blobs(tmp_path / "file").put("runs/a/plan.json", b"{}")
+
+
+def test_a_drivers_notes_are_read_back(run):
+    place = Avoided(dimension="node", value="node/1", since=1, faults=3, cause="lost")
+    heartbeats.add_avoided(run, place)
+    assert heartbeats.avoided(run) == [place]
