@@ -110,6 +110,14 @@ asyncio.run(main())
     assert (tried.outcome[0], tried.evidence.answer, tried.results) == ("pass", "['shell']\nTrue", ["[exit status 3]"])
 
 
+def test_a_rule_on_shell_commands_sees_them_under_the_harnesss_own_name(tmp_path):
+    rule = {"never": "shell", "args": {"command": {"contains": "touch"}}}
+    loop = LOOP.replace('["command"]', '["cmd"]')
+    with model_server(in_turn(calls("bash", {"cmd": "touch done"}), says("Made."))) as server:
+        tried = attempt(tmp_path, {"constraints": [rule]}, **harness(loop, server, tool_names={"bash": "shell"}))
+    assert len(tried.record.violations) == 1
+
+
 def test_a_harness_that_cannot_start_stops_the_run(tmp_path):
     with (
         model_server(lambda _: says("")) as server,

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 from pydantic import JsonValue
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.json import mapping, parsed
+from trialyard.core.json import first, listed, mapping, parsed, text
 from trialyard.core.stops import Blame, Stop, Stopped
 from trialyard.llm.api import StreamEvent, model_api
 from trialyard.llm.client import RequestFailed
@@ -271,10 +271,10 @@ class ModelRelay:
             if not (result or every or call.hosted):
                 waiting.append(_AskedCall(call, since))
                 continue
-            known: dict[str, object] = {
-                "tool": self._tool_names.get(call.name, call.name),
-                "seconds": time.monotonic() - since,
-            }
+            tool = self._tool_names.get(call.name, call.name)
+            known: dict[str, object] = {"tool": tool, "seconds": time.monotonic() - since}
+            if tool == "shell" and isinstance(call.arguments, dict):
+                known["arguments"] = _with_command(call.arguments)
             if result:
                 known |= {"result": result.text, "error": "failed" if result.failed else None}
             self._episode.saw(as_evidence(call).model_copy(update=known))
@@ -290,6 +290,14 @@ class ModelRelay:
 
 def _kept_waiting(seconds: float) -> Stopped:
     return Stopped(Stop.MODEL_DOWN, f"the harness gave up after {seconds:.0f} s with no reply from its model")
+
+
+def _with_command(arguments: Json) -> Json:
+    """A shell call with its text under `command`, where checks look for it, whatever the harness calls that."""
+    given = first(arguments, "command", "cmd", "commands", "script", "code", "input")
+    if given is None:
+        return arguments
+    return {**arguments, "command": " ".join(map(text, listed(given)))}
 
 
 def _identity(body: Json) -> str:
