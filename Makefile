@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SOURCES := src cluster runner graders
 FAULTS ?= $(patsubst %,tests/cluster/test_%.py,survival pods silent_faults chaos) tests/helm/test_release.py
 export AWS_EC2_METADATA_DISABLED := true
 
@@ -43,8 +44,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(BIN)/python -m compileall -q $(SOURCES)
 	touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m compileall -q $(SOURCES)
 	touch $@

@@ -1,1 +1,5 @@
 """Commands: parse, call one function, print."""
+
+from trialyard.core.collector import collect_less_often
+
+collect_less_often()

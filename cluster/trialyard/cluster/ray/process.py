@@ -13,6 +13,13 @@ from pathlib import Path
 from trialyard.cluster.ray.guard import NO_ADDRESS_LOOKUP, guarded_env
 from trialyard.store.scratch import make_scratch, remove_scratch
 
+_RUN_SESSION = f"""
+import runpy
+from trialyard.core.collector import collect_less_often
+collect_less_often()
+runpy.run_module("{__package__}.session", run_name="__main__", alter_sys=True)
+"""
+
 
 @contextmanager
 def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
@@ -24,7 +31,7 @@ def spawn_session(*, private: bool) -> Generator[tuple[socket.socket, Path]]:
     ours, theirs = socket.socketpair()
     with theirs, log.open("wb") as output:
         child = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.session", str(theirs.fileno()), str(scratch), temporary],
+            [sys.executable, "-c", _RUN_SESSION, str(theirs.fileno()), str(scratch), temporary],
             cwd=scratch,
             env=guarded_env(scratch, private=private) | NO_ADDRESS_LOOKUP | {"TMPDIR": temporary},
             stdin=subprocess.DEVNULL,

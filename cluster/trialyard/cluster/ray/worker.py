@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from trialyard.cluster.ray.messages import SessionConfig
 from trialyard.cluster.totals import CallLatency
+from trialyard.core.collector import collect_less_often
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest
 from trialyard.core.record import Record
@@ -41,6 +42,7 @@ class Worker:
 
     async def start(self, predecessor: str | None) -> None:
         """Gets ready, and deletes the sandboxes of the dead worker that this one replaces."""
+        collect_less_often()
         # Imported here so that the coordinator, which needs only this class's name, starts sooner.
         from trialyard.runner.runner import AttemptRunner
         from trialyard.runner.sandbox.registry import open_backend
