@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from trialyard.core.environment import Resource, Service
+from trialyard.core.environment import HealthCheck, Resource, Service
 from trialyard.core.errors import InputError
 from trialyard.core.plan import AttemptRequest, Avoid, TrialId
 from trialyard.core.settings import Settings
@@ -15,16 +15,34 @@ ROOT_USER = 0
 
 @dataclass(frozen=True, kw_only=True)
 class ContainerSpec:
-    """One container of a sandbox. A sandbox's containers reach each other at 127.0.0.1."""
+    """One container of a sandbox. A sidecar is at 127.0.0.1 for the agent, unless it has `hostnames`."""
 
     name: str
     image: str
     """As the task names it. The backend applies the run's stand-ins, with `Settings.image_for`."""
     command: str = ""
     """A shell command in place of the image's own. The agent's container has none, since it runs the guest server."""
-    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    entrypoint: tuple[str, ...] | None = None
+    """In place of the image's ENTRYPOINT, and never empty. Its CMD is then unused. Not given with `command`."""
+    args: tuple[str, ...] | None = None
+    """In place of the image's CMD. Not given with `command`."""
+    workdir: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    """It may hold secrets, so it is never stored, logged or put on a command line."""
     user: int | None = None
     """None leaves it to the backend, which must not choose root."""
+    group: int | None = None
+    """None is the group with the user's number."""
+    is_image_user: bool = False
+    """In place of `user`: it runs as its image says, and may be root. The run has allowed that."""
+    hostnames: tuple[str, ...] = ()
+    """The names by which the other containers reach it. With any, it also keeps its image's own /tmp."""
+    ports: tuple[int, ...] = ()
+    """The TCP ports on which it is known to listen."""
+    health: HealthCheck | None = None
+    """The containers after it start only once this has passed in it. If it never does, the task is to blame."""
+    runs_once: bool = False
+    """The containers after it start only once it has exited with 0. If it fails, the task is to blame."""
     cpu: Resource
     memory: Resource
     disk: Resource | None = None
@@ -60,7 +78,7 @@ class SandboxSpec:
 
     @property
     def sidecars(self) -> tuple[ContainerSpec, ...]:
-        """The containers beside the agent's, in the order in which they start."""
+        """The containers beside the agent's, in the order in which they start. The agent's starts last."""
         return self.containers[1:]
 
     def with_image(self, image: str) -> Self:
