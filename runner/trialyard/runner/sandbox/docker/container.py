@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Self, cast
 
 from trialyard.core.stops import Stop, Stopped
-from trialyard.runner.sandbox.docker.engine import Engine, end_process, last_words
+from trialyard.runner.sandbox.docker.engine import Engine, Finished, end_process, last_words
 
 _KEPT_BYTES = 4000
 _EXIT_SECONDS = 10
@@ -88,6 +88,14 @@ class Container:
         found = await self._engine.inspect("container", self.name)
         return found[0]["State"]["Status"] if found else ""
 
+    def has_finished(self) -> bool:
+        """Whether it has exited with 0."""
+        return self.ended.done() and self.ended.result() == 0
+
+    async def execute(self, command: Sequence[str], seconds: float) -> Finished:
+        """Runs a program in it."""
+        return await self._engine.run("exec", self.name, *command, seconds=seconds)
+
     async def written_bytes(self) -> int:
         """The size of the files that it has added to its image, or changed."""
         found = await self._engine.inspect("container", "--size", self.name)
@@ -130,15 +138,17 @@ class Container:
         if self.input:
             self.input.close()
             await asyncio.wait([self.ended], timeout=_EXIT_SECONDS)
-        if self.ended.done() and self.ended.result() == 0:
+        if self.has_finished():
             return True
+        is_gone = await self._force_removal()
+        with suppress(ProcessLookupError):
+            self._process.kill()
+        return is_gone
+
+    async def _force_removal(self) -> bool:
         for _ in range(_EXIT_SECONDS):  # the engine may still be making it
             done = await self._engine.run("rm", "--force", "--volumes", self.name)
             await asyncio.wait([self.ended], timeout=1)
             if self.ended.done() or done.status is None:
-                break
-        else:
-            done = None
-        with suppress(ProcessLookupError):
-            self._process.kill()
-        return bool(done and done.ok)
+                return done.ok
+        return False

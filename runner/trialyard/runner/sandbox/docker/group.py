@@ -15,11 +15,12 @@ from trialyard.runner.sandbox.docker.container import Container
 from trialyard.runner.sandbox.docker.engine import Engine
 from trialyard.runner.sandbox.docker.handle import DockerHandle
 from trialyard.runner.sandbox.docker.images import Image
+from trialyard.runner.sandbox.docker.network import PrivateNetwork
 from trialyard.runner.sandbox.docker.notes import Notes
+from trialyard.runner.sandbox.docker.readiness import await_ready
 from trialyard.runner.sandbox.spec import ContainerSpec, SandboxSpec
 from trialyard.runner.sandbox.stdio_transport import GREETING, StdioTransport, stdio_arguments
 
-_POLL_SECONDS = 0.2
 _NO_PROGRAM = re.compile(r"executable file.* not found|exec format error", re.I)
 _NO_GPU = re.compile(r"could not select device driver|unresolvable CDI devices|failed to discover GPU", re.I)
 
@@ -43,19 +44,29 @@ class ContainerGroup:
         self._name = f"ty-{task}-{spec.trial.trial}-{secrets.token_hex(5)}"
         self._containers: list[Container] = []
         self._receiver: asyncio.Task[None] | None = None
-        self.watched: list[Container] = []
-        """The sidecars whose end is the sandbox's."""
+        self._network: PrivateNetwork | None = None
+        self.sidecars: list[Container] = []
 
     async def start(self, images: Mapping[str, Image], mounts: Sequence[str]) -> DockerHandle:
-        """Starts the agent's container and its sidecars. `images` has the image of each, by the container's name."""
+        """Starts the agent's container and its sidecars. `images` has the image of each, by the container's name.
+
+        Sidecars with names of their own come first. The rest share the agent's loopback, so they come last.
+        """
         spec = self._spec
+        named = [sidecar for sidecar in spec.sidecars if sidecar.hostnames]
+        if named:
+            self._network = PrivateNetwork(self._engine, self._name, is_open=spec.network)
+            await self._network.create(self._labels, self._notes)
         try:
+            for sidecar in named:
+                await self._start_sidecar(sidecar, images[sidecar.name])
             async with asyncio.timeout(self._pods.start_seconds):
                 main = await self._start_main(images[spec.main.name], mounts)
-                for sidecar in spec.sidecars:
-                    self.watched.append(await self._start_sidecar(sidecar, images[sidecar.name]))
+            for sidecar in spec.sidecars:
+                if not sidecar.hostnames:
+                    await self._start_sidecar(sidecar, images[sidecar.name])
         except TimeoutError:
-            cause = f"the sandbox did not start in {self._pods.start_seconds:g} s"
+            cause = f"{self._containers[-1].title} did not start in {self._pods.start_seconds:g} s"
             raise Stopped(Stop.SANDBOX_NOT_STARTED, cause) from None
         transport = StdioTransport(main.output, cast(asyncio.StreamWriter, main.input))
         transport.send_code()
@@ -68,7 +79,7 @@ class ContainerGroup:
         command = [*guest_command(inject_python=spec.inject_python), *stdio_arguments(user, spec.lease_seconds)]
         arguments = [
             *self._labels,
-            *([] if spec.network else [options.NO_NETWORK]),
+            *self._network_options(spec.main),
             *mounts,
             *options.limit_options(self._engine, spec.main),
             *options.guest_options(user),
@@ -85,26 +96,25 @@ class ContainerGroup:
             raise InputError(f"task '{spec.trial.task}' needs a GPU, which {self._engine.title} lacks: {main.words}")
         raise Stopped(Stop.SANDBOX_NOT_STARTED, f"the sandbox did not start: {main.words}")
 
-    async def _start_sidecar(self, sidecar: ContainerSpec, image: Image) -> Container:
-        user = self._user_of(sidecar)
-        program = options.program_arguments(image.id, ["sh", "-c", sidecar.command]) if sidecar.command else [image.id]
+    async def _start_sidecar(self, sidecar: ContainerSpec, image: Image) -> None:
         arguments = [
             *self._labels,
-            f"--network=container:{self._name}",
-            f"--user={user}:{user}",
-            "--no-healthcheck",
+            *self._network_options(sidecar),
             *options.limit_options(self._engine, sidecar),
-            *options.privilege_options(user),
-            *program,
+            *options.sidecar_arguments(sidecar, image.id, self._user_of(sidecar)),
         ]
-        name, title = f"{self._name}-{sidecar.name}", f"service '{sidecar.name}'"
+        name, title = f"{self._name}-{len(self.sidecars) + 1}", f"service '{sidecar.name}'"
         container = await Container.start(self._engine, name, title, arguments, sidecar.env, attached=False)
         self._containers.append(container)
-        while await container.state() != "running":
-            await asyncio.wait([container.ended], timeout=_POLL_SECONDS)
-            if container.ended.done():
-                raise await container.why_it_ended()
-        return container
+        self.sidecars.append(container)
+        await await_ready(container, sidecar, self._pods.start_seconds)
+
+    def _network_options(self, container: ContainerSpec) -> list[str]:
+        if container is not self._spec.main and not container.hostnames:
+            return [f"--network=container:{self._name}"]
+        if self._network:
+            return self._network.join_options(container.hostnames)
+        return [] if self._spec.network else [options.NO_NETWORK]
 
     def _user_of(self, container: ContainerSpec) -> int:
         return self._pods.user if container.user is None else container.user
@@ -114,4 +124,6 @@ class ContainerGroup:
         removed = await asyncio.gather(*(container.remove() for container in self._containers))
         if self._receiver:
             self._receiver.cancel()
+        if self._network and not await self._network.remove():
+            return False
         return all(removed)

@@ -13,6 +13,7 @@ from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan
 from trialyard.core.settings import Settings
 from trialyard.loaders.suite import read_suites
+from trialyard.loaders.task_source import ImageBuild
 from trialyard.runner.sandbox.docker.engine import Engine
 from trialyard.runner.sandbox.docker.notes import Notes
 
@@ -67,9 +68,9 @@ class Images:
         if found:
             return found
         is_mapped = self._plan.settings.image_for(named) != named
-        folder = None if is_mapped else await asyncio.to_thread(self._build_folder, named, task)
-        if folder:
-            await self._build(name, folder, task)
+        build = None if is_mapped else await asyncio.to_thread(self._recipe, named, task)
+        if build:
+            await self._build(name, build, task)
         else:
             await self._pull(name, task)
         found = await self._find(name)
@@ -83,14 +84,14 @@ class Images:
             return Image(name, found["Id"], digests[0].rpartition("@")[2])
         return None
 
-    def _build_folder(self, named: str, task: str) -> Path | None:
+    def _recipe(self, named: str, task: str) -> ImageBuild | None:
         """A built image is named after its files, so a task that was edited since the plan was made has none."""
         planned = self._plan.task.get(task)
         if not (planned and planned.content and Path(planned.content.source).is_dir()):
             return None
         for _, files in read_suites([planned.content.source]):
-            if files.task.environment.image == named:
-                return files.build
+            if named in files.builds:
+                return files.builds[named]
         return None
 
     async def _pull(self, name: str, task: str) -> None:
@@ -109,8 +110,11 @@ class Images:
             with self._notes.showing(f"waiting to pull {name} again: {done.words}"):
                 await asyncio.sleep(pauses.pop(0))
 
-    async def _build(self, name: str, folder: Path, task: str) -> None:
-        file = folder / "Dockerfile"
+    async def _build(self, name: str, build: ImageBuild, task: str) -> None:
+        file = build.dockerfile
+        options = [f"--build-arg={variable}={value}" for variable, value in build.args.items()]
+        if build.target:
+            options.append(f"--target={build.target}")
         with self._notes.showing(f"building {name}"):
             async with self._building, _held(file):
                 if await self._find(name):  # another worker built it meanwhile
@@ -119,7 +123,7 @@ class Images:
                 for base in bases:
                     if not await self._find(base):
                         await self._pull(base, task)
-                command = ["build", "--force-rm", f"--tag={name}", "--file=-", str(folder)]
+                command = ["build", "--force-rm", f"--tag={name}", "--file=-", *options, str(build.context)]
                 done = await self._engine.run(*command, seconds=FETCH_SECONDS, text=text)
         if not done.ok:
             said = f"{done.output}\n{done.errors}".strip()[-_SHOWN_CHARS:]

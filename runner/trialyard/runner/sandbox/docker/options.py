@@ -49,3 +49,20 @@ def guest_options(user: int) -> list[str]:
 def program_arguments(image: str, command: list[str]) -> list[str]:
     """The last arguments of `run`, for a command in place of the image's entry point and its command."""
     return [f"--entrypoint={command[0]}", image, *command[1:]]
+
+
+def sidecar_arguments(sidecar: ContainerSpec, image: str, user: int) -> list[str]:
+    """The last arguments of `run` for a sidecar: who it runs as, its image and its program."""
+    options = ["--no-healthcheck"]
+    if sidecar.is_image_user:
+        options += privilege_options(ROOT_USER)
+    else:
+        group = user if sidecar.group is None else sidecar.group
+        options += [f"--user={user}:{group}", *privilege_options(user)]
+    if sidecar.workdir:
+        options.append(f"--workdir={sidecar.workdir}")
+    if sidecar.command:
+        return [*options, *program_arguments(image, ["sh", "-c", sidecar.command])]
+    if sidecar.entrypoint:
+        return [*options, *program_arguments(image, [*sidecar.entrypoint, *(sidecar.args or ())])]
+    return [*options, image, *(sidecar.args or ())]

@@ -47,7 +47,7 @@ class ContainerStarter:
         try:
             handle = await self._start(spec, group, on_place)
             disk_bytes = parse_quantity(spec.main.disk.limit) if spec.main.disk else None
-            watcher = asyncio.create_task(handle.keep_watch(group.watched, disk_bytes))
+            watcher = asyncio.create_task(handle.keep_watch(group.sidecars, disk_bytes))
             try:
                 yield handle
             finally:
