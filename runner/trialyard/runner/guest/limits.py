@@ -21,6 +21,7 @@ _CGROUPS = (
 )
 _TICK_SECONDS = 0.2
 _FILES_PER_CALL = 1000
+_SPARE_THREADS = 8
 _FULL_BYTES = 64 << 10
 _NEARLY_FULL_BYTES = 256 << 20
 _ROOM_TICK_SECONDS = 0.001
@@ -72,6 +73,8 @@ class LimitWatch:
         """Counts the processes. Kubernetes can set this limit only for all of a node's pods at once."""
         if self._in_container and sum(map(str.isdigit, os.listdir("/proc"))) > self._processes:
             self._stop("process_limit", f"the sandbox passed its limit of {self._processes} processes")
+        if self._in_container and _is_at_thread_limit():
+            self._stop("process_limit", "the sandbox reached its container's limit on processes and threads")
 
     def check_disk(self, most_files: int | None = None) -> None:
         """Measures the files. The kubelet looks only every minute or so, which a short attempt would slip through."""
@@ -116,6 +119,15 @@ class LimitWatch:
                 os.kill(-1, signal.SIGKILL)  # all of the pod at once, which nothing that forks can outrun
         else:
             kill_descendants()
+
+
+def _is_at_thread_limit() -> bool:
+    """Whether the container has a limit of its own, and has too little of it left for this server to answer."""
+    for folder in ("", "pids/"):  # cgroup v2 and v1
+        allowed = _read(f"{folder}pids.max")
+        if allowed.isdigit():
+            return int(_read(f"{folder}pids.current") or 0) > int(allowed) - _SPARE_THREADS
+    return False
 
 
 def _says_no_room(result: dict[str, Any]) -> bool:

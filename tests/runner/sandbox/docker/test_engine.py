@@ -31,6 +31,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 
 SERVE = "python3 -m http.server 8000 --directory /tmp"
 FETCH = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1], timeout=3).read().decode().strip())"
+THREADS = "import threading, time; [threading.Thread(target=time.sleep, args=[20]).start() for _ in range(400)]"
 CONNECT = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 2)"
 
 
@@ -54,7 +55,9 @@ def leaves_nothing(docker):
 
 
 def test_a_sandbox_has_no_privilege_network_mount_or_port(tmp_path, docker):
-    script = shell("id -u; grep -E '^(Cap...|NoNewPrivs)' /proc/self/status", "ls /sys/class/net/*/address", "ls /proc/1/fd")
+    script = shell(
+        "id -u; grep -E '^(Cap...|NoNewPrivs)' /proc/self/status", "ls /sys/class/net/*/address", "ls /proc/1/fd"
+    )
     tried = attempt(tmp_path, script=script, **docker)
     user, *lines = tried.results[0].splitlines()
     status = dict(line.split(":\t") for line in lines)
@@ -70,9 +73,6 @@ def test_a_task_may_ask_for_the_network_and_for_root(tmp_path, docker):
     tried = attempt(tmp_path, task, script, allow_root=True, **docker)
     assert (tried.results, tried.outcome[0]) == (["0\neth0\n"], "pass")
     assert "network" not in tried.record.place.enforced
-
-
-THREADS = "import threading as t, time; t.stack_size(1 << 16); [t.Thread(target=time.sleep, args=[20]).start() for _ in range(400)]"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,9 @@ def test_named_services_start_in_order_on_a_network_that_leads_nowhere_else(tmp_
 
     async def main():
         async with sandbox_with(tmp_path, docker, first, job, second) as sandbox:
-            pages = [await sandbox.shell(f"python3 -c '{FETCH}' http://{name}:8000/page", 9) for name in ("first", "second")]
+            pages = [
+                await sandbox.shell(f"python3 -c '{FETCH}' http://{name}:8000/page", 9) for name in ("first", "second")
+            ]
             assert [page.text for page in pages] == ["one\n", "two\n"]
             (network,) = json.loads(engine("network", "inspect", min(ours(), key=len)))
             assert network["Internal"] and network["Options"]["com.docker.network.bridge.inhibit_ipv4"] == "true"
