@@ -19,6 +19,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -40,7 +41,8 @@ from trialyard.store.runs import Run  # noqa: E402
 PEERS = ROOT.parent / "shared/bench"
 WIDTH, CALLS, MIB = 16, 10, 1 << 20
 COMMAND = "echo x >> out.txt"
-IN_PODS = ("--sandbox", "kubernetes", "--image", "testbed.local/python:3.11")
+IMAGE = "testbed.local/python:3.11"
+IN_PODS = ("--sandbox", "kubernetes", "--image", IMAGE)
 
 
 def ours(trials, *options, store=None, agent="reference", seed_mib=1, width=WIDTH, env=None):
@@ -137,6 +139,26 @@ def floor():
     pods(inspect=False)
 
 
+def docker(trials=200):
+    """Inspect needs Docker Engine 24.0.6 or later, and the Compose plugin."""
+    empty = say("empty containers", _empty_containers(trials))
+    mine = say("Trialyard in Docker", ours(trials, "--sandbox", "docker", "--image", IMAGE))
+    ratio("trials a minute, against empty containers", mine, empty, "per_minute")
+    theirs = say("Inspect in Docker", peer(ROOT / "benchmarks/inspect_docker.py", IMAGE, trials, WIDTH, CALLS))
+    ratio("trials a minute, against Inspect", mine, theirs, "per_minute")
+    ratio("speed of the median tool call", theirs, mine, "call_p50_ms")
+
+
+def _empty_containers(count):
+    """The engine's own limit. Like a sandbox, each has no network."""
+    command = ["docker", "run", "--rm", "--pull=never", "--network=none", IMAGE, "true"]
+    start = time.monotonic()
+    with ThreadPoolExecutor(WIDTH) as pool:
+        list(pool.map(subprocess.check_call, [command] * count))
+    seconds = time.monotonic() - start
+    return {"seconds": round(seconds, 1), "per_minute": round(60 * count / seconds, 1)}
+
+
 def local(trials=2000):
     mine = say("Trialyard, local", ours(trials))
     theirs = say("Inspect, local", peer("inspect_peer.py", "local", trials, WIDTH, CALLS))
@@ -188,7 +210,7 @@ def snapshot(trials=4, mib=500):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pods, floor, local, slots, scale, snapshot)}
+    parts = {part.__name__: part for part in (pods, floor, docker, local, slots, scale, snapshot)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     for chosen in parser.parse_args().parts:
