@@ -1,11 +1,13 @@
 """The pod of one attempt: locked down unless its task asks otherwise."""
 
 import hashlib
+import math
 import re
 import secrets
 from collections.abc import Iterable, Mapping
 
-from trialyard.core.environment import DEFAULT_IMAGE, Resource
+from trialyard.core.environment import DEFAULT_IMAGE, HealthCheck, Resource
+from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan, TrialId
 from trialyard.core.settings import Settings
 from trialyard.runner.sandbox.backend import BackendContext
@@ -18,11 +20,15 @@ WORKER_LABEL = "trialyard/worker"
 NETWORK_LABEL = "trialyard/network"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 SERVICE_PREFIX = "service-"
+JOB_PREFIX = "job-"
+"""Of a service that runs once, before the others."""
 COPIER = "copy-python"
 
 Manifest = dict[str, object]
 
 _LONGEST_DEADLINE_SECONDS = 2**31 - 1
+_PROBE_PERIOD_SECONDS = 2
+_HOSTNAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
 
 
 def run_label(plan: Plan) -> str:
@@ -46,8 +52,11 @@ def manifest(context: BackendContext, spec: SandboxSpec, name: str, token_hash: 
     settings = context.plan.settings
     pods = settings.pods
     init_containers = [_copier(settings)] if spec.inject_python else []
-    init_containers += [_sidecar(settings, container) for container in spec.sidecars]
-    volumes = ["sandbox", "tmp", *(SERVICE_PREFIX + container.name for container in spec.sidecars)]
+    for container in spec.sidecars:
+        describe = _named_service if container.hostnames else _sidecar
+        init_containers.append(describe(settings, container))
+    volumes = ["sandbox", "tmp"]
+    volumes += [SERVICE_PREFIX + container.name for container in spec.sidecars if not container.hostnames]
     # Only a backstop to the lease: the agent's clock leaves out waiting, so an attempt has no fixed length.
     deadline_seconds = min(24 * 3600 + int(10 * spec.agent_seconds), _LONGEST_DEADLINE_SECONDS)
     return {
@@ -58,6 +67,7 @@ def manifest(context: BackendContext, spec: SandboxSpec, name: str, token_hash: 
             "containers": [_main(settings, spec, token_hash)],
             "initContainers": init_containers,
             "volumes": [{"name": volume, "emptyDir": {}} for volume in volumes],
+            **_host_aliases(spec),
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 0,
             "activeDeadlineSeconds": deadline_seconds,
@@ -153,8 +163,54 @@ def _sidecar(settings: Settings, container: ContainerSpec) -> Manifest:
     }
 
 
+def _named_service(settings: Settings, container: ContainerSpec) -> Manifest:
+    """A service that runs as its image has it. The kubelet starts the next container once this is healthy or done."""
+    service = _sidecar(settings, container) | {"volumeMounts": [], "workingDir": container.workdir}
+    if container.entrypoint:
+        service["command"] = [_literal(part) for part in container.entrypoint]
+    if container.args:
+        service["args"] = [_literal(part) for part in container.args]
+    if container.runs_once:
+        return service | {"name": JOB_PREFIX + container.name, "restartPolicy": None}
+    if container.health:
+        service["startupProbe"] = _startup_probe(container.health)
+    return service
+
+
+def _startup_probe(health: HealthCheck) -> Manifest:
+    """It gives as much time as Docker would, and asks more often so that a service that is up is soon seen to be."""
+    return {
+        "exec": {"command": [_literal(part) for part in health.command]},
+        "periodSeconds": _PROBE_PERIOD_SECONDS,
+        "timeoutSeconds": math.ceil(health.timeout_seconds),
+        "failureThreshold": math.ceil(health.patience_seconds / _PROBE_PERIOD_SECONDS) + 1,
+    }
+
+
+def _host_aliases(spec: SandboxSpec) -> Manifest:
+    """The services' names, which all mean the pod itself. Raises InputError where one address cannot serve them all."""
+    hostnames = [name for container in spec.containers for name in container.hostnames]
+    where = f"task '{spec.trial.task}'"
+    for name in hostnames:
+        if not _HOSTNAME.fullmatch(name):
+            raise InputError(f"{where}: a pod cannot have the host name '{name}'; use letters, digits and '-'")
+    listeners = {PORT: "the sandbox's own server"}
+    for container in spec.sidecars:
+        for port in () if container.runs_once else container.ports:
+            if port in listeners:
+                raise InputError(
+                    f"{where}: {listeners[port]} and service '{container.name}' both listen on port {port}, "
+                    "and a pod has one address; give one of them another port"
+                )
+            listeners[port] = f"service '{container.name}'"
+    return {"hostAliases": [{"ip": "127.0.0.1", "hostnames": hostnames}]} if hostnames else {}
+
+
 def _security_of(settings: Settings, container: ContainerSpec) -> Manifest:
-    return _security(settings.pods.user if container.user is None else container.user)
+    if container.is_image_user:
+        return {key: value for key, value in _security(ROOT_USER).items() if not key.startswith("runAs")}
+    security = _security(settings.pods.user if container.user is None else container.user)
+    return security if container.group is None else security | {"runAsGroup": container.group}
 
 
 def _security(user: int) -> Manifest:

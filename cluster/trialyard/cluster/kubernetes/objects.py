@@ -1,5 +1,7 @@
 """The few fields of Kubernetes' objects that we read. The client's own models take far longer to load and parse."""
 
+from datetime import datetime
+
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
@@ -33,6 +35,8 @@ class ContainerPhase(_Object):
     reason: str = ""
     message: str = ""
     exit_code: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
 
 
 class State(_Object):

@@ -1,14 +1,16 @@
 """Reads from a pod's status why it stopped or cannot start. Infrastructure is blamed only on the cluster's own word."""
 
 import re
+import shlex
 from decimal import Decimal
 from typing import NamedTuple
 
-from trialyard.cluster.kubernetes.manifest import COPIER, SERVICE_PREFIX
+from trialyard.cluster.kubernetes.manifest import COPIER, JOB_PREFIX, SERVICE_PREFIX
 from trialyard.cluster.kubernetes.objects import Container, ContainerPhase, Pod
 from trialyard.cluster.kubernetes.quantities import parse_api_quantity
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.sandbox.bootstrap import LEASE_EXIT_STATUS
+from trialyard.runner.sandbox.spec import SandboxSpec
 
 _KILLED_STATUSES = (137, 143)
 _OWN_DISK = re.compile(r"exceeded its local ephemeral storage|ephemeral local storage usage exceeds|EmptyDir volume")
@@ -45,7 +47,8 @@ def ending(pod: Pod, *, deleted: bool = False) -> PodEnding | None:
 
 def _container_ending(pod: Pod, container: Container) -> PodEnding | None:
     end = container.state.terminated or container.last_state.terminated
-    if not end or (container.name == COPIER and end.exit_code == 0):
+    runs_once = container.name == COPIER or container.name.startswith(JOB_PREFIX)
+    if not end or (runs_once and end.exit_code == 0):
         return None
     what, node = _title(container), pod.spec.node_name
     if end.reason in _FORGOTTEN:
@@ -59,6 +62,29 @@ def _container_ending(pod: Pod, container: Container) -> PodEnding | None:
     cause = f"{what} exited with status {end.exit_code} ({_words(end)})"
     # An eviction kills the containers first, and gives its reason only once the whole pod is over.
     return PodEnding(Stopped(stop, cause), sure=pod.is_over)
+
+
+def never_healthy(pod: Pod, spec: SandboxSpec) -> Stopped | None:
+    """The stop for a service that the kubelet ended, once its health check had had all its time."""
+    if pod.sandbox.state.running or pod.sandbox.state.terminated:
+        return None
+    checks = {SERVICE_PREFIX + sidecar.name: sidecar.health for sidecar in spec.sidecars}
+    # Services start in turn, so only the last to have started can still be waiting for its check.
+    started = [
+        each
+        for each in pod.status.init_container_statuses
+        if each.state.running or each.state.terminated or each.last_state.terminated
+    ]
+    if not started:
+        return None
+    container = started[-1]
+    check, end = checks.get(container.name), container.state.terminated or container.last_state.terminated
+    if not (check and end and end.started_at and end.finished_at):
+        return None
+    if (end.finished_at - end.started_at).total_seconds() < check.patience_seconds - 1:  # the times are whole seconds
+        return None
+    cause = f"{_title(container)} was not healthy in {check.patience_seconds:g} s: `{shlex.join(check.command)}` failed"
+    return Stopped(Stop.BAD_INITIAL_STATE, cause)
 
 
 def was_turned_away(pod: Pod) -> bool:
@@ -124,7 +150,10 @@ def _title(container: Container) -> str:
     name = container.name
     if name == COPIER:
         return "the container that brings Python"
-    return f"service '{name.removeprefix(SERVICE_PREFIX)}'" if name.startswith(SERVICE_PREFIX) else "the sandbox"
+    for prefix in (SERVICE_PREFIX, JOB_PREFIX):
+        if name.startswith(prefix):
+            return f"service '{name.removeprefix(prefix)}'"
+    return "the sandbox"
 
 
 def _words(phase: ContainerPhase) -> str:

@@ -109,6 +109,7 @@ class PodStarter:
 
     async def _await_start(self, spec: SandboxSpec, tracked: TrackedPod) -> None:
         durations = _Durations()
+        health_seconds = sum(sidecar.health.patience_seconds for sidecar in spec.sidecars if sidecar.health)
         while not self._has_started(spec, tracked):
             pod, node = tracked.pod, tracked.pod.spec.node_name
             self._check_watch(durations)
@@ -116,7 +117,7 @@ class PodStarter:
             # A pod that waits for our own pods to make room is only queueing.
             is_queueing = pod_status.lacks_room(pod) and bool(self._scheduled_pods)
             waited_seconds = durations.seconds("start", holds=not is_queueing)
-            if waited_seconds > self._settings.pods.start_seconds:
+            if waited_seconds > self._settings.pods.start_seconds + (health_seconds if node else 0):
                 raise self._start_timeout(spec, pod)
             is_slow = waited_seconds > SLOW_START_SECONDS
             is_node_lost = bool(is_slow and node and await self._nodes.is_lost(node))
@@ -168,6 +169,9 @@ class PodStarter:
             image = pod.sandbox.image
             raise InputError(f"image {image}, of task '{spec.trial.task}', needs python3: {terminated.message}")
         if end := pod_status.ending(pod, deleted=tracked.deleted):
+            unhealthy = pod_status.never_healthy(pod, spec)
+            if unhealthy and end.stopped.stop in (Stop.SANDBOX_KILLED, Stop.SANDBOX_DIED):
+                raise unhealthy
             if end.stopped.stop.rule.retry:
                 raise end.stopped
             if end.stopped.stop is Stop.SANDBOX_DIED and terminated:
