@@ -25,8 +25,10 @@ class DockerHandle:
     async def keep_watch(self, sidecars: Sequence[Container], disk_bytes: float | None) -> None:
         """Resolves `lost` when the agent's container ends, a sidecar fails, or the agent's files pass their limit.
 
-        The guest server measures only its own folders, so the engine is asked about the rest of the file system.
+        The guest server measures only its own folders, so the engine is asked about the rest of the file system. That
+        takes two readings in a row, so that a sandbox which the server has stopped is first observed.
         """
+        was_over = False
         while not self.lost.done():
             endings = [container.ended for container in (self._main, *sidecars)]
             await asyncio.wait(endings, timeout=DISK_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
@@ -34,9 +36,12 @@ class DockerHandle:
             ended = [container for container in (self._main, *sidecars) if container.ended.done()]
             if ended:
                 self.lost.set_result(await self._why(ended[0]))
-            elif disk_bytes and await self._main.written_bytes() > disk_bytes:
-                cause = f"the sandbox's files passed its disk limit of {disk_bytes / 2**20:g} MiB"
-                self.lost.set_result(Stopped(Stop.DISK_LIMIT, cause))
+            elif disk_bytes:
+                is_over = await self._main.written_bytes() > disk_bytes
+                if is_over and was_over:
+                    cause = f"the sandbox's files passed its disk limit of {disk_bytes / 2**20:g} MiB"
+                    self.lost.set_result(Stopped(Stop.DISK_LIMIT, cause))
+                was_over = is_over
 
     async def _why(self, container: Container) -> Stopped:
         if container is self._main and container.ended.result() in (0, LEASE_EXIT_STATUS):

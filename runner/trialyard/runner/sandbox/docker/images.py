@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from trialyard.core.plan import Plan
 from trialyard.core.settings import Settings
 from trialyard.loaders.suite import read_suites
 from trialyard.loaders.task_source import ImageBuild
+from trialyard.runner.sandbox.docker.dockerfile import with_bases
 from trialyard.runner.sandbox.docker.engine import Engine
 from trialyard.runner.sandbox.docker.notes import Notes
 
@@ -22,7 +24,6 @@ FETCH_SECONDS = 3600
 PULL_PAUSES_SECONDS = (2, 10, 30, 60)
 
 _SHOWN_CHARS = 2000
-_FROM = re.compile(r"(?im)^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?")
 _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|no matching manifest|unauthorized|denied|invalid ref", re.I)
 
 
@@ -119,7 +120,9 @@ class Images:
             async with self._building, _held(file):
                 if await self._find(name):  # another worker built it meanwhile
                     return
-                text, bases = with_stand_ins(file.read_text("utf-8-sig", "replace"), self._plan.settings)
+                text, bases = with_bases(
+                    file.read_text("utf-8-sig", "replace"), partial(image_name, self._plan.settings)
+                )
                 for base in bases:
                     if not await self._find(base):
                         await self._pull(base, task)
@@ -128,27 +131,6 @@ class Images:
         if not done.ok:
             said = f"{done.output}\n{done.errors}".strip()[-_SHOWN_CHARS:]
             raise InputError(f"{file} did not build, for task '{task}':\n{said}")
-
-
-def with_stand_ins(dockerfile: str, settings: Settings) -> tuple[str, list[str]]:
-    """A Dockerfile that starts from the run's stand-in images, and the names of the images that it starts from.
-
-    The text is rewritten since only some builders can be told to swap an image.
-    """
-    stages = {"scratch"}
-    bases: list[str] = []
-
-    def swap(line: re.Match[str]) -> str:
-        keyword, base, stage = line.groups()
-        is_image = base.lower() not in stages and "$" not in base
-        if stage:
-            stages.add(stage.lower())
-        if not is_image:
-            return line[0]
-        bases.append(image_name(settings, base))
-        return keyword + bases[-1] + line[0][len(keyword + base) :]
-
-    return _FROM.sub(swap, dockerfile), bases
 
 
 @asynccontextmanager
