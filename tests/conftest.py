@@ -34,3 +34,8 @@ def trialyard(tmp_path):
     from support.command import Command
 
     return Command(tmp_path)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of a test's name. An archive's hold the time, and xdist's workers must agree on every name."""
+    return argname if isinstance(val, bytes) else None

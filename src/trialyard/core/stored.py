@@ -5,7 +5,6 @@ rules may be stricter, or normalise differently, so none of them runs again: the
 a value whose hash keys its evidence.
 """
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial, reduce
 from types import UnionType
@@ -109,6 +108,10 @@ def _fields_adapter(model: type[InputModel]) -> TypeAdapter[dict[str, Any]]:
     return TypeAdapter(with_config(ConfigDict(extra=extra))(fields))
 
 
+def _either(left: Any, right: Any) -> Any:
+    return left | right
+
+
 def _plain_type(annotation: Any) -> Any:
     """An annotation without its validators and constraints, and with each model of typed input read as stored."""
     origin = get_origin(annotation)
@@ -118,7 +121,7 @@ def _plain_type(annotation: Any) -> Any:
         has_own_stored_form = any(isinstance(item, PlainSerializer | WrapSerializer) for item in metadata)
         return annotation if has_own_stored_form else _plain_type(inner)
     if origin in (Union, UnionType):
-        return reduce(operator.or_, map(_plain_type, arguments))
+        return reduce(_either, map(_plain_type, arguments))
     if isinstance(origin, type) and arguments:
         return cast(Any, origin)[tuple(map(_plain_type, arguments))]
     if isinstance(annotation, type) and issubclass(annotation, InputModel):
