@@ -93,6 +93,10 @@ def test_the_scripts_that_codex_takes_from_openais_own_models_are_evidence(tmp_p
     tried, requests = codex_tries(tmp_path, task, *turns, model="gpt-6-sol")
     assert tried.outcome == ("pass", "finished", None), tried.record.cause or tried.record.reason
     (call,) = tried.evidence.calls
-    assert (call.tool, call.arguments, tried.evidence.calls_seen) == ("shell", {"input": script}, True)
+    assert (call.tool, call.arguments, tried.evidence.calls_seen) == (
+        "shell",
+        {"input": script, "command": script},
+        True,
+    )
     assert "made" in call.result
     assert requests[0].headers["x-openai-internal-codex-responses-lite"] == "true"

@@ -73,7 +73,7 @@ def test_a_plugins_model_api_is_a_kind_of_agent_and_of_endpoint(tmp_path):
     with model_server(lambda _: says("Hi.")) as server:
         printed = subprocess.check_output([sys.executable, "-c", ONE_ATTEMPT, tmp_path, server.url], env=env)
     answer, plan = json.loads(printed)
-    keys = [request["headers"]["X-Gateway-Key"] for request in server.requests]
+    keys = [request["headers"]["x-gateway-key"] for request in server.requests]
     assert (answer, server.paths, keys) == ("Hi.", {"/v1/generate"}, ["FAKEvalue0123456"] * 3)
     assert plan["plugins"] == [
         {"group": "trialyard.model_apis", "kind": "gateway", "package": "gateway", "version": "2"}
