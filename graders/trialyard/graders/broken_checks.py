@@ -196,7 +196,7 @@ class BrokenChecks:
         if evidence.changes is None or any(self._reaches(change, code, seen) for change in evidence.changes):
             return True
         environment = self._task.environment
-        has_other_state = environment.services or environment.mcp or environment.keep_processes
+        has_other_state = environment.has_services or environment.mcp or environment.keep_processes
         if has_other_state or _READS_ELSEWHERE.search(re.sub(r"(?m)^#!.*", "", code)):
             return True
         return self._waits_for_work(code, seen)

@@ -58,7 +58,7 @@ def _fault(query: str, database: str, task: TaskFacts, before: Observation, afte
         function = re.search(r"no such function: (\w+)", after.detail)
         is_own = is_same_error or (function and has_word(query, function[1]))
         return f"the query cannot run: {after.detail}" if is_own else ""
-    others_may_make_it = "://" not in database and (task.environment.mcp or task.environment.services)
+    others_may_make_it = "://" not in database and (task.environment.mcp or task.environment.has_services)
     if not is_same_error or not before.lacking or others_may_make_it:
         return ""
     if any(lacking.in_workspace or has_word(task.asked, lacking.subject) for lacking in before.lacking):

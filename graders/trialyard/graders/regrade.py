@@ -145,5 +145,5 @@ def _outlives_the_attempt(probe: Probe, content: TaskContent) -> bool:
     if isinstance(probe, RewardProbe) or is_outside(probe):
         return False
     if isinstance(probe, CommandProbe):
-        return not (content.task.environment.services or content.task.environment.keep_processes)
+        return not (content.task.environment.has_services or content.task.environment.keep_processes)
     return isinstance(probe, FileProbe) or "://" not in probe.database

@@ -116,6 +116,14 @@ def _pairs(given: list[str]) -> dict[str, str]:
     return pairs
 
 
+def _variable_names(given: list[str]) -> list[str]:
+    """What follows a `=` may be a key, so it is not repeated in the message."""
+    for text in given:
+        if "=" in text:
+            raise InputError(f"--pass-env takes a name alone; set {text.partition('=')[0]} in the environment")
+    return [name.strip() for text in given for name in text.split(",")]
+
+
 class _Option(NamedTuple):
     """The option for one field of Settings."""
 
@@ -157,6 +165,9 @@ _OPTIONS = {
     ),
     "allow_host_shell": _Option(bool, None, _WHERE, "Let a model run commands in a local sandbox, as you."),
     "allow_root": _Option(bool, None, _WHERE, "Let tasks that ask for it run as root in their containers."),
+    "pass_env": _Option(
+        list[str], "VARIABLE", _WHERE, "Let tasks that name this variable have its value. Repeatable.", _variable_names
+    ),
     "concurrency": _Option(int, "N", _PACE, "Attempts at one time."),
     "ray_address": _Option(str, "HOST:PORT", _PACE, "An existing Ray cluster, in place of a private one."),
     "workers": _Option(int, "N", _PACE, "Ray worker actors. Default: by the concurrency."),
@@ -172,7 +183,7 @@ _OPTIONS = {
     ),
 }
 EVERY = tuple(_OPTIONS)
-SANDBOX = ("sandbox", "namespace", "image", "images", "pods", "allow_root")
+SANDBOX = ("sandbox", "namespace", "image", "images", "pods", "allow_root", "pass_env")
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,8 +1,10 @@
 """The world that a task's agent works in: the sandbox, its services, its user and its injected faults."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -13,11 +15,17 @@ from pydantic import (
     PositiveInt,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from trialyard.core.base import Address, AnyCase, InputModel, Many, Variable
+from trialyard.core.host_variables import HostEnv
 from trialyard.core.variables import variable_names
 
 DEFAULT_IMAGE = "python:3.11-slim"
+MAIN_HOSTNAME = "main"
+"""What a Compose file calls the agent's container."""
+COMPOSED_FIELDS = ("containers", "hostnames", "host_env")
+"""The fields of an environment that are read from its Compose file, and never typed."""
 
 _QUANTITY = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)(m|k|[KMGT]i|[MGT])?")
 _DECIMAL = {None: 1, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
@@ -112,6 +120,28 @@ class HealthCheck(InputModel):
         return self.start_seconds + self.interval_seconds * self.retries
 
 
+class Container(InputModel):
+    """A service of a Compose file: a container beside the sandbox, which the others reach by name."""
+
+    name: str
+    image: str
+    hostnames: tuple[str, ...]
+    ports: tuple[int, ...] = ()
+    entrypoint: tuple[str, ...] | None = None
+    args: tuple[str, ...] | None = None
+    workdir: str | None = None
+    env: dict[str, str] = {}
+    host_env: HostEnv = {}
+    user: NonNegativeInt | None = None
+    """None is the image's own, which may be root."""
+    group: NonNegativeInt | None = None
+    cpu: Resource
+    memory: Size
+    health: HealthCheck | None = None
+    runs_once: bool = False
+    """Those after it wait until it has exited with 0."""
+
+
 class McpServer(InputModel):
     """Tools over MCP: a stdio server started fresh in the sandbox, or a shared one that the worker calls at `url`."""
 
@@ -123,6 +153,19 @@ class McpServer(InputModel):
     secrets: Many[Variable] = ()
     """Variables of the worker that a stdio server is given, and whose values are never stored."""
     ready_seconds: PositiveFloat = 60
+    from_sandbox: bool = False
+    """The server at `url` is part of the attempt's sandbox, and is called from there."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it outlives attempts, so that its failure is infrastructure's and not the task's."""
+        return bool(self.url) and not self.from_sandbox
+
+    def among(self, hostnames: Collection[str]) -> Self:
+        """The same server, called from the sandbox if its address has one of these host names."""
+        if not self.url or urlsplit(self.url).hostname not in hostnames:
+            return self
+        return type(self).model_validate(self.model_dump() | {"from_sandbox": True})
 
     @property
     def secret_names(self) -> tuple[str, ...]:
@@ -137,6 +180,8 @@ class McpServer(InputModel):
             raise ValueError(
                 f"MCP server '{self.name}' has either `command`, `env` and `secrets`, or `url` and `api_key_env`"
             )
+        if self.from_sandbox and not (self.url or "").startswith("http://"):
+            raise ValueError(f"MCP server '{self.name}' is called from the sandbox, so it needs an http:// `url`")
         return self
 
 
@@ -187,6 +232,33 @@ class Environment(InputModel):
     services: Many[Service] = ()
     mcp: Many[McpServer] = ()
     faults: Many[ToolFault] = ()
+    compose: str = ""
+    """A Compose file, whose services run beside the sandbox."""
+    containers: SkipJsonSchema[tuple[Container, ...]] = ()
+    """Those services, in the order in which they start."""
+    hostnames: SkipJsonSchema[tuple[str, ...]] = ()
+    """The names by which they reach the agent's container."""
+    host_env: SkipJsonSchema[HostEnv] = {}
+
+    @property
+    def has_services(self) -> bool:
+        """Whether programs of the task's own run beside the agent, and may hold state."""
+        return bool(self.services or self.containers)
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """The image of each of its containers, the agent's first."""
+        return (self.image, *(each.image for each in (*self.containers, *self.services) if each.image))
+
+    @property
+    def host_envs(self) -> tuple[HostEnv, ...]:
+        """Each container's variables that are made from the host's."""
+        return (self.host_env, *(container.host_env for container in self.containers))
+
+    @property
+    def root_container(self) -> Container | None:
+        """The first of its Compose services that may run as root."""
+        return next((container for container in self.containers if not container.user), None)
 
 
 class User(InputModel):

@@ -157,7 +157,7 @@ class Plan(StoredModel):
         models = filter(None, (self.settings.judge, self.settings.user_model))
         helpers = [name for model in models for name in model.secret_names]
         agents = [name for agent in self.agents for name in agent.requirements.secret_names]
-        return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets))))
+        return tuple(dict.fromkeys(filter(None, (*helpers, *agents, *self._tasks_secrets, *self.settings.pass_env))))
 
     @cached_property
     def _tasks_secrets(self) -> list[str]:

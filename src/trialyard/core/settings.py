@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from trialyard.core.agent import Endpoint
-from trialyard.core.base import InputModel, Many
+from trialyard.core.base import InputModel, Many, Variable
 from trialyard.core.environment import DEFAULT_IMAGE
 from trialyard.core.pods import PodSettings
 
@@ -49,6 +49,8 @@ class Settings(InputModel):
     pods: PodSettings = PodSettings()
     allow_host_shell: bool = False
     allow_root: bool = False
+    pass_env: Many[Variable] = ()
+    """The host's variables that tasks may take. Their values are secrets."""
 
     ray_address: str | None = None
     workers: PositiveInt | None = None

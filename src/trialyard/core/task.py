@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, SerializeAsAn
 from trialyard.core.base import AnyCase, InputModel, Many, RelativePath
 from trialyard.core.check import AnyCheck, Check
 from trialyard.core.environment import Environment, ExternalStateSpec, User
+from trialyard.core.host_variables import required_names
 from trialyard.core.stored import Stored
 from trialyard.core.task_source import SourceSpec, SourceTraits
 
@@ -97,6 +98,17 @@ class Task(InputModel):
     def traits(self) -> SourceTraits:
         """How the tasks of its source differ from the rest."""
         return (self.source_spec or SourceSpec).traits
+
+    @property
+    def environments(self) -> tuple[Environment, ...]:
+        """Every sandbox that an attempt opens, the agent's first."""
+        return (self.environment, *(self.source_spec.other_environments() if self.source_spec else ()))
+
+    @property
+    def required_host_variables(self) -> list[str]:
+        """The host's variables that a run must pass to it."""
+        of_source = self.source_spec.host_envs() if self.source_spec else ()
+        return required_names([*of_source, *(env for each in self.environments for env in each.host_envs)])
 
     @property
     def secret_names(self) -> tuple[str, ...]:

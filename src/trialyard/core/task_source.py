@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 from trialyard.core.base import InputModel
+from trialyard.core.environment import Environment
 from trialyard.core.errors import InputError
+from trialyard.core.host_variables import HostEnv
 from trialyard.core.registry import Registry
 from trialyard.core.stored import Opaque
 
@@ -40,6 +42,14 @@ class SourceSpec(InputModel):
 
     source: str
     """The name of the source's entry point."""
+
+    def other_environments(self) -> Sequence[Environment]:
+        """The sandboxes that its protocol opens beside the agent's."""
+        return ()
+
+    def host_envs(self) -> Sequence[HostEnv]:
+        """The variables, made from the host's, that its protocol gives to commands."""
+        return ()
 
     @classmethod
     def stored_classes(cls, data: Mapping[str, object]) -> Sequence[type[InputModel]]:

@@ -3,17 +3,19 @@
 import ast
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from pydantic import JsonValue, TypeAdapter
 
 from trialyard.core.base import nearest
+from trialyard.core.environment import COMPOSED_FIELDS, Environment
 from trialyard.core.errors import InputError
 from trialyard.core.json import mapping
 from trialyard.core.task import BUILT_IN_TOOLS, SOURCE_FIELDS, Script, Task
 from trialyard.loaders.cases import Case, read_cases
-from trialyard.loaders.task_source import TaskFiles, TaskSource
+from trialyard.loaders.task_source import ImageBuild, TaskFiles, TaskSource
 from trialyard.loaders.yaml import Document
 
 _SCRIPT_FOLDERS = ("counterexamples", "alternatives")
@@ -68,6 +70,7 @@ class _Reader:
         self._scripts = {name: Document.read(path) for name, path in _script_files(self._folder).items()}
         self._answer_files = _answer_files(document, self._scripts.values())
         self._functions: dict[Path | None, list[str]] = {None: []}
+        self._composed: dict[str, tuple[Environment, dict[str, ImageBuild]]] = {}
 
     def read(self, case: Case | None) -> TaskFiles:
         task = (case.fill(self._document) if case else self._document).to(_TASK)
@@ -95,7 +98,23 @@ class _Reader:
                 raise self._error(f"`{key}` is not for task.yaml: such a task is read from its own files", key)
         if not task.environment.mcp:  # whose tools are known only once it runs
             self._check_tools(task, files.tools)
-        return files
+        for key in task.environment.model_fields_set.intersection(COMPOSED_FIELDS):
+            if getattr(task.environment, key):
+                raise self._error(f"`{key}` is not for task.yaml: name a Compose file as `compose`", "environment", key)
+        return self._with_compose(files) if task.environment.compose else files
+
+    def _with_compose(self, files: TaskFiles) -> TaskFiles:
+        from trialyard.loaders.compose.environment import with_compose  # few tasks have such a file
+
+        environment = files.task.environment
+        file = self._folder / environment.compose
+        if not os.path.isfile(file):
+            raise self._error(f"compose: there is no file {file}", "environment", "compose")
+        key = environment.digest()
+        if key not in self._composed:
+            self._composed[key] = with_compose(environment, file, self._folder)
+        composed, builds = self._composed[key]
+        return replace(files, task=files.task.model_copy(update={"environment": composed}), builds=builds)
 
     def _error(self, cause: str, *location: str | int) -> InputError:
         lines = self._document.lines

@@ -73,7 +73,7 @@ def refuse_keys_in_task(task: Task, where: str) -> None:
     What the sandbox is given anyway is part of the task, as the password of its own database is.
     """
     environment = task.environment
-    given = " ".join((task.instruction, environment.model_dump_json(include={"env", "services"})))
+    given = " ".join((task.instruction, environment.model_dump_json(include={"env", "services", "containers"})))
     for server in environment.mcp:
         _refuse(where, {"mcp": {"url": server.url}}, _USE_A_VARIABLE)
         refuse_key_in_address(server.url or "", f"{where}: MCP server '{server.name}'")
@@ -82,7 +82,7 @@ def refuse_keys_in_task(task: Task, where: str) -> None:
     if task.outside:
         hooks = task.outside.model_dump(mode="json", include={"setup", "observe", "teardown"})
         _refuse(where, {"outside": hooks}, "List a variable under `outside.secrets`, and use that")
-    has_own_servers = bool(environment.services) or environment.image != DEFAULT_IMAGE
+    has_own_servers = environment.has_services or environment.image != DEFAULT_IMAGE
     for _, name, check in task.checks():
         for field, text in _texts(check.model_dump(mode="json")):
             is_database = field.endswith(("database", *check.traits.database_keys))

@@ -226,5 +226,15 @@ def _refuse_pair(agent: PlannedAgent, task: Task) -> None:
 def _refuse_task(task: Task, settings: Settings) -> None:
     if task.environment.root and not settings.allow_root:
         raise InputError(f"task '{task.id}' runs as root; allow that with --allow-root")
+    for container in filter(None, (environment.root_container for environment in task.environments)):
+        if not settings.allow_root:
+            raise InputError(
+                f"in task '{task.id}', service '{container.name}' may run as root; "
+                "give it a `user`, or allow that with --allow-root"
+            )
+    withheld = [name for name in task.required_host_variables if name not in settings.pass_env]
+    if withheld:
+        options = " ".join(f"--pass-env {name}" for name in withheld)
+        raise InputError(f"task '{task.id}' takes {', '.join(withheld)} from the host; allow that with {options}")
     if task.user.persona and not settings.user_model:
         raise InputError(f"task '{task.id}' has a model play the user; name that model's file with --user-model")

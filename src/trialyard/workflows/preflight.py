@@ -34,7 +34,7 @@ def check_models(plan: Plan) -> Plan:
     """The plan, with what its servers refuse. Raises where every trial would fail, and warns where some may."""
     unset = [name for name in plan.secret_names() if not os.environ.get(name, "").strip()]
     if unset:
-        raise InputError(f"set {unset[0]}, which an api_key_env, a header or `secrets` names")
+        raise InputError(f"set {unset[0]}, which an api_key_env, a header, `secrets` or --pass-env names")
     _warn_if_checks_are_in_sight(plan)
     models = _models_in_use(plan)
     if not models:

@@ -57,7 +57,7 @@ def _needs(tasks: Sequence[Task], agents: Sequence[PlannedAgent], settings: Sett
         if task.traits.needs_own_image:
             reason = f"task '{task.id}' is a {task.traits.noun}, and needs its image"
             yield _Need(reason, lambda able: able.images, "; use {options}, with --allow-root")
-        for service in task.environment.services:
+        for service in (*task.environment.containers, *task.environment.services):
             if service.image:
                 reason = f"in task '{task.id}', service '{service.name}' is a container"
                 yield _Need(reason, lambda able: able.sidecars, "; use {options}")

@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 MAX_OUTPUT_BYTES = 64 << 10
 GRACE_SECONDS = 1
@@ -31,6 +31,14 @@ def harden() -> None:
     if _prctl:
         _prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
         _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+class Account(NamedTuple):
+    """A user other than the server's own, and its groups."""
+
+    user: int
+    group: int
+    groups: list[int]
 
 
 class Output:
@@ -133,6 +141,8 @@ class Processes:
     """Every process below this one."""
 
     def __init__(self, niceness: int = 0) -> None:
+        self.account: Account | None = None
+        """Whom new programs run as. Only a server that is root can have one."""
         self._niceness = niceness
         self._children: dict[int, Child] = {}
         self._lock = threading.Lock()
@@ -151,7 +161,10 @@ class Processes:
         try:
             with self._lock:
                 os.chdir(folder)
-                pid = _spawn_leader(argv, {**env, **_foreign.mark()} if _foreign else env, files)
+                if self.account:
+                    pid = _spawn_as(self.account, argv, env, theirs, channel, self._niceness)
+                else:
+                    pid = _spawn_leader(argv, {**env, **_foreign.mark()} if _foreign else env, files)
                 if _foreign:
                     _sessions.add(pid)
                 child = self._children[pid] = Child(pid, pipe)
@@ -202,6 +215,35 @@ def _spawn_leader(argv: list[str], env: dict[str, str], files: Sequence[tuple[An
         return os.posix_spawn(argv[0], argv, env, file_actions=files, setsid=True, setsigdef=ignored_by_python)
     except NotImplementedError:  # this Python was built for an old C library, as conda's are
         return os.posix_spawn(argv[0], argv, env, file_actions=files, setpgroup=0, setsigdef=ignored_by_python)
+
+
+def _spawn_as(
+    account: Account, argv: list[str], env: dict[str, str], output: int, channel: int | None, niceness: int
+) -> int:
+    """Starts a program in a session of its own as another user, which `posix_spawn` cannot do."""
+    os.fchown(output, account.user, account.group)  # or it could not open /dev/stdout
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        os.setsid()
+        os.nice(niceness)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        if channel is not None:
+            os.dup2(channel, 3)
+            os.set_inheritable(3, True)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.setgroups(account.groups)
+        os.setgid(account.group)
+        os.setuid(account.user)
+        os.execve(argv[0], argv, env)
+    except BaseException as error:
+        os.write(output, f"the command could not start: {error}".encode())
+    finally:
+        os._exit(126)
 
 
 def descendants(root: int, spared: frozenset[int] = frozenset()) -> set[int]:

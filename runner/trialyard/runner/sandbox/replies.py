@@ -81,3 +81,12 @@ class Capture(NamedTuple):
 
     changes: tuple[Change, ...] | None = None
     archive: IO[bytes] | None = None
+
+
+class HttpHead(NamedTuple):
+    """The start of a response to a request that was sent from inside a sandbox."""
+
+    response: int
+    """The number by which its body is read."""
+    status: int
+    headers: list[list[str]]

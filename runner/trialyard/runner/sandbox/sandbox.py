@@ -7,11 +7,13 @@ import tarfile
 import tempfile
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from trialyard.core.environment import parse_quantity
+from trialyard.core.environment import Environment, parse_quantity
 from trialyard.core.evidence import Change, Decision
+from trialyard.core.host_variables import fill_env
 from trialyard.core.probes import (
     CommandProbe,
     FileProbe,
@@ -32,16 +34,18 @@ from trialyard.runner.sandbox.replies import (
     CommandResult,
     HarnessHangUp,
     HarnessRequest,
+    HttpHead,
     ProgramExit,
     ToolDescription,
     ToolReply,
     WantedFiles,
 )
 from trialyard.runner.sandbox.rpc import Fields, GuestClient
-from trialyard.runner.sandbox.spec import SandboxSpec
+from trialyard.runner.sandbox.spec import SandboxSpec, container_specs
 
 MAX_CHANGE_TEXT_BYTES = 1 << 20
 MAX_CHANGES_TEXT_BYTES = 32 << 20
+MAX_COPIED_BYTES = 1 << 30
 LOAD_TOOLS_SECONDS = 120
 
 
@@ -59,12 +63,16 @@ class Sandbox:
     what was asked.
     """
 
-    def __init__(self, client: GuestClient, task: Task) -> None:
+    def __init__(self, client: GuestClient, task: Task, backend: SandboxBackend, spec: SandboxSpec) -> None:
         self._client = client
-        self.has_services = bool(task.environment.services)
+        self._backend = backend
+        self._spec = spec
+        self._settings = backend.context.plan.settings
+        self.has_services = task.environment.has_services
         self._task = task
         self._began = False
         self._extended: set[str] = set()
+        self._extending = asyncio.Lock()
 
     # Its health
 
@@ -95,7 +103,7 @@ class Sandbox:
     async def seed(self, snapshot: Archive | None, services: Archive | None) -> None:
         """Lays out the task's files, and starts its services."""
         environment = self._task.environment
-        env = dict(environment.env)
+        env = environment.env | fill_env(environment.host_env, self._settings.pass_env)
         if environment.clock:
             env["TRIALYARD_NOW"] = environment.clock.isoformat()
         disk_bytes = parse_quantity(environment.disk.limit)
@@ -212,6 +220,23 @@ class Sandbox:
             return reply["payload"]
         return ProgramExit(reply["exit_code"], reply["text"])
 
+    # HTTP servers that only the sandbox can reach
+
+    async def open_http(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> HttpHead:
+        """Sends a request from inside the sandbox, and returns once its response begins."""
+        await self._extend("http_calls")
+        reply = await self._client.call("http_open", body, method=method, url=url, headers=headers)
+        return HttpHead(reply["response"], reply["status"], reply["headers"])
+
+    async def read_http(self, response: int) -> bytes:
+        """The next bytes of a response's body. There are none at its end."""
+        reply = await self._client.call("http_read", response=response)
+        return reply.get("payload", b"")
+
+    async def close_http(self, response: int) -> None:
+        """Hangs up on a response."""
+        await self._client.call("http_close", response=response)
+
     # A task that works in its image's own folders
 
     async def enter_image(self, workdir: str | None) -> str:
@@ -230,6 +255,46 @@ class Sandbox:
         """Deletes some absolute paths, and then makes each of the others a usable folder, whatever was there."""
         await self._extend("image_layout")
         await self._client.call("layout_reset", remove=remove, make=make)
+
+    async def allow(self, modes: Mapping[str, int]) -> None:
+        """Adds permission bits to each of these absolute paths that is there."""
+        await self._extend("image_layout")
+        await self._client.call("layout_allow", modes=modes)
+
+    async def become(self, user: str, env: Mapping[str, str] | None = None) -> None:
+        """Has every program from now on run as `USER[:GROUP]`, or as root for none, with these added variables."""
+        await self._extend("image_layout")
+        await self._client.call("layout_become", user=user, env=env or {})
+
+    async def start_entrypoint(
+        self, entrypoint: Sequence[str], command: Sequence[str], workdir: str | None, seconds: float
+    ) -> None:
+        """Starts the image's own program, and waits up to `seconds` until that has handed over to `command`."""
+        await self._extend("image_layout")
+        await self._client.call(
+            "layout_start", entrypoint=entrypoint, command=command, workdir=workdir, seconds=seconds
+        )
+
+    async def copy_to(self, other: "Sandbox", wanted: Sequence[WantedFiles]) -> None:
+        """Copies each source, byte for byte, to the same path in another sandbox. A folder replaces what was there."""
+        await self._extend("image_layout")
+        reply = await self._client.call("layout_pack", wanted=[each._asdict() for each in wanted])
+        folders, digest = reply["folders"], hashlib.sha256()
+        with tempfile.NamedTemporaryFile(prefix="trialyard-") as file:
+            while frame := (await self._client.call("layout_more")).get("payload"):
+                if file.tell() > MAX_COPIED_BYTES:
+                    raise GuestError(f"the files to copy are over the limit of {MAX_COPIED_BYTES >> 30} GiB")
+                digest.update(frame)
+                file.write(frame)
+            file.flush()
+            await other.upload(Archive(Path(file.name), digest.hexdigest()), "/", folders)
+
+    def open_beside(self, environment: Environment) -> "AbstractAsyncContextManager[Sandbox]":
+        """A second, empty sandbox for the same attempt, which shares nothing with this one."""
+        containers = container_specs(self._task.id, environment, self._settings)
+        spec = replace(self._spec, containers=containers, network=environment.network)
+        task = self._task.model_copy(update={"environment": environment})
+        return open_sandbox(self._backend, spec, task, lambda _: None)
 
     async def resume(self) -> None:
         """Lets the agent work again after `end` or `capture`, for a task's next step."""
@@ -332,9 +397,10 @@ class Sandbox:
 
     async def _extend(self, module: str) -> None:
         """Gives the guest server the verbs of one of its optional modules."""
-        if module not in self._extended:
-            self._extended.add(module)
-            await self._client.call("extend", name=module)
+        async with self._extending:
+            if module not in self._extended:
+                self._extended.add(module)
+                await self._client.call("extend", name=module)
 
 
 @asynccontextmanager
@@ -349,7 +415,7 @@ async def open_sandbox(
         async with client.keep_alive():
             if handle.needs_code:
                 await client.call("ping", guest_package())
-            yield Sandbox(client, task)
+            yield Sandbox(client, task, backend, spec)
 
 
 def _command_result(reply: Fields) -> CommandResult:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from trialyard.core.environment import HealthCheck, Resource, Service
+from trialyard.core.environment import Container, Environment, HealthCheck, Resource, Service
 from trialyard.core.errors import InputError
+from trialyard.core.host_variables import fill_env
 from trialyard.core.plan import AttemptRequest, Avoid, TrialId
 from trialyard.core.settings import Settings
 from trialyard.core.task import Task
@@ -88,11 +89,24 @@ class SandboxSpec:
 
 def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> SandboxSpec:
     """The sandbox that a task's environment describes, placed as the request asks."""
-    environment = task.environment
-    if environment.root and not settings.allow_root:
-        raise InputError(f"task '{request.id.task}' asks to run as root; pass --allow-root to let it")
+    return SandboxSpec(
+        trial=request.id,
+        containers=container_specs(request.id.task, task.environment, settings),
+        network=task.environment.network,
+        avoid=request.avoid,
+        spread=request.spread,
+        agent_seconds=task.limits.seconds,
+        lease_seconds=settings.pods.lease_seconds,
+    )
+
+
+def container_specs(task_id: str, environment: Environment, settings: Settings) -> tuple[ContainerSpec, ...]:
+    """An environment's containers, the agent's first."""
+    if (environment.root or environment.root_container) and not settings.allow_root:
+        raise InputError(f"task '{task_id}' asks to run as root; pass --allow-root to let it")
     main = ContainerSpec(
         name="sandbox",
+        hostnames=environment.hostnames,
         image=environment.image,
         user=ROOT_USER if environment.root else None,
         cpu=environment.cpu,
@@ -102,14 +116,26 @@ def sandbox_spec(request: AttemptRequest, task: Task, settings: Settings) -> San
         processes=environment.processes,
     )
     sidecars = [_sidecar(service) for service in environment.services if service.image]
-    return SandboxSpec(
-        trial=request.id,
-        containers=(main, *sidecars),
-        network=environment.network,
-        avoid=request.avoid,
-        spread=request.spread,
-        agent_seconds=task.limits.seconds,
-        lease_seconds=settings.pods.lease_seconds,
+    return (main, *(_composed(container, settings) for container in environment.containers), *sidecars)
+
+
+def _composed(container: Container, settings: Settings) -> ContainerSpec:
+    return ContainerSpec(
+        name=container.name,
+        image=container.image,
+        entrypoint=container.entrypoint,
+        args=container.args,
+        workdir=container.workdir,
+        env=container.env | fill_env(container.host_env, settings.pass_env),
+        user=container.user,
+        group=container.group,
+        is_image_user=container.user is None,
+        hostnames=container.hostnames,
+        ports=container.ports,
+        health=container.health,
+        runs_once=container.runs_once,
+        cpu=container.cpu,
+        memory=container.memory,
     )
 
 

@@ -24,6 +24,7 @@ from trialyard.llm.network import proxy_for, tls_context
 from trialyard.llm.tool_calls import Json
 from trialyard.runner.guest.processes import Output
 from trialyard.runner.sandbox.sandbox import Sandbox
+from trialyard.runner.tools.sandbox_http import SandboxTransport
 from trialyard.runner.tools.toolbox import TaskTool, ToolOutput, crash, timeout_message
 
 _RAISED = re.compile(r"(?:.*: )?Error (?:executing|calling) tool [^\s:]+")
@@ -61,7 +62,7 @@ class McpConnection:
     async def _hold(self) -> None:
         try:
             async with Client(self._http() if self._server.url else self._stdio()) as client:
-                cursor, is_shared = None, bool(self._server.url)
+                cursor, is_shared = None, self._server.is_shared
                 while True:
                     page = await client.list_tools(cursor=cursor)
                     self.tools += [
@@ -85,7 +86,7 @@ class McpConnection:
     def _down(self, why: str) -> Stopped:
         """A shared server is infrastructure, and one in the sandbox is part of the task."""
         server = self._server
-        return Stopped(Stop.SERVICE_DOWN if server.url else Stop.TOOL_BUG, f"MCP server '{server.name}': {why}")
+        return Stopped(Stop.SERVICE_DOWN if server.is_shared else Stop.TOOL_BUG, f"MCP server '{server.name}': {why}")
 
     async def _call(self, name: str, arguments: Json, seconds: float) -> ToolOutput:
         assert self._client
@@ -119,7 +120,7 @@ class McpConnection:
 
     async def _is_alive(self, client: Client, error: Exception) -> bool:
         """A call can itself fail or stall, so the server is blamed only if it no longer lists its tools either."""
-        if not self._server.url and isinstance(error, TimeoutError) and not self._why_down:
+        if not self._server.is_shared and isinstance(error, TimeoutError) and not self._why_down:
             return True  # it may do one thing at a time
         with suppress(Exception):
             await asyncio.wait_for(client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
@@ -132,7 +133,7 @@ class McpConnection:
         down = self._down(self._why_down or _innermost(error))
         if self._killed:
             raise Stopped(Stop.SANDBOX_KILLED, down.cause)
-        if self._server.url:
+        if self._server.is_shared:
             raise down
         return crash(down.cause, seconds)
 
@@ -141,12 +142,13 @@ class McpConnection:
         key = os.environ.get(self._server.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         url, timeout = resolve_address(self._server.url or ""), httpx2.Timeout(None, connect=10)
-        async with (
-            httpx2.AsyncClient(
+        if self._server.from_sandbox:
+            http = httpx2.AsyncClient(headers=headers, transport=SandboxTransport(self._sandbox), trust_env=False)
+        else:
+            http = httpx2.AsyncClient(
                 headers=headers, timeout=timeout, verify=tls_context(), proxy=proxy_for(url), trust_env=False
-            ) as http,
-            streamable_http_client(url, http_client=http) as streams,
-        ):
+            )
+        async with http, streamable_http_client(url, http_client=http) as streams:
             yield streams
 
     @asynccontextmanager

@@ -1,35 +1,32 @@
 """Harbor's task.toml, as of 0.26, with every key that Trialyard can honour. Any other is refused by name."""
 
-import os
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    model_validator,
 )
 
 from trialyard.adapters.harbor.spec import Artifact, Healthcheck
 from trialyard.core.base import AnyCase, InputModel, Many
+from trialyard.core.host_variables import HostVariable, Template
 
 _TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*))?\}")
 _SIZE = re.compile(r"(?P<amount>[0-9]+(?:\.[0-9]+)?)(?P<unit>[KMG])")
 _MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024}
 
 
-def _literal(value: str) -> str:
-    """Harbor fills `${NAME}` from the user's environment, which would put keys in the pod and in the stored plan."""
-    template = _TEMPLATE.fullmatch(value)
-    if not template:
-        return value
-    name, default = template.groups()
-    if default is None or os.environ.get(name, default) != default:
-        raise ValueError(f"taking {name} from this machine's environment is not supported")
-    return default
+def _template(value: object) -> object:
+    """Harbor takes a value from the host where it is `${NAME}` or `${NAME:-default}`, and nothing else."""
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    found = _TEMPLATE.fullmatch(value)
+    return (HostVariable(name=found[1], default=found[2]),) if found else (value,)
 
 
 def _megabytes(size: object) -> object:
@@ -39,7 +36,7 @@ def _megabytes(size: object) -> object:
     return round(float(spelt["amount"]) * _MEGABYTES[spelt["unit"]])
 
 
-_Env = dict[str, Annotated[str, AfterValidator(_literal)]]
+_Env = dict[str, Annotated[Template, BeforeValidator(_template)]]
 _Size = Annotated[PositiveInt, BeforeValidator(_megabytes)]
 _Artifacts = Many[Annotated[Artifact, BeforeValidator(lambda a: {"source": a} if isinstance(a, str) else a)]]
 
@@ -48,15 +45,8 @@ class AgentSection(InputModel):
     """`[agent]`, of the task or of a step."""
 
     timeout_sec: PositiveFloat | None = None
-    user: Literal["root", "0", 0] | None = None
+    user: str | NonNegativeInt | None = None
     network_mode: Literal["public", "no-network"] | None = None
-
-
-class VerifierSection(AgentSection):
-    """`[verifier]`, of the task or of a step."""
-
-    env: _Env = {}
-    environment_mode: Literal["shared"] | None = None
 
 
 class McpServerSection(InputModel):
@@ -69,8 +59,8 @@ class McpServerSection(InputModel):
     args: Many[str] = ()
 
 
-class EnvironmentSection(InputModel):
-    """`[environment]`, with its legacy keys."""
+class ContainerSection(InputModel):
+    """What `[environment]` and `[verifier.environment]` both say, with the legacy keys."""
 
     build_timeout_sec: PositiveFloat = 600
     docker_image: str | None = None
@@ -85,8 +75,33 @@ class EnvironmentSection(InputModel):
     env: _Env = {}
     network_mode: Literal["public", "no-network"] | None = None
     allow_internet: bool = True
+
+
+class EnvironmentSection(ContainerSection):
+    """`[environment]`, which adds what is for the agent."""
+
     mcp_servers: Many[McpServerSection] = ()
     healthcheck: Healthcheck | None = None
+    skills_dir: str | None = None
+
+
+class VerifierSection(AgentSection):
+    """`[verifier]`, of the task or of a step."""
+
+    env: _Env = {}
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: ContainerSection | None = None
+
+    @property
+    def mode(self) -> str | None:
+        """Where it runs, if this section says: an environment of its own means a separate one."""
+        return self.environment_mode or ("separate" if self.environment else None)
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.environment and self.environment_mode == "shared":
+            raise ValueError("a shared verifier cannot have an `environment`")
+        return self
 
 
 class StepSection(InputModel):

@@ -1,17 +1,19 @@
 """Takes an agent through a Harbor task: for each step, get ready, let it work, and run the verifier."""
 
-import asyncio
 import json
 import math
 import re
-import time
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from statistics import fmean
 from typing import cast
 
-from trialyard.adapters.harbor.spec import HarborSpec, Healthcheck, Stage
+from trialyard.adapters.harbor.container import SHOWN_CHARS, MainContainer
+from trialyard.adapters.harbor.skills import skills_notice
+from trialyard.adapters.harbor.spec import HarborSpec, SeparateVerifier, Stage
 from trialyard.core.evidence import Change
+from trialyard.core.host_variables import fill_env
 from trialyard.core.plan import TaskContent
 from trialyard.core.probes import Observation, QueryResult, RewardProbe
 from trialyard.core.stops import Stop, Stopped
@@ -25,7 +27,7 @@ from trialyard.runner.sandbox.spec import SandboxSpec
 
 SETUP_SECONDS = 600
 
-_SHOWN_CHARS = 500
+_RUNNABLE = 0o555
 _DOWNLOADS = re.compile(
     r"^[^#\n]*\b(apt(-get)?|apk|yum|dnf|pip3?|uv|uvx|npm|npx|conda|cargo"
     r"|go (get|mod)|git clone|wget|curl [^\n]*https:)",
@@ -46,11 +48,12 @@ class HarborProtocol(TaskProtocol):
     """One attempt's way through a Harbor task's steps, each of which ends with its verifier."""
 
     _sandbox: Sandbox
+    _main: MainContainer
 
     def __init__(self, content: TaskContent, resources: RunResources) -> None:
         super().__init__(content, resources)
         self._spec = cast(HarborSpec, content.task.source_spec)
-        self._workdir = ""
+        self._skills_notice = ""
         self._image_has_tests = False
         self._rewards: dict[str, float] = {}
         self._artifacts: dict[str, Change] = {}
@@ -64,23 +67,31 @@ class HarborProtocol(TaskProtocol):
     async def prepare(self, sandbox: Sandbox) -> None:
         """Lays the sandbox out as Harbor does, and gets the first step ready."""
         self._sandbox = sandbox
+        self._main = MainContainer(sandbox, self._spec.startup, self.content, self.resources)
         try:
             self._image_has_tests = await sandbox.exists("/tests")
-            self._workdir = await sandbox.enter_image(self._spec.workdir)
-            await sandbox.reset_folders(make=["/logs", "/logs/agent", "/logs/verifier", "/logs/artifacts"])
+            await self._main.start(self._spec.workdir)
+            problem = await self._main.await_health(self._spec.healthcheck) or await self._set_up(self._spec.stages[0])
+            if self._spec.skills_dir and not problem:
+                self._skills_notice = await skills_notice(sandbox, self._spec.skills_dir)
         except GuestError as error:
-            raise Stopped(Stop.BAD_INITIAL_STATE, str(error)) from None
-        problem = await self._await_health(self._spec.healthcheck) or await self._set_up(self._spec.stages[0])
+            problem = str(error)
         if problem:
             raise Stopped(Stop.BAD_INITIAL_STATE, problem)
 
     def steps(self) -> Sequence[Step]:
         """A step for each stage."""
-        return [Step(number, stage.instruction, stage.seconds) for number, stage in enumerate(self._spec.stages)]
+        return [
+            Step(number, stage.instruction + self._skills_notice, stage.seconds)
+            for number, stage in enumerate(self._spec.stages)
+        ]
 
     async def give_solution(self, step: Step) -> None:
         """Lays out /solution."""
-        await self._upload(self._spec.stages[step.number].folder, "solution", "/solution")
+        stage = self._spec.stages[step.number]
+        await self._main.upload(f"{stage.folder}/solution", "/solution")
+        await self._sandbox.allow({"/solution/solve.sh": _RUNNABLE})
+        await self._main.become(stage.agent_user, fill_env(self._spec.solution_host_env, self._passed))
 
     async def observe(self, step: Step, observer: Observer) -> bool:
         """Takes the changed files, the verifier's reward and the artifacts, and gets the next step ready."""
@@ -112,17 +123,20 @@ class HarborProtocol(TaskProtocol):
         return not problem
 
     async def _collect_artifacts(self, stage: Stage) -> None:
-        named = [WantedFiles(each.source, each.destination, each.exclude) for each in stage.artifacts]
-        found = await self._sandbox.collect_files([WantedFiles("/logs/artifacts"), *named])
+        found = await self._sandbox.collect_files(_artifacts_of(stage))
         self._artifacts |= {file.path: file for file in found}
 
     async def _clear(self) -> None:
         """Removes what the agent may have planted for the verifier, or must not find of an earlier step's."""
-        planted = ["/solution", "/logs/verifier"]
+        planted = ["/solution"]
         if not self._image_has_tests:
             planted.append("/tests")
-        await self._sandbox.reset_folders(remove=planted, make=["/logs", "/logs/verifier"])
+        await self._main.empty_logs(and_remove=planted)
         await self._sandbox.resume()
+
+    @property
+    def _passed(self) -> tuple[str, ...]:
+        return self.resources.run.plan.settings.pass_env
 
     @property
     def _has_failed_a_step(self) -> bool:
@@ -143,50 +157,65 @@ class HarborProtocol(TaskProtocol):
 
     async def _set_up(self, stage: Stage) -> str:
         """Gets a step ready, and says what went wrong, if anything."""
+        await self._main.become(stage.agent_user)
         hidden = await self.resources.folder(self.content.checks)
         if stage.folder and hidden:
-            await self._upload(stage.folder, "workdir", self._workdir)
+            await self._main.upload(f"{stage.folder}/workdir", self._main.workdir)
             if (hidden / stage.folder / "workdir/setup.sh").is_file():
                 setup = await self._sandbox.run("bash ./setup.sh", SETUP_SECONDS)
                 if setup.exit_code:
-                    return f"setup.sh of step '{stage.name}' failed: {setup.text[-_SHOWN_CHARS:]}"
-        return await self._await_health(stage.healthcheck)
-
-    async def _await_health(self, check: Healthcheck | None) -> str:
-        """Repeats a health check as Docker does, and says how it failed, if it never passed."""
-        if not check:
-            return ""
-        start = time.monotonic()
-        failures = 0
-        while True:
-            result = await self._sandbox.run(check.command, check.timeout_sec)
-            if result.exit_code == 0:
-                return ""
-            if time.monotonic() - start < check.start_period_sec:
-                await asyncio.sleep(check.start_interval_sec)
-                continue
-            failures += 1
-            if failures >= check.retries:
-                return f"the health check `{check.command}` failed: {result.text[-_SHOWN_CHARS:]}"
-            await asyncio.sleep(check.interval_sec)
+                    return f"setup.sh of step '{stage.name}' failed: {setup.text[-SHOWN_CHARS:]}"
+        return await self._main.await_health(stage.healthcheck)
 
     async def _verify(self, stage: Stage) -> dict[str, float]:
-        """Runs a step's verifier, and returns its rewards by name. Raises _NoReward."""
-        await self._clear()
-        await self._upload("", "tests", "/tests")
+        """Runs a step's verifier where the task wants it, and returns its rewards by name. Raises _NoReward."""
+        if not stage.separate:
+            await self._clear()
+            await self._upload_tests(stage, self._main)
+            return await self._run_verifier(stage, self._main)
+        async with AsyncExitStack() as stack:
+            try:
+                container = await self._start_separate(stage, stage.separate, stack)
+            except Stopped as stopped:
+                if self._sandbox.loss or self._sandbox.breach:
+                    raise
+                cause = f"the verifier's own sandbox: {stopped.cause}"
+                if stopped.stop.rule.retry:
+                    raise Stopped(Stop.SANDBOX_NOT_STARTED, cause) from None
+                raise _NoReward(cause) from None
+            return await self._run_verifier(stage, container)
+
+    async def _start_separate(self, stage: Stage, separate: SeparateVerifier, stack: AsyncExitStack) -> MainContainer:
+        """A fresh sandbox that has the tests and, of all that the agent did, only the artifacts."""
+        sandbox = await stack.enter_async_context(self._sandbox.open_beside(separate.environment))
+        await sandbox.seed(None, None)
+        container = MainContainer(sandbox, separate.startup, self.content, self.resources)
+        await container.start(separate.workdir)
+        await self._sandbox.copy_to(sandbox, _artifacts_of(stage))
+        await container.empty_logs()
+        if not separate.has_tests:
+            await self._upload_tests(stage, container)
+        return container
+
+    async def _upload_tests(self, stage: Stage, container: MainContainer) -> None:
+        await container.upload("tests", "/tests")
         if stage.folder:
-            await self._upload(stage.folder, "tests", "/tests")
-        script = await self._sandbox.read_text("/tests/test.sh") or ""
-        result = await self._sandbox.run(
-            "chmod +x /tests/test.sh; /tests/test.sh", stage.verifier_seconds, stage.verifier_env
-        )
+            await container.upload(f"{stage.folder}/tests", "/tests")
+
+    async def _run_verifier(self, stage: Stage, container: MainContainer) -> dict[str, float]:
+        sandbox = container.sandbox
+        await container.become(stage.verifier_user)
+        await sandbox.allow({"/tests/test.sh": _RUNNABLE})
+        script = await sandbox.read_text("/tests/test.sh") or ""
+        env = stage.verifier_env | fill_env(stage.verifier_host_env, self._passed)
+        result = await sandbox.run("/tests/test.sh", stage.verifier_seconds, env)
         if not self._has_failed_a_step:  # the first step that failed says most
             self._verifier_output = result.text
             if result.timed_out:
                 self._verifier_output += f"\n[the verifier did not end in {stage.verifier_seconds:g} s]"
         rewards = _parse_rewards(
-            await self._sandbox.read_text("/logs/verifier/reward.json"),
-            await self._sandbox.read_text("/logs/verifier/reward.txt"),
+            await sandbox.read_text("/logs/verifier/reward.json"),
+            await sandbox.read_text("/logs/verifier/reward.txt"),
         )
         offline = _OFFLINE.search(result.text)
         if _deciding(rewards) < 1 and offline and _DOWNLOADS.search(script):
@@ -200,11 +229,10 @@ class HarborProtocol(TaskProtocol):
         self._rewards[stage.name] = _deciding(rewards)
         return rewards
 
-    async def _upload(self, parent: str, name: str, into: str) -> None:
-        """Puts one of the task's hidden folders in the sandbox, if it has that folder."""
-        archive = await self.resources.part(self.content.checks, f"{parent}/{name}".lstrip("/"))
-        if archive:
-            await self._sandbox.upload(archive, into)
+
+def _artifacts_of(stage: Stage) -> list[WantedFiles]:
+    named = [WantedFiles(each.source, each.destination, each.exclude) for each in stage.artifacts]
+    return [WantedFiles("/logs/artifacts"), *named]
 
 
 def _deciding(rewards: dict[str, float]) -> float:

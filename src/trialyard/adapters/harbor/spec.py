@@ -1,10 +1,13 @@
 """What a Harbor task has beyond a task of our own: steps, each with a verifier that writes rewards."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from trialyard.core.base import InputModel, Many
+from trialyard.core.environment import Environment
+from trialyard.core.host_variables import HostEnv
 from trialyard.core.task_source import SourceSpec, SourceTraits
 
 
@@ -27,6 +30,31 @@ class Artifact(InputModel):
     exclude: Many[str] = ()
 
 
+class Startup(InputModel):
+    """How a main container starts. Its first process is the guest server, which then does as Docker would have."""
+
+    user: str = ""
+    """`USER[:GROUP]`, or nothing for root."""
+    entrypoint: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    """What the entry point is given, in place of Harbor's command that only keeps the container alive."""
+    workdir: str | None = None
+    healthcheck: Healthcheck | None = None
+    """The image's or the Compose file's, which comes before that of task.toml."""
+    gets_environment_folder: bool = False
+    """The task's `environment` folder builds no image, so its files go in the working folder."""
+
+
+class SeparateVerifier(InputModel):
+    """The sandbox of a verifier that sees only the artifacts of the agent's."""
+
+    environment: Environment
+    startup: Startup = Startup()
+    workdir: str | None = None
+    has_tests: bool
+    """Its image holds /tests, so none are uploaded."""
+
+
 class Stage(InputModel):
     """One step. A task with none has a single one, whose `folder` is its own."""
 
@@ -38,6 +66,11 @@ class Stage(InputModel):
     min_reward: dict[str, float] = {}
     healthcheck: Healthcheck | None = None
     artifacts: tuple[Artifact, ...] = ()
+    verifier_host_env: HostEnv = {}
+    agent_user: str | None = None
+    """None is the image's own, and nothing is root."""
+    verifier_user: str | None = None
+    separate: SeparateVerifier | None = None
 
     @property
     def name(self) -> str:
@@ -62,3 +95,14 @@ class HarborSpec(SourceSpec):
     workdir: str | None = None
     healthcheck: Healthcheck | None = None
     strategy: Literal["mean", "final"] = "mean"
+    startup: Startup = Startup()
+    skills_dir: str | None = None
+    solution_host_env: HostEnv = {}
+
+    def other_environments(self) -> Sequence[Environment]:
+        """Those of its separate verifiers."""
+        return [stage.separate.environment for stage in self.stages if stage.separate]
+
+    def host_envs(self) -> Sequence[HostEnv]:
+        """Those of its solution and its verifiers."""
+        return [self.solution_host_env, *(stage.verifier_host_env for stage in self.stages)]

@@ -1,0 +1,1 @@
+"""Reads a Compose file as the containers beside a task's sandbox."""
