@@ -1,0 +1,126 @@
+"""Compose services, and Harbor's users, entry points and separate verifiers, in real containers."""
+
+import gzip
+import os
+import shutil
+
+import pytest
+from support.attempts import in_pods, planned, run_all, shell, write
+from support.images import PYTHON_LAYER, add_programs, build_image
+
+from trialyard.core.settings import Settings
+from trialyard.store.blobs import open_blobs
+from trialyard.store.runs import Run
+from trialyard.workflows.run import plan_run
+
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
+
+KEY = "a-value-of-the-host-7391"
+API = """
+import http.server, os, time
+time.sleep(2)
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200); self.end_headers(); self.wfile.write(os.environ["WORD"].encode())
+http.server.HTTPServer(("", 5000), Handler).serve_forever()
+"""
+GET = "from urllib.request import urlopen; print(urlopen('http://api:5000').read().decode())"
+
+
+@pytest.fixture(params=["docker", "pods"])
+def where(request):
+    return request.getfixturevalue("docker") if request.param == "docker" else in_pods()
+
+
+def service(*command, **more):
+    return {"image": "python:3.11-slim", "command": list(command), **more}
+
+
+def test_services_start_in_order_are_reached_by_name_and_get_what_is_passed(tmp_path, where, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", KEY)
+    health = {"test": ["CMD", "python3", "-c", GET], "interval": "1s", "retries": 40}
+    services = {
+        "seed": service("python3", "-c", GET, user="1000", depends_on={"api": {"condition": "service_healthy"}}),
+        "api": service("python3", "-c", API, environment=["WORD=is ${SHOP_KEY}"], healthcheck=health),
+        "main": {"depends_on": {"seed": {"condition": "service_completed_successfully"}}},
+    }
+    task = {"environment": {"compose": "c.yaml"}, "outcome": [{"command": "test $(wc -c < done) = 28"}]}
+    script, files = shell(f'python3 -c "{GET}" > done; cat done'), {"c.yaml": {"services": services}}
+    run = planned(tmp_path, task, script, files=files, allow_root=True, pass_env=["SHOP_KEY"], **where)
+    (tried,) = run_all(run)
+    assert tried.outcome == ("pass", "finished", None), tried.record.cause
+    assert tried.results[0].startswith("is ")
+    for path in filter(os.path.isfile, tmp_path.rglob("*")):
+        content = path.read_bytes()
+        assert KEY.encode() not in (gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content), path
+
+
+def test_a_service_that_is_never_healthy_or_whose_job_fails_is_the_tasks_fault(tmp_path, where):
+    never = {"test": "exit 1", "interval": "1s", "retries": 2}
+    after_job = {"depends_on": {"job": {"condition": "service_completed_successfully"}}}
+    composed = {
+        "sick": {"db": service("python3", "-c", "import time; time.sleep(600)", healthcheck=never)},
+        "failed": {"job": service("sh", "-c", "exit 3"), "main": after_job},
+    }
+    task = {"instruction": "Go.", "environment": {"compose": "c.yaml"}, "outcome": [{"command": "true"}]}
+    for name, services in composed.items():
+        write(tmp_path / "suite" / name, {"task.yaml": task, "c.yaml": {"services": services}})
+    tried = run_suite(tmp_path, ["noop"], where)
+    assert {each.outcome for each in tried.values()} == {("undetermined", "bad_initial_state", "task")}
+    assert "'db'" in tried["sick", "noop"].record.cause and "'job'" in tried["failed", "noop"].record.cause
+
+
+def run_suite(tmp_path, agents, settings):
+    blobs = open_blobs(tmp_path / "store")
+    plan = plan_run(tmp_path / "suite", agents, blobs, settings=Settings(trials=1, allow_root=True, **settings))
+    return {(each.record.task, each.record.agent): each for each in run_all(Run.create(blobs, plan), at_once=2)}
+
+
+IMAGE_FILES = {
+    "etc/passwd": "root:x:0:0::/root:/bin/sh\nlearner:x:1500:1600::/home/learner:/bin/sh\n",
+    "etc/group": "root:x:0:\nstaff:x:50:learner\n",
+    "start.sh": 'sleep 1; id -u > /logs/agent/started; exec "$@"\n',
+    "skills/greet/SKILL.md": "---\nname: greet\ndescription: Says hello.\n---\n",
+}
+DOCKERFILE = 'FROM python:3.11-slim\nCOPY root /\nUSER learner\nENTRYPOINT ["sh", "/start.sh"]\n'
+REWARDED = "&& echo 1 > /logs/verifier/reward.txt || echo 0 > /logs/verifier/reward.txt"
+AS_LEARNER = {
+    "task.toml": """[environment]
+skills_dir = "/skills"
+env = {GIVEN = "${SHOP_KEY}"}
+[verifier]
+user = "root"
+env = {WANTED = "${SHOP_KEY}"}
+""",
+    "solution/solve.sh": '#!/bin/sh\necho "$(id -u) $(id -G) $HOME $(cat /logs/agent/started) $GIVEN" > /logs/agent/a',
+    "tests/test.sh": f"""#!/bin/sh
+[ "$(id -u) $(cat /logs/agent/a)" = "0 1500 1600 50 /home/learner 1500 $WANTED" ] {REWARDED}""",
+}
+APART = {
+    "task.toml": 'artifacts = ["/logs/agent/out"]\n[verifier]\nenvironment_mode = "separate"',
+    "solution/solve.sh": """#!/bin/sh
+cd /logs/agent; mkdir out; head -c 3000000 /dev/zero > out/big; ln -s /tests out/link; : > private""",
+    "tests/test.sh": f"""#!/bin/sh
+cd /logs/agent; [ "$(wc -c < out/big)" = 3000000 -a ! -e private -a ! -L out/link ] {REWARDED}""",
+}
+
+
+def test_a_harbor_task_has_its_user_entry_point_skills_variables_and_separate_verifier(tmp_path, where, monkeypatch):
+    def fill(root):
+        write(root, IMAGE_FILES)
+        tools = ("id", "sleep", "ln", "head", "wc", "cat", "mkdir", "chmod", "env")
+        lacking = [name for name in tools if not list(PYTHON_LAYER.glob(f"**/bin/{name}"))]
+        add_programs(root, *map(shutil.which, lacking))
+
+    monkeypatch.setenv("SHOP_KEY", KEY)
+    image = {"instruction.md": "Go.", "environment/Dockerfile": DOCKERFILE}
+    image |= {f"environment/root/{name}": text for name, text in IMAGE_FILES.items()}
+    write(tmp_path / "suite/learner", image | AS_LEARNER)
+    write(tmp_path / "suite/apart", image | APART)
+    if where["sandbox"] == "kubernetes":  # an engine builds the Dockerfile itself
+        built = build_image("testbed.local/learner:1", fill)
+        where |= {"images": {"harbor/learner": built, "harbor/apart": built}}
+    tried = run_suite(tmp_path, ["reference", "noop"], where | {"pass_env": ["SHOP_KEY"]})
+    for (_, agent), each in tried.items():
+        assert each.outcome[:2] == ("pass" if agent == "reference" else "fail", "finished"), (each.record, each.results)
+    assert "/skills/greet/SKILL.md: Says hello." in tried["learner", "noop"].evidence.transcript[0].text
