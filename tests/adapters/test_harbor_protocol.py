@@ -8,6 +8,7 @@ import pytest
 
 from trialyard.adapters.harbor.spec import HarborSpec, Healthcheck, Stage
 from trialyard.core.plan import TaskContent
+from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Stopped
 from trialyard.core.task import Task
 from trialyard.runner.observer import Observed
@@ -38,6 +39,7 @@ def play(spec, *verifiers, image_has_tests=False):
     sandbox.run.side_effect, sandbox.read_text.side_effect = run, files.get
     sandbox.exists.return_value, sandbox.collect_files.return_value = image_has_tests, ()
     resources = create_autospec(RunResources, instance=True)
+    resources.run = SimpleNamespace(plan=SimpleNamespace(settings=Settings()))
     resources.part.return_value = resources.folder.return_value = None
     task = Task(id="t", instruction="Go.", harbor=spec, outcome=[{"reward": 1}])
     protocol = task_protocol(TaskContent(task=task), resources)

@@ -69,13 +69,15 @@ def test_limits_and_legacy_keys_are_read(tmp_path):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"task.toml": "[environment]\nskills_dir = 's'\nos = 'windows'"}, "environment.skills_dir is not supported"),
-        ({"task.toml": "[verifier]\nenvironment_mode = 'separate'"}, "environment_mode = 'separate' is not supported"),
-        ({"task.toml": "[agent]\nuser = 'bob'"}, "agent.user = 'bob' is not supported"),
-        ({"task.toml": "[verifier.env]\nKEY = '${KEY}'"}, "taking KEY from this machine's environment"),
+        ({"task.toml": "[environment]\nos = 'windows'"}, "environment.os = 'windows' is not supported"),
+        ({"task.toml": "[verifier.environment]\nskills_dir = 's'"}, "verifier.environment.skills_dir is not"),
+        ({"task.toml": "[agent]\nnetwork_mode = 'no-network'"}, "network_mode that differs between phases"),
+        ({"task.toml": "[verifier.env]\nKEY = '${KEY}'"}, "takes KEY from the host; allow that with --pass-env KEY"),
         ({"task.toml": "[agent"}, "task.toml: Expected ']'"),
-        ({"environment/docker-compose.yaml": ""}, "Compose"),
-        ({"environment/Dockerfile": "FROM x\nENTRYPOINT /start"}, "ENTRYPOINT"),
+        ({"environment/docker-compose.yaml": "services:\n  main:\n    pid: host"}, ":3: Compose's `pid` is not"),
+        ({"environment/docker-compose.yml": "services: {}"}, "Harbor reads only docker-compose.yaml"),
+        ({"environment/Dockerfile": "FROM x\nUSER $OF_THE_BASE"}, "the user '.OF_THE_BASE' is not supported"),
+        ({"trajectory.json": "{}"}, "prior context"),
     ],
 )
 def test_what_is_not_supported_is_refused_by_name_unless_the_task_is_left_out(tmp_path, files, words):

@@ -2,11 +2,10 @@
 
 import gzip
 import os
-import shutil
 
 import pytest
 from support.attempts import in_pods, planned, run_all, shell, write
-from support.images import PYTHON_LAYER, add_programs, build_image
+from support.images import build_image
 
 from trialyard.core.settings import Settings
 from trialyard.store.blobs import open_blobs
@@ -106,19 +105,13 @@ cd /logs/agent; [ "$(wc -c < out/big)" = 3000000 -a ! -e private -a ! -L out/lin
 
 
 def test_a_harbor_task_has_its_user_entry_point_skills_variables_and_separate_verifier(tmp_path, where, monkeypatch):
-    def fill(root):
-        write(root, IMAGE_FILES)
-        tools = ("id", "sleep", "ln", "head", "wc", "cat", "mkdir", "chmod", "env")
-        lacking = [name for name in tools if not list(PYTHON_LAYER.glob(f"**/bin/{name}"))]
-        add_programs(root, *map(shutil.which, lacking))
-
     monkeypatch.setenv("SHOP_KEY", KEY)
     image = {"instruction.md": "Go.", "environment/Dockerfile": DOCKERFILE}
     image |= {f"environment/root/{name}": text for name, text in IMAGE_FILES.items()}
     write(tmp_path / "suite/learner", image | AS_LEARNER)
     write(tmp_path / "suite/apart", image | APART)
     if where["sandbox"] == "kubernetes":  # an engine builds the Dockerfile itself
-        built = build_image("testbed.local/learner:1", fill)
+        built = build_image("testbed.local/learner:1", lambda root: write(root, IMAGE_FILES))
         where |= {"images": {"harbor/learner": built, "harbor/apart": built}}
     tried = run_suite(tmp_path, ["reference", "noop"], where | {"pass_env": ["SHOP_KEY"]})
     for (_, agent), each in tried.items():

@@ -90,6 +90,22 @@ def test_a_shared_servers_outage_is_infrastructure(tmp_path):
     assert down.record.place.services == ("wiki",)
 
 
+def test_a_service_of_the_task_is_called_from_the_sandbox_and_its_death_is_not_infrastructure(tmp_path):
+    port = free_port()
+    environment = {
+        "services": {
+            "name": "notes",
+            "command": f"exec python3 $SERVICES/s.py {port}",
+            "ready": f": < /dev/tcp/127.0.0.1/{port}",
+        },
+        "mcp": {"name": "notes", "url": f"http://127.0.0.1:{port}/mcp", "from_sandbox": True},
+    }
+    steps = {"steps": [{"tool": "note", "args": {"name": "other"}}, {"tool": "crash"}]}
+    tried = attempt(tmp_path, {"environment": environment}, steps, files={"services/s.py": OFFICIAL})
+    assert (tried.results[0], tried.outcome) == ("noted", ("undetermined", "finished", "task"))
+    assert tried.record.place.services == ()
+
+
 def test_two_tools_of_one_name_are_refused(tmp_path):
     with pytest.raises(InputError, match="two tools named 'note'"):
         attempt(tmp_path, STDIO, files={"services/s.py": PLAIN, "tools.py": "def note(): pass"})

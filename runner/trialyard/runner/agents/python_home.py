@@ -91,5 +91,5 @@ class PythonHome:
 def _others_secrets(plan: Plan) -> set[str]:
     """The variables of the judge, the simulated user and the tasks. Agents may well share a model's key."""
     endpoints = filter(None, (plan.settings.judge, plan.settings.user_model))
-    helpers = {name for endpoint in endpoints for name in endpoint.secret_names}
+    helpers = {name for endpoint in endpoints for name in endpoint.secret_names} | set(plan.settings.pass_env)
     return helpers | {name for task in plan.tasks if task.content for name in task.content.task.secret_names}

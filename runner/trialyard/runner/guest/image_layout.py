@@ -34,10 +34,12 @@ class Verbs:
     def layout_enter(self, workdir: str | None) -> dict[str, Any]:
         """Moves to the working folder. Changes are tracked there, unless that is the whole file system."""
         base = self._base
+        is_tasks_home = base.env["HOME"] != os.path.join(os.path.dirname(base.workspace), "home")
+        if not is_tasks_home:
+            base.env["HOME"] = base.image_env.get("HOME", "/root")
         base.folder = os.path.realpath(workdir or base.image_folder)
         if base.folder != "/":
             base.workspace = base.folder
-        base.env["HOME"] = base.image_env.get("HOME", "/root")
         os.makedirs(base.folder, exist_ok=True)
         return {"folder": base.folder}
 
@@ -53,12 +55,10 @@ class Verbs:
             files.ensure_folder(path)
 
     def layout_allow(self, modes: dict[str, int]) -> None:
-        """Adds permission bits to each path that is there, and follows no link."""
+        """Adds permission bits to each path that is there."""
         for path, bits in modes.items():
             with suppress(OSError):
-                mode = os.lstat(path).st_mode
-                if not stat.S_ISLNK(mode):
-                    os.chmod(path, stat.S_IMODE(mode) | bits)
+                os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | bits)
 
     def layout_become(self, user: str, env: dict[str, str]) -> None:
         """Has later programs run as a user, with added variables. Those of the last call are taken away."""
@@ -95,13 +95,13 @@ class Verbs:
         folders: list[str] = []
         for artifact in wanted:
             source = os.path.normpath(os.path.join(self._base.folder, artifact["source"]))
+            if os.path.islink(source):
+                continue
             paths.append(source)
-            if os.path.isdir(source) and not os.path.islink(source):
+            if os.path.isdir(source):
                 folders.append(source)
                 below = (os.path.join(source, name) for name in _names_below(source, artifact["exclude"]))
                 paths += [path for path in below if not _leads_out(path, source)]
-            elif os.path.islink(source):
-                paths.pop()
         self._chunks = _archive(paths)
         return {"folders": [folder.lstrip("/") for folder in folders if folder != "/"]}
 
