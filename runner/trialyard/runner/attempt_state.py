@@ -95,6 +95,6 @@ class AttemptState:
 
     def _shared_services(self, resources: RunResources) -> tuple[str, ...]:
         servers = resources.content(self._request.id.task).task.environment.mcp
-        names = tuple(server.name for server in servers if server.url)
+        names = tuple(server.name for server in servers if server.is_shared)
         service = self._agent.requirements.service
         return (service.addresses[0], *names) if service else names
