@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from trialyard.core.progress import Progress
 from trialyard.core.settings import Settings
 from trialyard.core.submission import Submission, SubmissionEnd
 from trialyard.loaders.suite import read_suites, refuse_unsupported, select
+from trialyard.loaders.task_source import ImageBuild, TaskFiles
 from trialyard.runner.sandbox.registry import backend_with, capabilities_of
 from trialyard.store import heartbeats, submissions
 from trialyard.store.blobs import open_blobs
@@ -227,10 +227,18 @@ def doctor_from_pod(release: str, needs_json: str) -> bool:
 def named_images(suites: Iterable[str | Path]) -> tuple[str, ...]:
     """The images that the suites' tasks and their services name. With no suite, the default image."""
     suites = list(suites)
-    tasks = [files.task for _, files in read_suites(suites) if not files.unsupported]
-    named = [part.image for task in tasks for part in (task.environment, *task.environment.services)]
-    named += [DEFAULT_IMAGE for task in tasks if task.traits.needs_own_image]  # it brings their Python
-    return tuple(dict.fromkeys(filter(None, named))) or (DEFAULT_IMAGE,)
+    return tuple(_images_of(files for _, files in read_suites(suites) if not files.unsupported)) or (DEFAULT_IMAGE,)
+
+
+def _images_of(tasks: Iterable[TaskFiles]) -> dict[str, ImageBuild | None]:
+    """Every image that the tasks need, with its build if it has one."""
+    images: dict[str, ImageBuild | None] = {}
+    for files in tasks:
+        named = [image for environment in files.task.environments for image in environment.images]
+        if files.task.traits.needs_own_image:
+            named.append(DEFAULT_IMAGE)  # it brings their Python
+        images |= {image: files.builds.get(image) for image in named}
+    return images
 
 
 def bundle(
@@ -249,9 +257,12 @@ def bundle(
     """
     from trialyard.cluster.deploy.bundle import write_bundle
 
-    images = map((settings or Settings()).image_for, named_images(suites))
+    settings = settings or Settings()
+    wanted = _images_of(files for _, files in read_suites(list(suites)) if not files.unsupported)
+    images: dict[str, ImageBuild | None] = dict.fromkeys(map(settings.image_for, wanted or [DEFAULT_IMAGE]))
+    images |= {image: build for image, build in wanted.items() if settings.image_for(image) == image}
     checkout = Path(source) if source else _default_checkout()
-    write_bundle(Path(folder), checkout, images, base=base, name=name, on_step=on_step)
+    write_bundle(Path(folder), checkout, images, settings, base=base, name=name, on_step=on_step)
 
 
 def _default_checkout() -> Path:
@@ -280,26 +291,18 @@ def make_images(
 
     chosen = select(read_suites(suites), tasks, tags)
     refuse_unsupported(chosen)
-    wanted: dict[str, Path | None] = {}
-    for _, files in chosen:
-        environment = files.task.environment
-        others = [service.image for service in environment.services]
-        if files.task.traits.needs_own_image:
-            others.append(DEFAULT_IMAGE)
-        wanted |= dict.fromkeys(filter(None, [environment.image, *others]))
-        wanted |= {image: build.context for image, build in files.builds.items()}
     builder = Builder()
-    for image, folder in wanted.items():
-        if not (folder or registry):
+    for image, build in _images_of(files for _, files in chosen).items():
+        if not (build or registry):
             continue
-        source = image if folder else settings.image_for(image)
+        source = image if build else settings.image_for(image)
         target = PodSettings(registry=registry or "").pull_name(image)
         try:
             check_name(source)
             check_name(target)
             is_at_hand = builder.has(source)
-            if folder and not is_at_hand:
-                builder.build(image, folder, bases=stand_ins(folder, settings))
+            if build and not is_at_hand:
+                builder.build_for_task(image, build, settings)
             elif not is_at_hand:
                 builder.pull(source)
             if registry:
@@ -308,9 +311,3 @@ def make_images(
             yield MadeImage(target, str(error))
         else:
             yield MadeImage(target)
-
-
-def stand_ins(folder: Path, settings: Settings) -> dict[str, str]:
-    """The mapped images that a Dockerfile starts from. A builder swaps exact names; a mapping may omit the tag."""
-    bases = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)", (folder / "Dockerfile").read_text(errors="replace"))
-    return settings.images | {base: settings.image_for(base) for base in bases if settings.image_for(base) != base}

@@ -7,12 +7,14 @@ import sys
 import tarfile
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from trialyard.cluster.deploy.images import Builder, check_name, run
 from trialyard.core.errors import InputError
 from trialyard.core.pods import PodSettings
+from trialyard.core.settings import Settings
+from trialyard.loaders.task_source import ImageBuild
 
 _NEEDED = ("pyproject.toml", "constraints.txt", "Dockerfile", "helm/Chart.yaml")
 _PUSH = """#!/bin/sh
@@ -26,10 +28,20 @@ sha256sum --check --quiet SHA256SUMS
 
 
 def write_bundle(
-    folder: Path, source: Path, images: Iterable[str], *, base: str | None, name: str, on_step: Callable[[str], object]
+    folder: Path,
+    source: Path,
+    builds: Mapping[str, ImageBuild | None],
+    settings: Settings,
+    *,
+    base: str | None,
+    name: str,
+    on_step: Callable[[str], object],
 ) -> None:
-    """Builds Trialyard from the checkout at `source`, and makes `folder`, whole or not at all."""
-    images = sorted(set(images))
+    """Builds Trialyard from the checkout at `source`, and makes `folder`, whole or not at all.
+
+    `builds` has each of the tasks' images, with None for one that is pulled.
+    """
+    images = sorted(builds)
     _check(folder, source, [name, *images])
     builder = Builder()
     project = tomllib.loads((source / "pyproject.toml").read_text())
@@ -40,7 +52,13 @@ def write_bundle(
         made, copy = Path(scratch, "bundle").absolute(), Path(scratch, "source").absolute()
         (made / "images").mkdir(parents=True)
         for image in images:
-            if not builder.has(image):
+            if builder.has(image):
+                continue
+            build = builds[image]
+            if build:
+                on_step(f"building {image}")
+                builder.build_for_task(image, build, settings)
+            else:
                 on_step(f"pulling {image}")
                 builder.pull(image)
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from trialyard.core.errors import InputError
+from trialyard.core.settings import Settings
+from trialyard.loaders.task_source import ImageBuild
 
 TOOLS = ("buildah", "podman", "docker")
 
@@ -37,6 +39,13 @@ class Builder:
         verb = ["bud", "--layers"] if self._tool == "buildah" else ["build"]
         run(self._tool, *verb, *options, *swaps, "--tag", image, str(folder))
 
+    def build_for_task(self, image: str, build: ImageBuild, settings: Settings) -> None:
+        """Builds one of a task's images, on the settings' stand-ins."""
+        options = [f"--file={build.dockerfile}", *(f"--build-arg={name}={value}" for name, value in build.args.items())]
+        if build.target:
+            options.append(f"--target={build.target}")
+        self.build(image, build.context, *options, bases=stand_ins(build.dockerfile, settings))
+
     def save(self, image: str, folder: Path, archive: str) -> None:
         """Writes a Docker archive, at a path from `folder`."""
         if self._tool == "buildah":
@@ -48,6 +57,12 @@ class Builder:
         """Copies one to a registry, under the name `target`."""
         run(self._tool, "tag", image, target)
         run(self._tool, "push", target)
+
+
+def stand_ins(dockerfile: Path, settings: Settings) -> dict[str, str]:
+    """The mapped images that a Dockerfile starts from. A builder swaps exact names; a mapping may omit the tag."""
+    bases = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)", dockerfile.read_text(errors="replace"))
+    return settings.images | {base: settings.image_for(base) for base in bases if settings.image_for(base) != base}
 
 
 def check_name(image: str) -> None:

@@ -263,7 +263,7 @@ def memory_of(service: ComposeService, usual_mebibytes: int) -> Resource:
     resources = service.deploy.resources
     reserved = resources.reservations.memory
     limit = service.mem_limit or resources.limits.memory or max(usual_mebibytes, reserved or 0)
-    return Resource(request=f"{reserved or min(limit, 256)}Mi", limit=f"{limit}Mi")
+    return Resource(request=f"{reserved or min(limit, 64)}Mi", limit=f"{limit}Mi")
 
 
 def _user_and_group(user: str) -> tuple[int | None, int | None]:
