@@ -14,7 +14,7 @@ store:
   region: us-east-1
   secret: ""  # a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
 
-# A ConfigMap with the certificates of a private authority, trusted for S3, models and OTLP.
+# A ConfigMap with the certificates of a private authority, trusted beside the public ones for S3, models and OTLP.
 ca:
   configMap: ""
   key: ca.crt
@@ -31,11 +31,13 @@ env: {}
 nodeSelector: {}
 tolerations: []
 priorityClass: ""
-user: 1000  # null leaves it to the cluster, as OpenShift wants
+user: 1000  # null leaves it to the cluster; on OpenShift, so does 1000
+podLabels: {}
+podAnnotations: {}
 serviceAccountAnnotations: {}
 
 ray:
-  tokenSecret: ""  # a Secret with the key auth_token; default: one made at install and kept through upgrades
+  tokenSecret: ""  # a Secret with the key auth_token; default: one made at install and kept through upgrades. Argo CD needs yours
   head:
     resources:
       requests: {cpu: 100m, memory: 512Mi}
@@ -46,7 +48,7 @@ ray:
     resources:
       requests: {cpu: 250m, memory: 1Gi}
       limits: {memory: 4Gi}
-  # A Ray cluster that is already there, in place of the head and workers above. It must run Trialyard's image.
+  # A Ray cluster that is already there, in place of the head and workers above. See examples/raycluster.yaml.
   existing:
     address: ""  # HOST:6379
     namespace: ""  # default: the release's
@@ -79,6 +81,28 @@ trials:
   priorityClass: ""
   pullSecrets: []  # in the trial namespace
   startSeconds: 300
+  memoryShare: 0.5  # of its memory limit, which a pod reserves in place of the default request
+  user: 1000  # as `user` above
+  labels: {}  # such as sidecar.istio.io/inject: "false"
+  annotations: {}
+
+# Where HTTP agents send their spans: http://RELEASE-spans.NAMESPACE.svc:PORT. One run at a time listens on each port.
+spans:
+  ports: [4318]
+  from: [{namespaceSelector: {}}]  # the NetworkPolicy peers that may send; default: any pod of the cluster
+
+# Suites that run by themselves, each as a CronJob whose status is its gate's.
+schedules: {}
+#  nightly:
+#    cron: "0 2 * * *"
+#    timeZone: Asia/Seoul
+#    volume: {persistentVolumeClaim: {claimName: tasks}}  # any volume; the paths below start from it
+#    suites: [starter]
+#    agents: [qwen.yaml]  # each a path, a built-in agent, or an agent file's content
+#    secrets: [llm]
+#    options: [--trials, 10]  # any others of `trialyard submit`
+#    policy: {rules: [{min_pass_rate: 95%}]}  # or a path
+#    baseline: last-release
 
 networkPolicy:
   enabled: true
@@ -90,6 +114,11 @@ networkPolicy:
         - ipBlock:
             cidr: 0.0.0.0/0
             except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+        - ipBlock:
+            cidr: "::/0"
+            except: ["fc00::/7", "fe80::/10"]
+  # Where it may look up names, besides pods. A cache on the node, such as NodeLocal DNSCache, is at one of these.
+  dnsAddresses: [10.0.0.0/8, 100.64.0.0/10, 169.254.20.10/32, 172.16.0.0/12, 192.168.0.0/16, "fc00::/7"]
 
 rbac:
   # The one cluster-wide permission. Without it runs know no zones, and notice a lost node later.

@@ -5,7 +5,7 @@
     matchLabels:
       {{- include "trialyard.selector" (list . "") | nindent 6 }}
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: NotIn, values: [viewer]}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [viewer, schedule]}
 {{- with .Values.ray.existing }}
 {{- if .address }}
 - namespaceSelector:
@@ -42,8 +42,15 @@ spec:
     matchLabels: {trialyard/network: "true"}
   policyTypes: [Egress]
   egress:
-    - to: [{namespaceSelector: {}}]
+    - to:
+        - namespaceSelector: {}
+        {{- range .Values.networkPolicy.dnsAddresses }}
+        - ipBlock: {cidr: {{ . | quote }}}
+        {{- end }}
       ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    # A policy sees a packet after the Service has changed its port, and OpenShift's DNS listens on 5353.
+    - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: openshift-dns}}}]
+      ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
     {{- with .Values.networkPolicy.sandboxEgress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -78,4 +85,11 @@ spec:
     - from:
         {{- include "trialyard.rayPeers" . | nindent 8 }}
     - ports: [{port: metrics}, {port: viewer}]
+    {{- if .Values.spans.ports }}
+    - from: {{ toJson .Values.spans.from }}
+      ports:
+        {{- range .Values.spans.ports }}
+        - port: spans-{{ int . }}
+        {{- end }}
+    {{- end }}
 {{- end }}

@@ -32,10 +32,7 @@ spec:
       {{- include "trialyard.selector" (list . "head") | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "trialyard.selector" (list . "head") | nindent 8 }}
-      annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+      {{- include "trialyard.podMetadata" (list . "head") | indent 6 }}
     spec:
       terminationGracePeriodSeconds: 5
       {{- include "trialyard.pod" (dict "root" . "component" "head" "container" $head) | indent 6 }}
@@ -52,8 +49,7 @@ spec:
       {{- include "trialyard.selector" (list . "worker") | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "trialyard.selector" (list . "worker") | nindent 8 }}
+      {{- include "trialyard.podMetadata" (list . "worker") | indent 6 }}
     spec:
       terminationGracePeriodSeconds: 5
       topologySpreadConstraints:

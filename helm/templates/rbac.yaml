@@ -47,7 +47,11 @@ metadata:
   (dict "apiGroups" $core "resources" (list "nodes") "verbs" (list "get" "list"))
 )) }}
 {{- end }}
-{{- with .Values.rbac.submitters }}
+{{- $submitters := .Values.rbac.submitters }}
+{{- if .Values.schedules }}
+{{- $submitters = append $submitters (dict "kind" "ServiceAccount" "name" (print .Release.Name "-schedule") "namespace" .Release.Namespace) }}
+{{- end }}
+{{- with $submitters }}
 {{ include "trialyard.grant" (list (include "trialyard.metadata" (list $ "submitter")) (toYaml .) (list
   $readOurs
   (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "create" "delete" "get"))

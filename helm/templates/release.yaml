@@ -13,14 +13,7 @@ backoffLimit: {{ ternary $root.Values.driver.restarts 0 $driver }}
 ttlSecondsAfterFinished: {{ int $root.Values.driver.keepSeconds }}
 template:
   metadata:
-    labels:
-      {{- include "trialyard.selector" . | nindent 6 }}
-    annotations:
-      cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-      {{- if and $driver $root.Values.metrics.annotations }}
-      prometheus.io/scrape: "true"
-      prometheus.io/port: {{ $root.Values.metrics.port | quote }}
-      {{- end }}
+    {{- include "trialyard.podMetadata" . | indent 4 }}
   spec:
     restartPolicy: Never
     terminationGracePeriodSeconds: 20
@@ -32,6 +25,15 @@ template:
 version: {{ .Chart.AppVersion | quote }}
 store: {{ .Values.store.url | quote }}
 network_policy: {{ .Values.networkPolicy.enabled }}
+span_ports: {{ toJson .Values.spans.ports }}
+schedules:
+  {{- range $name, $schedule := .Values.schedules }}
+  {{ $name | quote }}: {{ $schedule.cron | quote }}
+  {{- else }} {}
+  {{- end }}
+{{- $ownRay := not .Values.ray.existing.address }}
+has_own_ray: {{ $ownRay }}
+makes_tokens: {{ or (and $ownRay (not .Values.ray.tokenSecret)) (and .Values.viewer.enabled (not .Values.viewer.tokenSecret)) }}
 settings:
   sandbox: kubernetes
   namespace: {{ include "trialyard.trialNamespace" . | quote }}
@@ -46,6 +48,10 @@ settings:
     tolerations: {{ toJson $trials.tolerations }}
     runtime_class: {{ $trials.runtimeClass | default nil | toJson }}
     priority_class: {{ $trials.priorityClass | default nil | toJson }}
+    labels: {{ toJson $trials.labels }}
+    annotations: {{ toJson $trials.annotations }}
+    user: {{ $trials.user | default nil | toJson }}
+    memory_share: {{ $trials.memoryShare }}
     gpu_resource: {{ $trials.gpuResource | quote }}
     start_seconds: {{ $trials.startSeconds }}
 jobs:

@@ -1,6 +1,6 @@
 {{- if .Values.viewer.enabled }}
 {{- $container := dict "resources" .Values.viewer.resources "ports" (list (dict "name" "viewer" "containerPort" 8080)) }}
-{{- $_ := set $container "command" (list "trialyard" "view" "--host" "0.0.0.0" "--port" "8080") }}
+{{- $_ := set $container "command" (list "trialyard" "view" "--host" "::" "--port" "8080") }}
 {{- $_ := set $container "readinessProbe" (dict "httpGet" (dict "path" "/healthz" "port" "viewer") "periodSeconds" 5 "timeoutSeconds" 5) }}
 {{- if not .Values.viewer.tokenSecret }}
 {{ include "trialyard.token" (list . "viewer" "token") }}
@@ -32,8 +32,7 @@ spec:
       {{- include "trialyard.selector" (list . "viewer") | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "trialyard.selector" (list . "viewer") | nindent 8 }}
+      {{- include "trialyard.podMetadata" (list . "viewer") | indent 6 }}
     spec:
       terminationGracePeriodSeconds: 5
       {{- include "trialyard.pod" (dict "root" . "component" "viewer" "container" $container) | indent 6 }}

@@ -1,9 +1,11 @@
 """Runs in real pods from S3, with the faults that break no shared part of the cluster."""
 
 import json
+import os
 import signal
 
 import pytest
+from support.admission import GIVEN_USER, injecting
 from support.drills import kubectl, wait_until
 from support.images import POSTGRES_COMMAND, POSTGRES_PASSWORD, postgres_image
 
@@ -30,6 +32,21 @@ def test_pods_deleted_or_evicted_from_outside_and_a_killed_worker_cost_no_verdic
     assert drill.verify("deleted from outside", "EvictionByEvictionAPI") == {"evicted": 2, "worker_died": 4}
     results = [attempt.record for attempt in drill.attempts() if attempt.is_result]
     assert all(record.place.node and record.place.image_digest for record in results)
+
+
+def test_injected_containers_and_a_user_id_of_the_clusters_choosing_cost_no_verdict(pod_drill, namespace, tmp_path):
+    drill = pod_drill
+    drill.known_tasks()
+    drill.task("user", [f'test "$(id -u)" = {GIVEN_USER} && {{ {DO_THE_JOB}; }}'], ("pass", "finished"))
+    with injecting(namespace, tmp_path) as init_commands:
+        init_commands.append("exit 3")
+        drill.end(drill.run(1, 3))
+        assert drill.verify("injected container 'istio-init'") == {"sandbox_not_started": 1}
+        where = ["--namespace", namespace, "--image", os.environ["TRIALYARD_TEST_IMAGE"]]
+        printed = drill.call("doctor", *where, "--json")
+    findings = {each["part"]: each for each in json.loads(printed.splitlines()[-1])["findings"]}
+    assert "istio-init, service-mesh, istio-proxy" in findings["injection"]["text"]
+    assert [findings[part]["state"] for part in ("OpenShift", "image", "DNS")] == ["ok"] * 3
 
 
 def test_a_small_quota_only_slows_a_run_that_goes_through_the_proxy(pod_drill, namespace):
@@ -75,6 +92,9 @@ def test_an_agent_that_wrecks_its_sandbox_answers_for_it_and_gets_no_second_atte
         drill.task(name, [DO_THE_JOB, command], expect, environment=environment, limits={"tool_seconds": 10})
 
     hostile("memory", "python3 -c \"b'x' * (400 << 20)\"", "fail", "out_of_memory", memory="128Mi")
+    # This memory is no process's own, so the kernel kills the largest, which is the server: as it does under cgroup v2.
+    fill = "import os; file = os.memfd_create('x'); [os.write(file, bytes(1 << 16)) for _ in range(6400)]"
+    hostile("memory-of-all", f'python3 -S -c "{fill}"', "fail", "out_of_memory", memory="128Mi")
     hostile("disk", "head -c 64M /dev/zero > /tmp/big", "fail", "disk_limit", disk="32Mi")
     hostile("processes", "for i in $(seq 100); do sleep 60 & done", "fail", "process_limit", processes=32)
     hostile("kills-all", "kill -9 -1; kill -9 1", "pass", "finished")

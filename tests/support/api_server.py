@@ -3,21 +3,28 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from itertools import cycle
 
 from aiohttp import web
 
 from trialyard.runner.guest import wire
 
+ARCH = "kubernetes.io/arch"
 RUNNING = {
     "podIP": "127.0.0.1",
     "containerStatuses": [{"name": "sandbox", "imageID": "python@sha256:abc", "state": {"running": {}}}],
 }
+USER_REFUSED = (
+    "pods is forbidden: unable to validate against any security context constraint: [provider restricted-v2: "
+    ".containers[0].runAsUser: Invalid value: 1000: must be in the ranges: [1000680000, 1000689999]]"
+)
 
 
 class ApiServer:
     """Each new pod gets the next of `statuses`, or runs. Each of `refusals` answers one request to make a pod."""
 
-    def __init__(self, statuses=(), refusals=(), forbidden_verbs=()):
+    def __init__(self, statuses=(), refusals=(), forbidden_verbs=(), groups=(), processors=("amd64",)):
+        self.groups, self.processors = groups, processors
         self.forbidden_verbs = forbidden_verbs
         self.statuses, self.refusals = list(statuses), list(refusals)
         self.pods, self.made = {}, 0
@@ -36,6 +43,10 @@ class ApiServer:
         if self.refusals:
             status, message = self.refusals.pop(0)
             return web.json_response({"message": message}, status=status)
+        if "security.openshift.io" in self.groups and pod["spec"]["containers"][0]["securityContext"]["runAsUser"]:
+            return web.json_response({"message": USER_REFUSED}, status=403)
+        if "dryRun" in request.query:
+            return web.json_response(pod, status=201)
         if pod["metadata"]["name"] in self.pods:
             return web.json_response({"reason": "AlreadyExists"}, status=409)
         self.made += 1
@@ -76,12 +87,18 @@ class ApiServer:
         return web.Response(text=request.match_info["verb"], headers={wire.REPLY_HEADER: wire.VERSION})
 
     async def _node(self, _):
-        return web.json_response({"metadata": {"labels": {"topology.kubernetes.io/zone": "zone-a"}}})
+        return web.json_response(
+            {"metadata": {"labels": {"topology.kubernetes.io/zone": "zone-a", ARCH: self.processors[0]}}}
+        )
 
-    async def _nodes(self, _):
+    async def _nodes(self, request):
         tainted = {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}
         nodes = {"node-1": {}, "node-2": tainted, "node-3": {"unschedulable": True}}
-        items = [{"metadata": {"labels": {"kubernetes.io/hostname": name}}, "spec": nodes[name]} for name in nodes]
+        items = [
+            {"metadata": {"labels": {"kubernetes.io/hostname": name, ARCH: processor}}, "spec": nodes[name]}
+            for name, processor in zip(nodes, cycle(self.processors))
+            if f"{ARCH}!={processor}" not in request.query.get("labelSelector", "")
+        ]
         return web.json_response({"items": items})
 
     async def _review(self, request):
@@ -93,6 +110,9 @@ class ApiServer:
 
     async def _quotas(self, _):
         return web.json_response({"items": [{"spec": {"hard": {"pods": "50"}}, "status": {"used": {"pods": "1"}}}]})
+
+    async def _groups(self, _):
+        return web.json_response({"groups": [{"name": name} for name in self.groups]})
 
     async def _version(self, _):
         return web.json_response({"gitVersion": "v1.0.0"})
@@ -110,6 +130,7 @@ class ApiServer:
         app.router.add_get(pods + "/{name}", self._pod)
         app.router.add_get("/api/v1/namespaces/default/resourcequotas", self._quotas)
         app.router.add_post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", self._review)
+        app.router.add_get("/apis", self._groups)
         app.router.add_get("/version", self._version)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()

@@ -1,5 +1,6 @@
 """Serves the metrics on the driver's machine, the one address of a run that does not move."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -23,7 +24,7 @@ class ScrapeTarget(Collector):
         registry = CollectorRegistry()
         registry.register(self)
         try:
-            start_http_server(port, registry=registry)
+            start_http_server(port, "::" if socket.has_dualstack_ipv6() else "0.0.0.0", registry=registry)
         except OSError as error:
             raise InputError(f"cannot serve metrics on port {port}: {error.strerror}; choose another") from None
 

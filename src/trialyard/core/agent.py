@@ -153,6 +153,8 @@ class AgentRequirements:
     """The program that it runs in the sandbox, which can run any other there."""
     script: str | None = None
     """The script of each task that it replays."""
+    spans_address: str = ""
+    """The HOST:PORT at which the run listens for the spans that it sends."""
 
     @property
     def connections(self) -> tuple[Connection, ...]:

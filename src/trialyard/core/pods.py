@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from trialyard.core.base import AnyCase, InputModel, Many
 
+DEFAULT_USER = 1000
+
 
 class Toleration(InputModel):
     """As Kubernetes spells it, so that one can be pasted in."""
@@ -45,7 +47,10 @@ class PodSettings(InputModel):
     priority_class: str | None = None
     service_account: str | None = None
     """Its token is never mounted."""
-    user: PositiveInt = 1000
+    user: PositiveInt | None = DEFAULT_USER
+    """None leaves it to the cluster, as does the default where OpenShift refuses it."""
+    memory_share: float = Field(default=0.5, ge=0, le=1)
+    """The share of its memory limit that a container reserves, in place of the default request."""
     gpu_resource: str = "nvidia.com/gpu"
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}

@@ -151,7 +151,8 @@ async def serve(
     with closing(pages.archives):
         await runner.setup()
         try:
-            await web.TCPSite(runner, host, port).start()
+            # With no host, asyncio listens on both IPv4 and IPv6, or on whichever the machine has.
+            await web.TCPSite(runner, None if host == "::" and port else host, port).start()
             _, bound_port, *_ = runner.addresses[0]
             name = f"[{host}]" if ":" in host else host
             on_ready(f"http://{name}:{bound_port}/")

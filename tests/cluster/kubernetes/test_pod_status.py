@@ -3,19 +3,23 @@
 import pytest
 
 from trialyard.cluster.kubernetes import pod_status
+from trialyard.cluster.kubernetes.manifest import CONTAINERS_ANNOTATION
 from trialyard.cluster.kubernetes.objects import Pod
 from trialyard.core.stops import Stop
+from trialyard.runner.guest import wire
 
 
 def pod(sandbox=None, service=None, **status):
     containers = [{"name": "sandbox", "image": "i", "state": sandbox or {"running": {}}}]
     services = [{"name": "service-db", "state": {"running": {}}, "lastState": service}] if service else []
     status = {"phase": "Running", "containerStatuses": containers, "initContainerStatuses": services} | status
-    return Pod.model_validate({"spec": {"nodeName": "n1"}, "status": status})
+    metadata = {"annotations": {CONTAINERS_ANNOTATION: "sandbox service-db"}}
+    return Pod.model_validate({"metadata": metadata, "spec": {"nodeName": "n1"}, "status": status})
 
 
-def ended(code, reason="Error"):
-    return {"terminated": {"exitCode": code, "reason": reason}}
+def ended(code, reason="Error", note=None):
+    message = f"{wire.MEMORY_NOTE}{note}   " if note else ""
+    return {"terminated": {"exitCode": code, "reason": reason, "message": message}}
 
 
 def disrupted(reason):
@@ -29,7 +33,10 @@ def evicted(message, **status):
 @pytest.mark.parametrize(
     ("seen", "stop"),
     [
-        (pod(ended(137, "OOMKilled"), phase="Failed"), Stop.OUT_OF_MEMORY),
+        (pod(ended(137, "OOMKilled", wire.NODE_HAS_ROOM), phase="Failed"), Stop.OUT_OF_MEMORY),
+        (pod(ended(137, "OOMKilled", wire.NEAR_LIMIT), phase="Failed"), Stop.OUT_OF_MEMORY),
+        (pod(ended(137, "OOMKilled", wire.NODE_IS_SHORT), phase="Failed"), Stop.EVICTED),
+        (pod(ended(137, "OOMKilled"), phase="Failed"), Stop.EVICTED),
         (pod(ended(137), phase="Failed"), Stop.SANDBOX_KILLED),
         (pod(service=ended(1)), Stop.SANDBOX_DIED),
         (pod(ended(0, "Completed"), phase="Succeeded"), Stop.SANDBOX_DIED),
@@ -60,12 +67,29 @@ def test_a_killed_container_is_not_blamed_on_the_agent_before_the_pod_gives_its_
     assert not pod_status.ending(pod(ended(137))).sure
 
 
-@pytest.mark.parametrize(
-    ("message", "lasting"), [("manifest unknown", True), ("i/o timeout", False), ("pull QPS exceeded", None)]
-)
-def test_a_missing_image_is_told_from_a_slow_or_busy_registry(message, lasting):
-    failure = pod_status.pull_failure(pod({"waiting": {"reason": "ErrImagePull", "message": message}}))
-    assert (failure and failure.lasting) == lasting
+def injected(name, state, **status):
+    containers = [{"name": name, "state": state}, {"name": "sandbox", "imageID": "ours", "state": {"running": {}}}]
+    return pod(containerStatuses=containers, **status)
+
+
+@pytest.mark.parametrize("name", ["istio-proxy", "service-mesh"])
+@pytest.mark.parametrize("state", [ended(0, "Completed"), ended(1), ended(137, "OOMKilled")])
+def test_an_injected_containers_end_is_not_the_sandboxs(name, state):
+    assert pod_status.ending(injected(name, state)) is None
+    assert pod_status.ending(pod(initContainerStatuses=[{"name": name, "state": state}])) is None
+    assert injected(name, state).sandbox.image_id == "ours"
+
+
+def test_an_injected_init_container_that_fails_is_infrastructures_and_is_named():
+    init = [{"name": "istio-init", "state": ended(3)}]
+    stopped = pod_status.ending(pod({"waiting": {}}, phase="Failed", initContainerStatuses=init)).stopped
+    assert stopped.stop is Stop.SANDBOX_NOT_STARTED
+    assert "the injected container 'istio-init' exited with status 3" in stopped.cause
+
+
+def test_the_note_on_memory_is_no_part_of_another_cause():
+    cause = pod_status.ending(pod(ended(1, note=wire.NODE_HAS_ROOM))).stopped.cause
+    assert cause == "the sandbox exited with status 1 (Error)"
 
 
 @pytest.mark.parametrize(("requested", "never"), [("1Gi", False), ("1025Mi", True)])

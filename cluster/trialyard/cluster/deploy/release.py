@@ -37,6 +37,12 @@ class Installation(BaseModel):
     network_policy: bool
     settings: Settings
     jobs: dict[str, dict[str, JsonValue]]
+    span_ports: tuple[int, ...] = ()
+    schedules: dict[str, str] = {}
+    """Each schedule's times, by its name."""
+    has_own_ray: bool = True
+    makes_tokens: bool = False
+    """Whether the chart draws a token at random, in place of reading a Secret of the user's."""
 
 
 class Release:
@@ -55,6 +61,7 @@ class Release:
         if described["version"] != (ours := version("trialyard")):
             raise InputError(f"release {self} is Trialyard {described['version']} and this is {ours}; use the same")
         self.owner = found.as_owner
+        self.is_from_argo = "argocd.argoproj.io/" in json.dumps(found.metadata)
         self.installation = Installation.model_validate(described)
 
     def __str__(self) -> str:

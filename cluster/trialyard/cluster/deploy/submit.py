@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from trialyard.cluster.deploy import spans
 from trialyard.cluster.deploy.jobs import job_of, parse_secret
 from trialyard.cluster.deploy.release import Release, open_release
 from trialyard.cluster.deploy.watch import follow, raise_if_refused
@@ -38,9 +39,11 @@ def hand_over(
         cancellation=drivers.cancellation(run),
     )
     job = job_of(run.plan, release)
+    span_ports = spans.ports_for(release, [agent.requirements.spans_address for agent in run.plan.agents])
+    spans.refuse_taken(release, span_ports, job.name)
     job.delete()
     submissions.add_submission(run, submitted)
-    job.start("driver", ["drive", run.blobs.url, run.id], secrets)
+    job.start("driver", ["drive", run.blobs.url, run.id], secrets, span_ports)
 
     deadline, sound_at = time.monotonic() + START_SECONDS, time.monotonic()
     while not (ending := submissions.ending(run, submitted)):

@@ -9,6 +9,7 @@ from trialyard.cluster.deploy.jobs import KubeJob
 from trialyard.cluster.deploy.release import Release, open_release
 from trialyard.cluster.deploy.submit import FAULT_SECONDS, START_SECONDS
 from trialyard.cluster.doctor import services
+from trialyard.cluster.doctor.installation import examine_installation
 from trialyard.cluster.doctor.needs import Needs
 from trialyard.cluster.kubernetes.doctor import access, network
 from trialyard.core.doctor import DoctorResult, failed, ok, skipped
@@ -67,6 +68,7 @@ def examine_release(name: str | None, needs: Needs, secret_names: Sequence[str])
             return
         yield ok("release", f"{release} at {release.kube.api.url}")
         yield from found
+        yield from examine_installation(release, needs.spans_addresses)
         needs = needs.model_copy(update={"store": needs.store or release.installation.store})
         yield services.store(needs.store).model_copy(update={"part": "store from here"})
         if any(each.state == "failed" for each in found):

@@ -15,3 +15,5 @@ class Needs(StoredModel):
     images: tuple[str, ...] = (DEFAULT_IMAGE,)
     """As tasks name them."""
     agents: Stored[tuple[Endpoint, ...]] = ()
+    spans_addresses: tuple[str, ...] = ()
+    """Where the run would listen for its agents' spans."""

@@ -51,7 +51,10 @@ def ray(address: str | None, *, join: bool) -> DoctorResult:
         with joined(address, seconds=15) if address and join else nullcontext():
             found = workers(address, try_each=True)
     except TrialyardError as error:
-        fix = "check that its head and workers are up, with the same token and the same image as here"
+        fix = (
+            "check that its head and workers are up, with the same token and the same image as here; "
+            "under KubeRay, give them the probes of the chart's examples/raycluster.yaml"
+        )
         return failed("ray", error, fix if address else "reinstall Trialyard's dependencies")
     if other := [node for node, theirs in found.items() if theirs != version("trialyard")]:
         return failed("ray", f"{other[0]} has Trialyard {found[other[0]]}", "run one image on every Ray node")

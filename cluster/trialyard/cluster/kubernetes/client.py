@@ -3,10 +3,12 @@
 # pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportUnknownArgumentType=false
 
 import asyncio
+import logging
 import os
 import ssl
 import time
 from collections.abc import AsyncIterator
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import aiohttp
@@ -53,7 +55,7 @@ class Api:
         paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
         try:
             if any(os.path.isfile(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
-                config.load_kube_config(paths, client_configuration=self._config, persist_config=False)
+                self._load_file(paths)
                 return False, config.list_kube_config_contexts(paths)[1]["context"].get("namespace") or "default"
             if "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(self._config)
@@ -61,6 +63,18 @@ class Api:
         except Exception as error:
             raise InputError(f"cannot read the Kubernetes settings ({paths}): {error}") from None
         raise InputError(f"no Kubernetes cluster is configured: there is no {paths}; set KUBECONFIG")
+
+    def _load_file(self, paths: str) -> None:
+        """The client only logs that a user's login command failed, and goes on with no credentials."""
+        heard = BufferingHandler(100)
+        heard.addFilter(lambda record: record.module == "kube_config" and record.levelno >= logging.ERROR)
+        logging.root.addHandler(heard)
+        try:
+            config.load_kube_config(paths, client_configuration=self._config, persist_config=False)
+        finally:
+            logging.root.removeHandler(heard)
+        if heard.buffer and not (self._config.api_key or self._config.cert_file):
+            raise InputError(f"its login command failed, so log in again: {heard.buffer[0].getMessage()}")
 
     def _open_session(self) -> aiohttp.ClientSession:
         settings = self._config
@@ -163,7 +177,10 @@ class Api:
             refusal = ApiStatus.model_validate_json(await response.read())
         except ValidationError:
             refusal = ApiStatus()
-        raise ApiError(response.status, refusal.message or f"{self.url}: HTTP {response.status}", refusal.reason)
+        message = refusal.message or f"{self.url}: HTTP {response.status}"
+        if response.status == 401 and not self.in_cluster:
+            message += "; the login may have expired"
+        raise ApiError(response.status, message, refusal.reason)
 
     def _unreachable(self, error: Exception) -> ApiError:
         return ApiError(0, f"the API server at {self.url} does not answer: {str(error) or 'timed out'}")

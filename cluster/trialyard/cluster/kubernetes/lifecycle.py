@@ -6,6 +6,7 @@ import time
 
 from trialyard.cluster.kubernetes.client import Api, ApiError
 from trialyard.cluster.kubernetes.manifest import Manifest
+from trialyard.cluster.kubernetes.openshift import UserRefusedError, refuses_user
 from trialyard.cluster.kubernetes.pod_status import never_fits_quota
 from trialyard.core.errors import InputError
 from trialyard.core.stops import Stop, Stopped
@@ -106,6 +107,8 @@ class PodRequests:
     def _reason_to_wait(self, error: ApiError) -> str:
         """What to wait for. Raises where waiting is of no use."""
         text, namespace = str(error), self._api.namespace
+        if refuses_user(text):
+            raise UserRefusedError(f"cannot create pods in namespace '{namespace}': {text}")
         if "exceeded quota" in text:
             if never_fits_quota(text):
                 raise InputError(f"one pod alone is over the quota of namespace '{namespace}': {text}")

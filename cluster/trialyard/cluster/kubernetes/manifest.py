@@ -6,6 +6,8 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping
 
+from trialyard.cluster.kubernetes.objects import SANDBOX
+from trialyard.cluster.kubernetes.sizes import reserved_memory
 from trialyard.core.environment import DEFAULT_IMAGE, HealthCheck, Resource
 from trialyard.core.errors import InputError
 from trialyard.core.plan import Plan, TrialId
@@ -19,6 +21,9 @@ DRIVER_LABEL = "trialyard/driver"
 WORKER_LABEL = "trialyard/worker"
 NETWORK_LABEL = "trialyard/network"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+ARCH_LABEL = "kubernetes.io/arch"
+CONTAINERS_ANNOTATION = "trialyard/containers"
+"""Names the containers that we asked for. Any other was injected by the cluster."""
 SERVICE_PREFIX = "service-"
 JOB_PREFIX = "job-"
 """Of a service that runs once, before the others."""
@@ -62,7 +67,7 @@ def manifest(context: BackendContext, spec: SandboxSpec, name: str, token_hash: 
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": _metadata(context, spec, name),
+        "metadata": _metadata(context, spec, name, init_containers),
         "spec": {
             "containers": [_main(settings, spec, token_hash)],
             "initContainers": init_containers,
@@ -85,7 +90,7 @@ def manifest(context: BackendContext, spec: SandboxSpec, name: str, token_hash: 
     }
 
 
-def _metadata(context: BackendContext, spec: SandboxSpec, name: str) -> Manifest:
+def _metadata(context: BackendContext, spec: SandboxSpec, name: str, init_containers: list[Manifest]) -> Manifest:
     pods = context.plan.settings.pods
     labels = {
         "app.kubernetes.io/name": "trialyard-sandbox",
@@ -98,11 +103,13 @@ def _metadata(context: BackendContext, spec: SandboxSpec, name: str) -> Manifest
         RUN_LABEL: context.plan.run,
         "trialyard/trial": str(spec.trial),
         "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+        "karpenter.sh/do-not-disrupt": "true",
     }
+    own_names = [SANDBOX, *(str(container["name"]) for container in init_containers)]
     return {
         "name": name,
         "labels": pods.labels | labels,
-        "annotations": annotations | pods.annotations,
+        "annotations": annotations | pods.annotations | {CONTAINERS_ANNOTATION: " ".join(own_names)},
         "ownerReferences": [pods.owner.model_dump()] if pods.owner else [],
     }
 
@@ -115,7 +122,7 @@ def _main(settings: Settings, spec: SandboxSpec, token_hash: str) -> Manifest:
         "readOnly": spec.inject_python,
     }
     return {
-        "name": "sandbox",
+        "name": SANDBOX,
         "image": image_name(settings, spec.main.image),
         "imagePullPolicy": settings.pods.pull_policy,
         "command": [_literal(part) for part in guest_command(inject_python=spec.inject_python)],
@@ -213,7 +220,7 @@ def _security_of(settings: Settings, container: ContainerSpec) -> Manifest:
     return security if container.group is None else security | {"runAsGroup": container.group}
 
 
-def _security(user: int) -> Manifest:
+def _security(user: int | None) -> Manifest:
     is_root = user == ROOT_USER
     return {
         "runAsUser": user,
@@ -225,7 +232,7 @@ def _security(user: int) -> Manifest:
 
 
 def _resources_of(settings: Settings, container: ContainerSpec) -> Manifest:
-    resources = {"cpu": container.cpu, "memory": container.memory}
+    resources = {"cpu": container.cpu, "memory": reserved_memory(container.memory, settings.pods)}
     if container.disk:
         resources["ephemeral-storage"] = container.disk
     if container.gpus:

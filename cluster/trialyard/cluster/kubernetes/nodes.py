@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 
 from trialyard.cluster.kubernetes.client import Api, ApiError
-from trialyard.cluster.kubernetes.manifest import ZONE_LABEL
-from trialyard.cluster.kubernetes.objects import Node
+from trialyard.cluster.kubernetes.manifest import ARCH_LABEL, ZONE_LABEL
+from trialyard.cluster.kubernetes.objects import Node, NodeList
 
 _FRESH_SECONDS = 5
 
@@ -27,6 +28,19 @@ class Nodes:
         """Whether the node is known not to be ready."""
         node = await self._read(name, _FRESH_SECONDS)
         return bool(node and not node.status.condition("Ready", "True"))
+
+    async def another_processor(self, name: str, selector: Mapping[str, str]) -> str | None:
+        """A kind of processor that this node has not, and that one of the selected nodes has."""
+        node = await self._read(name, float("inf"))
+        if not node:
+            return None
+        wanted = [ARCH_LABEL, f"{ARCH_LABEL}!={node.metadata.labels.get(ARCH_LABEL, '')}"]
+        wanted += [f"{label}={value}" for label, value in selector.items()]
+        try:
+            listed = await self._api.send("GET", "/api/v1/nodes", labelSelector=",".join(wanted))
+        except ApiError:
+            return None
+        return next((other.metadata.labels[ARCH_LABEL] for other in NodeList.model_validate_json(listed).items), None)
 
     async def _read(self, name: str, max_age_seconds: float) -> Node | None:
         if self._forbidden:

@@ -5,6 +5,9 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+SANDBOX = "sandbox"
+"""The name of the container in which the agent works."""
+
 
 class _Object(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, validate_by_name=True)
@@ -15,6 +18,7 @@ class Metadata(_Object):
 
     name: str = ""
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
     resource_version: str = ""
     deletion_timestamp: str | None = None
     next_page: str = Field(default="", alias="continue")
@@ -37,6 +41,11 @@ class ContainerPhase(_Object):
     exit_code: int = 0
     started_at: datetime | None = None
     finished_at: datetime | None = None
+
+    @property
+    def words(self) -> str:
+        """Its reason and the end of its message, on one line."""
+        return ": ".join(filter(None, (self.reason, " ".join(self.message.split())[-600:])))
 
 
 class State(_Object):
@@ -92,9 +101,18 @@ class Pod(Node):
     spec: Placement = Placement()
 
     @property
+    def containers(self) -> tuple[Container, ...]:
+        """All of its containers, the init containers first. The cluster may have added some."""
+        return (*self.status.init_container_statuses, *self.status.container_statuses)
+
+    def container(self, name: str) -> Container:
+        """The container of this name. Its state is empty until the kubelet has reported on it."""
+        return next((each for each in self.containers if each.name == name), _NO_CONTAINER)
+
+    @property
     def sandbox(self) -> Container:
-        """The sandbox's container. Services are init containers."""
-        return next(iter(self.status.container_statuses), _NO_CONTAINER)
+        """The container in which the agent works."""
+        return self.container(SANDBOX)
 
     @property
     def is_over(self) -> bool:
@@ -103,6 +121,12 @@ class Pod(Node):
 
 
 _NO_CONTAINER = Container(name="")
+
+
+class NodeList(_Object):
+    """A list of nodes."""
+
+    items: tuple[Node, ...] = ()
 
 
 class PodList(_Object):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from trialyard.cluster.kubernetes.pod_status import ending
+from trialyard.cluster.kubernetes.pod_status import ending, injected_fault
 from trialyard.cluster.kubernetes.routes import Route
 from trialyard.cluster.kubernetes.watch import TrackedPod, Watch
 from trialyard.core.stops import Stop, Stopped
@@ -39,6 +39,8 @@ class PodHandle:
         through_proxy = bool(self.transport.through)
         starved = Stopped(Stop.SANDBOX_DIED, f"the sandbox stopped answering, though {node} is healthy and in reach")
         reach = await self.transport.probe(2 * _PROBE_SECONDS)
+        if not self.lost.done() and (cut_off := self._cut_off()):
+            return cut_off
         if reach == "silent" and not through_proxy and not self.lost.done():
             return starved
         outage = self._watch.error
@@ -78,7 +80,12 @@ class PodHandle:
                 await tracked.change(_PROBE_SECONDS)
             elif self._is_unready() and not ending(tracked.pod, deleted=tracked.deleted):
                 node = tracked.pod.spec.node_name
-                return Stopped(Stop.NODE_LOST, f"{node} is not ready, and its pod does not answer")
+                return self._cut_off() or Stopped(Stop.NODE_LOST, f"{node} is not ready, and its pod does not answer")
+
+    def _cut_off(self) -> Stopped | None:
+        """The stop for a silent sandbox beside an injected container that has failed, such as a mesh's proxy."""
+        fault = injected_fault(self._tracked.pod)
+        return Stopped(Stop.NODE_LOST, f"the sandbox does not answer, and {fault}") if fault else None
 
     def _is_unready(self) -> bool:
         return bool(self._tracked.pod.status.condition("Ready", "False"))

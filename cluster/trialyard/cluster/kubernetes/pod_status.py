@@ -5,19 +5,19 @@ import shlex
 from decimal import Decimal
 from typing import NamedTuple
 
-from trialyard.cluster.kubernetes.manifest import COPIER, JOB_PREFIX, SERVICE_PREFIX
-from trialyard.cluster.kubernetes.objects import Container, ContainerPhase, Pod
+from trialyard.cluster.kubernetes.manifest import CONTAINERS_ANNOTATION, COPIER, JOB_PREFIX, SERVICE_PREFIX
+from trialyard.cluster.kubernetes.objects import SANDBOX, Container, ContainerPhase, Pod
 from trialyard.cluster.kubernetes.quantities import parse_api_quantity
 from trialyard.core.stops import Stop, Stopped
+from trialyard.runner.guest import wire
 from trialyard.runner.sandbox.bootstrap import LEASE_EXIT_STATUS
 from trialyard.runner.sandbox.spec import SandboxSpec
 
 _KILLED_STATUSES = (137, 143)
 _OWN_DISK = re.compile(r"exceeded its local ephemeral storage|ephemeral local storage usage exceeds|EmptyDir volume")
 _FORGOTTEN = ("Unknown", "ContainerStatusUnknown")
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-_NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|unauthorized|denied|NeverPull|InvalidImageName", re.I)
-_THROTTLED = re.compile(r"QPS exceeded|too ?many ?requests", re.I)
+_MEMORY_NOTE = re.compile(rf"{wire.MEMORY_NOTE}(\S+)")
+_WRONG_PROCESSOR = re.compile(r"exec format error|no match for platform|no matching manifest for|no image found in ")
 
 
 class PodEnding(NamedTuple):
@@ -39,9 +39,27 @@ def ending(pod: Pod, *, deleted: bool = False) -> PodEnding | None:
         return PodEnding(Stopped(Stop.EVICTED, f"{status.reason}: {status.message}"))
     if deleted or pod.metadata.deletion_timestamp:
         return PodEnding(Stopped(Stop.EVICTED, f"pod {pod.metadata.name} was deleted from outside"))
-    for container in (pod.sandbox, *status.init_container_statuses):
+    for container in (pod.sandbox, *own_containers(pod)):
         if end := _container_ending(pod, container):
             return end
+    if pod.is_over and (fault := injected_fault(pod)):
+        return PodEnding(Stopped(Stop.SANDBOX_NOT_STARTED, fault))
+    return None
+
+
+def own_containers(pod: Pod) -> list[Container]:
+    """The containers that we asked for, without those that a service mesh or the like has injected."""
+    names = pod.metadata.annotations.get(CONTAINERS_ANNOTATION, "").split()
+    return [container for container in pod.containers if container.name in names]
+
+
+def injected_fault(pod: Pod) -> str | None:
+    """What became of an injected container that has failed, and is not running again."""
+    own = own_containers(pod)
+    for container in pod.containers:
+        end = container.state.terminated or container.last_state.terminated
+        if end and end.exit_code and not container.state.running and container not in own:
+            return f"{_title(pod, container)} exited with status {end.exit_code} ({end.words})"
     return None
 
 
@@ -50,18 +68,32 @@ def _container_ending(pod: Pod, container: Container) -> PodEnding | None:
     runs_once = container.name == COPIER or container.name.startswith(JOB_PREFIX)
     if not end or (runs_once and end.exit_code == 0):
         return None
-    what, node = _title(container), pod.spec.node_name
+    what, node = _title(pod, container), pod.spec.node_name
     if end.reason in _FORGOTTEN:
         cause = f"{node} lost track of {what}: it may have restarted"
         return PodEnding(Stopped(Stop.NODE_LOST, cause), sure=pod.is_over)
     if container is pod.sandbox and end.exit_code == LEASE_EXIT_STATUS:
         return PodEnding(Stopped(Stop.NODE_LOST, f"the sandbox on {node} heard nothing from its worker, and stopped"))
     if end.reason == "OOMKilled":
-        return PodEnding(Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit"))
+        return PodEnding(_memory_kill(pod, container, end))
     stop = Stop.SANDBOX_KILLED if end.exit_code in _KILLED_STATUSES else Stop.SANDBOX_DIED
-    cause = f"{what} exited with status {end.exit_code} ({_words(end)})"
+    cause = f"{what} exited with status {end.exit_code} ({_MEMORY_NOTE.sub('', end.words).rstrip(': ')})"
     # An eviction kills the containers first, and gives its reason only once the whole pod is over.
     return PodEnding(Stopped(stop, cause), sure=pod.is_over)
+
+
+def _memory_kill(pod: Pod, container: Container, end: ContainerPhase) -> Stopped:
+    """`OOMKilled` is also what a node that runs out does to a container. The sandbox's last note tells them apart.
+
+    A service leaves no note. `GuestClient` asks the sandbox beside it.
+    """
+    what, node = _title(pod, container), pod.spec.node_name
+    note = _MEMORY_NOTE.search(end.message)
+    if container is not pod.sandbox or (note and note[1] in (wire.NODE_HAS_ROOM, wire.NEAR_LIMIT)):
+        return Stopped(Stop.OUT_OF_MEMORY, f"{what} was killed at its memory limit")
+    if note:
+        return Stopped(Stop.EVICTED, f"{node} was short of memory, and killed {what} within its limit")
+    return Stopped(Stop.EVICTED, f"{what} was killed for memory on {node}, and nothing shows that it reached its limit")
 
 
 def never_healthy(pod: Pod, spec: SandboxSpec) -> Stopped | None:
@@ -72,7 +104,7 @@ def never_healthy(pod: Pod, spec: SandboxSpec) -> Stopped | None:
     # Services start in turn, so only the last to have started can still be waiting for its check.
     started = [
         each
-        for each in pod.status.init_container_statuses
+        for each in own_containers(pod)
         if each.state.running or each.state.terminated or each.last_state.terminated
     ]
     if not started:
@@ -83,7 +115,8 @@ def never_healthy(pod: Pod, spec: SandboxSpec) -> Stopped | None:
         return None
     if (end.finished_at - end.started_at).total_seconds() < check.patience_seconds - 1:  # the times are whole seconds
         return None
-    cause = f"{_title(container)} was not healthy in {check.patience_seconds:g} s: `{shlex.join(check.command)}` failed"
+    what = _title(pod, container)
+    cause = f"{what} was not healthy in {check.patience_seconds:g} s: `{shlex.join(check.command)}` failed"
     return Stopped(Stop.BAD_INITIAL_STATE, cause)
 
 
@@ -95,24 +128,17 @@ def was_turned_away(pod: Pod) -> bool:
 def lacks_python(pod: Pod) -> bool:
     """Whether the image has nothing to run the sandbox's server with."""
     end = pod.sandbox.state.terminated
-    return bool(end and (end.exit_code == 127 or re.search(r"executable file not found|exec format", end.message)))
+    return bool(end and (end.exit_code == 127 or "executable file not found" in end.message))
 
 
-class PullFailure(NamedTuple):
-    """An image that a node could not get. It is `lasting` where the registry said that there is no such image."""
-
-    image: str
-    words: str
-    lasting: bool
-
-
-def pull_failure(pod: Pod) -> PullFailure | None:
-    """A failed pull, unless the node or the registry is merely pacing them."""
-    for container in (*pod.status.init_container_statuses, pod.sandbox):
-        if (waiting := container.state.waiting) and waiting.reason in _PULL_FAILURES:
-            words = _words(waiting)
-            if not _THROTTLED.search(words):
-                return PullFailure(container.image, words, bool(_NO_SUCH_IMAGE.search(words)))
+def image_for_another_processor(pod: Pod) -> str | None:
+    """The image, if any, that was not built for this node's kind of processor."""
+    for container in own_containers(pod):
+        phase = container.state.waiting
+        if container.name in (SANDBOX, COPIER):  # a service's script with no `#!` line gets the same words
+            phase = phase or container.state.terminated
+        if phase and _WRONG_PROCESSOR.search(phase.message):
+            return container.image
     return None
 
 
@@ -126,9 +152,16 @@ def obstacle(pod: Pod) -> str:
     """What a pod that has not started is waiting for, in the cluster's words."""
     if unscheduled := pod.status.condition("PodScheduled", "False"):
         return f"{unscheduled.reason}: {unscheduled.message}"
-    for container in (*pod.status.init_container_statuses, pod.sandbox):
-        if container.state.waiting:
-            return f"{_title(container)} is waiting: {_words(container.state.waiting)}"
+    if fault := injected_fault(pod):
+        return fault
+    for container in pod.containers:
+        waiting = container.state.waiting
+        if waiting and waiting.reason != "PodInitializing":
+            return f"{_title(pod, container)} is waiting: {waiting.words}"
+    if running := [each for each in pod.status.init_container_statuses if each.state.running]:
+        return f"{_title(pod, running[-1])} has neither finished nor become ready"
+    if any(container.state.waiting for container in pod.containers):
+        return "its containers are being made"
     return f"{pod.spec.node_name} has not taken it up" if pod.spec.node_name else "it has not been scheduled"
 
 
@@ -146,15 +179,15 @@ def _amounts(text: str) -> dict[str, Decimal]:
     return {name: parse_api_quantity(value) for name, _, value in pairs}
 
 
-def _title(container: Container) -> str:
+def _title(pod: Pod, container: Container) -> str:
     name = container.name
+    if CONTAINERS_ANNOTATION not in pod.metadata.annotations:  # a pod of the release's own
+        return f"container '{name}'"
+    if container not in own_containers(pod):
+        return f"the injected container '{name}'"
     if name == COPIER:
         return "the container that brings Python"
     for prefix in (SERVICE_PREFIX, JOB_PREFIX):
         if name.startswith(prefix):
             return f"service '{name.removeprefix(prefix)}'"
     return "the sandbox"
-
-
-def _words(phase: ContainerPhase) -> str:
-    return ": ".join(filter(None, (phase.reason, " ".join(phase.message.split())[-600:])))

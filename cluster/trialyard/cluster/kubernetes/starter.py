@@ -4,18 +4,29 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
-from trialyard.cluster.kubernetes import pod_status
+from trialyard.cluster.kubernetes import openshift, pod_status
 from trialyard.cluster.kubernetes.client import Api
 from trialyard.cluster.kubernetes.lifecycle import WARM_UP_SECONDS, PodRequests
-from trialyard.cluster.kubernetes.manifest import RUN_LABEL, WORKER_LABEL, image_name, manifest, pod_name, run_label
+from trialyard.cluster.kubernetes.manifest import (
+    ARCH_LABEL,
+    RUN_LABEL,
+    WORKER_LABEL,
+    image_name,
+    manifest,
+    pod_name,
+    run_label,
+)
 from trialyard.cluster.kubernetes.nodes import Nodes
 from trialyard.cluster.kubernetes.objects import Pod
 from trialyard.cluster.kubernetes.pod import PodHandle
+from trialyard.cluster.kubernetes.pulls import PullFailure, pull_failure
 from trialyard.cluster.kubernetes.routes import Routes
 from trialyard.cluster.kubernetes.watch import TrackedPod, Watch
 from trialyard.core.errors import InputError
 from trialyard.core.record import Place
+from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.sandbox.backend import BackendContext, OnPlace
 from trialyard.runner.sandbox.spec import SandboxSpec
@@ -24,9 +35,11 @@ SLOW_START_SECONDS = 10
 LOST_NODE_SECONDS = 8
 """A node that reads not ready for less than this may only be catching up after an API server outage."""
 NO_IMAGE_SECONDS = 4
-PULL_RETRY_SECONDS = 15
-"""Long enough for the kubelet to try once more."""
 WATCH_REFUSED_SECONDS = 3
+
+
+class _WrongProcessorError(InputError):
+    """An image was not built for its node's kind of processor."""
 
 
 class _Durations:
@@ -59,6 +72,8 @@ class PodStarter:
         self._pulled_images: set[str] = set()
         self._scheduled_pods: set[str] = set()
         self._started_tasks: set[str] = set()
+        self._processors: dict[str, str] = {}
+        """The kind of processor that a task's pods ask for, once one has met a node that its images do not suit."""
 
     async def close(self) -> None:
         """Finishes deleting pods, and drops the connections."""
@@ -70,12 +85,20 @@ class PodStarter:
 
     @asynccontextmanager
     async def open(self, spec: SandboxSpec, token_hash: str, on_place: OnPlace) -> AsyncGenerator[PodHandle]:
-        """A running pod, as `SandboxBackend.open` describes. One that a full node turns away is made again."""
+        """A running pod, as `SandboxBackend.open` describes.
+
+        It is made again where a full node turns it away, or where its image needs another kind of processor.
+        """
         deadline = time.monotonic() + self._settings.pods.start_seconds
         while True:
-            async with self._create(spec, token_hash) as tracked:
+            processor = self._processors.get(spec.trial.task)
+            async with self._create(spec, token_hash, processor) as tracked:
                 try:
                     await self._await_start(spec, tracked)
+                except _WrongProcessorError:
+                    if processor or not await self._choose_another_processor(spec, tracked.pod):
+                        raise
+                    continue
                 except Stopped:
                     if pod_status.was_turned_away(tracked.pod) and time.monotonic() < deadline:
                         await asyncio.sleep(1)
@@ -93,12 +116,32 @@ class PodStarter:
                     watcher.cancel()
                 return
 
+    async def _choose_another_processor(self, spec: SandboxSpec, pod: Pod) -> bool:
+        """Has the task's pods avoid this node's kind of processor, if the cluster has another."""
+        other = await self._nodes.another_processor(pod.spec.node_name or "", self._settings.pods.node_selector)
+        if other:
+            self._processors[spec.trial.task] = other
+        return bool(other)
+
+    async def _request(self, spec: SandboxSpec, name: str, token_hash: str, processor: str | None) -> None:
+        """Asks for the pod. Once OpenShift has refused the default user id, this and later pods name none."""
+        settings = self._settings
+        plan = self._context.plan.model_copy(update={"settings": _on_processor(settings, processor)})
+        context = replace(self._context, plan=plan)
+        try:
+            await self._requests.create(name, manifest(context, spec, name, token_hash))
+        except openshift.UserRefusedError:
+            if not openshift.names_default_user(settings):
+                raise
+            self._settings = openshift.with_clusters_user(settings)
+            await self._request(spec, name, token_hash, processor)
+
     @asynccontextmanager
-    async def _create(self, spec: SandboxSpec, token_hash: str) -> AsyncGenerator[TrackedPod]:
+    async def _create(self, spec: SandboxSpec, token_hash: str, processor: str | None) -> AsyncGenerator[TrackedPod]:
         name = pod_name(spec.trial)
         tracked = self._watch.tracked[name] = TrackedPod(name)
         try:
-            await self._requests.create(name, manifest(self._context, spec, name, token_hash))
+            await self._request(spec, name, token_hash, processor)
             tracked.created = True
             yield tracked
         finally:
@@ -109,22 +152,26 @@ class PodStarter:
 
     async def _await_start(self, spec: SandboxSpec, tracked: TrackedPod) -> None:
         durations = _Durations()
+        failure: PullFailure | None = None
         health_seconds = sum(sidecar.health.patience_seconds for sidecar in spec.sidecars if sidecar.health)
         while not self._has_started(spec, tracked):
             pod, node = tracked.pod, tracked.pod.spec.node_name
             self._check_watch(durations)
-            self._check_pull(spec, pod, durations)
+            failure = pull_failure(pod, failure)
+            self._check_pull(spec, pod, failure, durations)
             # A pod that waits for our own pods to make room is only queueing.
             is_queueing = pod_status.lacks_room(pod) and bool(self._scheduled_pods)
             waited_seconds = durations.seconds("start", holds=not is_queueing)
             if waited_seconds > self._settings.pods.start_seconds + (health_seconds if node else 0):
-                raise self._start_timeout(spec, pod)
+                raise self._start_timeout(spec, pod, failure)
             is_slow = waited_seconds > SLOW_START_SECONDS
             is_node_lost = bool(is_slow and node and await self._nodes.is_lost(node))
             if durations.seconds("lost node", holds=is_node_lost) > LOST_NODE_SECONDS:
                 raise Stopped(Stop.NODE_LOST, f"{node} stopped being ready before the pod started")
             if is_queueing:
                 self._requests.note(tracked.name, "waiting for room on the nodes")
+            elif failure:
+                self._requests.note(tracked.name, f"waiting for the registry: {_cannot_pull(spec, pod, failure)}")
             elif is_slow and not node:
                 self._requests.note(tracked.name, f"waiting for a pod: {pod_status.obstacle(pod)}")
             else:
@@ -138,23 +185,21 @@ class PodStarter:
         if durations.seconds("refused watch", holds=bool(error and error.status == 403)) > grace_seconds:
             raise InputError(f"cannot follow pods: {error}")
 
-    def _check_pull(self, spec: SandboxSpec, pod: Pod, durations: _Durations) -> None:
-        """Raises where an image cannot be pulled. That ends the run, unless the image has been pulled before."""
-        failure = pod_status.pull_failure(pod)
-        if not failure:
-            return
-        grace_seconds = NO_IMAGE_SECONDS if failure.lasting else PULL_RETRY_SECONDS
-        if durations.seconds("failed pull", holds=True) <= grace_seconds:
+    def _check_pull(self, spec: SandboxSpec, pod: Pod, failure: PullFailure | None, durations: _Durations) -> None:
+        """Raises where an image will never be pulled. That ends the run, unless the image has been pulled before."""
+        seconds = durations.seconds("no image", holds=bool(failure and failure.lasting))
+        if not (failure and failure.lasting and seconds > NO_IMAGE_SECONDS):
             return
         if failure.image in self._pulled_images:
             raise Stopped(Stop.SANDBOX_NOT_STARTED, failure.words)
-        node = pod.spec.node_name
-        raise InputError(f"{node} cannot pull {failure.image}, for task '{spec.trial.task}': {failure.words}")
+        raise InputError(_cannot_pull(spec, pod, failure))
 
-    def _start_timeout(self, spec: SandboxSpec, pod: Pod) -> InputError | Stopped:
-        """A pod that no node takes ends the run, unless something says that another might be taken."""
+    def _start_timeout(self, spec: SandboxSpec, pod: Pod, failure: PullFailure | None) -> InputError | Stopped:
+        """A pod that gets no node, or no image, ends the run, unless something says that another might get one."""
         seconds, task = self._settings.pods.start_seconds, spec.trial.task
-        why = self._watch.error or pod_status.obstacle(pod)
+        if failure and not self._pulled_images:
+            return InputError(f"no image was pulled in {seconds:g} s: {_cannot_pull(spec, pod, failure)}")
+        why = self._watch.error or (failure.words if failure else pod_status.obstacle(pod))
         if pod.spec.node_name or self._watch.error or spec.avoid.nodes or task in self._started_tasks:
             return Stopped(Stop.SANDBOX_NOT_STARTED, f"the pod did not start in {seconds:g} s: {why}")
         return InputError(f"no node took a pod of task '{task}' in {seconds:g} s: {why}")
@@ -165,6 +210,11 @@ class PodStarter:
         terminated = pod.sandbox.state.terminated
         if pod.spec.node_name:
             self._scheduled_pods.add(tracked.name)
+        if image := pod_status.image_for_another_processor(pod):
+            raise _WrongProcessorError(
+                f"image {image}, of task '{spec.trial.task}', is not built for the processor of {pod.spec.node_name}; "
+                f"build it for that, or give pods a node selector for {ARCH_LABEL}"
+            )
         if terminated and pod_status.lacks_python(pod):
             image = pod.sandbox.image
             raise InputError(f"image {image}, of task '{spec.trial.task}', needs python3: {terminated.message}")
@@ -195,3 +245,14 @@ class PodStarter:
             image_digest=digest or None,
             enforced=enforced,
         )
+
+
+def _on_processor(settings: Settings, processor: str | None) -> Settings:
+    if not processor:
+        return settings
+    pods = settings.pods.model_copy(update={"node_selector": settings.pods.node_selector | {ARCH_LABEL: processor}})
+    return settings.model_copy(update={"pods": pods})
+
+
+def _cannot_pull(spec: SandboxSpec, pod: Pod, failure: PullFailure) -> str:
+    return f"{pod.spec.node_name} cannot pull {failure.image}, for task '{spec.trial.task}': {failure.words}"

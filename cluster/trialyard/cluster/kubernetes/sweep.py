@@ -33,4 +33,5 @@ async def sweep(plan: Plan, is_left_over: Callable[[FoundSandbox], bool]) -> Cle
 
 def _found(pod: Pod) -> FoundSandbox:
     labels = pod.metadata.labels
-    return FoundSandbox(labels.get(DRIVER_LABEL, ""), labels.get(WORKER_LABEL, ""), has_stopped=pod.is_over)
+    has_stopped = pod.is_over or bool(pod.sandbox.state.terminated)  # an injected container may run on
+    return FoundSandbox(labels.get(DRIVER_LABEL, ""), labels.get(WORKER_LABEL, ""), has_stopped)

@@ -17,8 +17,8 @@ class HttpAgent(HttpService, Agent):
     traits = AgentTraits(uses_task_tools=False, implied_by="url")
 
     def requirements(self) -> AgentRequirements:
-        """Its own service."""
-        return AgentRequirements(service=self)
+        """Its own service, and the address for its spans."""
+        return AgentRequirements(service=self, spans_address=self.spans.listen if self.spans else "")
 
     def fields_to_search(self) -> Mapping[str, str]:
         """Its request's body."""

@@ -12,13 +12,9 @@ from itertools import islice
 from typing import Any
 
 from .files import walk
+from .memory import memory_kill
 from .processes import kill_descendants
 
-# The count of kills, the highest use and the limit, under cgroup v2 and v1.
-_CGROUPS = (
-    ("memory.events", "memory.peak", "memory.max"),
-    ("memory/memory.oom_control", "memory/memory.max_usage_in_bytes", "memory/memory.limit_in_bytes"),
-)
 _TICK_SECONDS = 0.2
 _FILES_PER_CALL = 1000
 _SPARE_THREADS = 8
@@ -46,7 +42,7 @@ class LimitWatch:
     def breach(self) -> tuple[str, str] | None:
         """The first limit that was broken, if any, as the name of a stop and its cause."""
         if self._in_container and not self._breach:
-            self._breach = _memory_kill()
+            self._breach = memory_kill()
         return self._breach
 
     @contextmanager
@@ -149,19 +145,6 @@ def _free_bytes(folder: str) -> float:
     if not status.f_blocks:
         return float("inf")
     return (status.f_bavail if os.geteuid() else status.f_bfree) * status.f_frsize
-
-
-def _memory_kill() -> tuple[str, str] | None:
-    """Under cgroup v1 only the victim dies, and the pod's status never shows it."""
-    for events, peak, limit in _CGROUPS:
-        words = _read(events).split()
-        if dict(zip(words[::2], words[1::2])).get("oom_kill", "0") != "0":
-            highest, allowed = _read(peak), _read(limit)
-            if highest.isdigit() and allowed.isdigit() and int(highest) < 0.8 * int(allowed):
-                return "evicted", "the node ran out of memory, and killed a process that was within its limit"
-            size = f" of {int(allowed) >> 20} MiB" if allowed.isdigit() else ""
-            return "out_of_memory", f"a process was killed at the sandbox's memory limit{size}"
-    return None
 
 
 def _read(name: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import files, hidden, lacking, probes, services
 from .limits import LimitWatch
+from .memory import MemoryWatch
 from .processes import Processes, descendants, kill_descendants
 from .wire import FRAME_BYTES, GuestError
 from .workspace import Baseline, PathChange, file_size, shown
@@ -29,6 +30,9 @@ class GuestVerbs:
         self.limits = LimitWatch([root, "/tmp"] if in_container else [root], in_container=in_container)
         # In a container the server comes before the agent's processes, so that they cannot starve it.
         self.processes = Processes(niceness=10 if in_container else 0)
+        self._memory = MemoryWatch()
+        if in_container:
+            self._memory.start()
         self._root = root
         self._in_container = in_container
         self.workspace = os.path.join(root, "workspace")
@@ -47,6 +51,10 @@ class GuestVerbs:
 
     def ping(self, payload: bytes = b"") -> None:
         """Renews the lease, as any call does. The first brings a container its code, and may come twice."""
+
+    def node_memory(self) -> dict[str, Any]:
+        """Says whether the node has lately been short of memory."""
+        return {"was_short": self._memory.node_was_short()}
 
     def configure(self, env: dict[str, str], disk_bytes: float, processes: int) -> None:
         """Makes the sandbox's folders, and starts watching its limits. It comes before all else."""

@@ -23,6 +23,13 @@ REQUEST_HEAD = struct.Struct("!Q32s32sI")
 RESPONSE_HEAD = struct.Struct("!QHI")
 """Begins a response on standard output: its request's number, its HTTP status and the size of its body."""
 
+MEMORY_NOTE = "trialyard-memory="
+"""Begins a pod's termination message. One of the three states below follows it."""
+NODE_HAS_ROOM = "node-has-room"
+NODE_IS_SHORT = "node-is-short"
+NEAR_LIMIT = "near-limit"
+"""The node is short, and the sandbox holds nearly all that it may."""
+
 
 class GuestError(Exception):
     """A verb could not do what was asked, for a reason that is no bug in the server."""

@@ -15,6 +15,7 @@ Fields = dict[str, Any]
 
 _FIRST_PAUSE_SECONDS = 0.015
 _LONGEST_PAUSE_SECONDS = 1
+_LAST_WORD_SECONDS = 3
 
 
 class GuestClient:
@@ -125,10 +126,21 @@ class GuestClient:
                 finally:
                     ping.cancel()
             if lost.done():
-                self.loss = lost.result()
+                self.loss = await self._checked(lost.result())
             elif self.breach and self._limits_scope and not self._limits_scope.expired():
                 self._limits_scope.reschedule(0)
         scope.reschedule(0)
+
+    async def _checked(self, loss: Stopped) -> Stopped:
+        """A service that is killed for memory leaves no evidence, so the sandbox beside it is asked about the node."""
+        if loss.stop is not Stop.OUT_OF_MEMORY:
+            return loss
+        headers = {wire.TOKEN_HEADER: self._token, wire.CALL_HEADER: str(next(self._ids))}
+        with suppress(TimeoutError):
+            reply = await asyncio.wait_for(self._send("node_memory", headers, wire.encode({})), _LAST_WORD_SECONDS)
+            if reply and wire.decode(reply)[0].get("was_short"):
+                return Stopped(Stop.EVICTED, "a service was killed for memory while its node was short of it")
+        return loss
 
     async def _ping(self) -> None:
         with suppress(Stopped):  # it is kept as `loss`

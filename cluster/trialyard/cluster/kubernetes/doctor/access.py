@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trialyard.cluster.kubernetes.blocking_client import Kube
 from trialyard.cluster.kubernetes.client import ApiError
 from trialyard.cluster.kubernetes.quantities import parse_api_quantity
+from trialyard.cluster.kubernetes.sizes import reserved_memory
 from trialyard.core.doctor import DoctorResult, failed, ok, skipped, warning
 from trialyard.core.environment import Environment
 from trialyard.core.settings import Settings
@@ -62,7 +63,9 @@ def quota(kube: Kube, settings: Settings) -> DoctorResult:
         quotas = json.loads(kube.send("GET", f"/api/v1/namespaces/{kube.api.namespace}/resourcequotas"))["items"]
     except ApiError as error:
         return skipped("quota", str(error))
-    rooms = [room for each in quotas for room in _rooms(each["spec"].get("hard", {}), each["status"].get("used", {}))]
+    rooms: list[_Room] = []
+    for each in quotas:
+        rooms += _rooms(each["spec"].get("hard", {}), each["status"].get("used", {}), settings)
     if not rooms:
         return warning("quota", "none limits the pods, so a run can fill the cluster", "add a ResourceQuota")
     tightest = min(rooms, key=lambda room: (room.total > 0, room.free))
@@ -83,10 +86,11 @@ class _Room(NamedTuple):
     free: int
 
 
-def _rooms(hard: dict[str, str], used: dict[str, str]) -> Iterator[_Room]:
+def _rooms(hard: dict[str, str], used: dict[str, str], settings: Settings) -> Iterator[_Room]:
     size = Environment()
+    memory = reserved_memory(size.memory, settings.pods)
     per_pod = {"pods": "1", "count/pods": "1"}
-    for name, resource in (("cpu", size.cpu), ("memory", size.memory), ("ephemeral-storage", size.disk)):
+    for name, resource in (("cpu", size.cpu), ("memory", memory), ("ephemeral-storage", size.disk)):
         per_pod |= {name: resource.request, f"requests.{name}": resource.request, f"limits.{name}": resource.limit}
     for name in hard.keys() & per_pod.keys():
         one = parse_api_quantity(per_pod[name])

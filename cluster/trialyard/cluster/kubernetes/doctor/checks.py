@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from trialyard.cluster.kubernetes.blocking_client import Kube
-from trialyard.cluster.kubernetes.doctor import access, network
+from trialyard.cluster.kubernetes.doctor import access, network, set_up
 from trialyard.cluster.kubernetes.doctor.sandboxes import try_images
 from trialyard.core.doctor import DoctorResult, failed, ok, skipped
 from trialyard.core.errors import TrialyardError
@@ -26,7 +26,13 @@ def _examine(kube: Kube, settings: Settings, images: Sequence[str]) -> Iterator[
     fix = "grant it with a Role in that namespace, as the chart does"
     results = [*access.permissions(kube, access.TO_RUN, "to run trials", fix), access.quota(kube, settings)]
     yield from results
+    yield set_up.memory(settings)
+    yield from set_up.karpenter(kube, settings)
+    yield from set_up.processors(kube, settings)
     if not _any_failed(results):
+        admission = set_up.admission(kube, settings, images[0])
+        settings = admission.settings
+        yield from admission.results
         for result in try_images(kube, settings, images):
             results.append(result)
             yield result
@@ -34,6 +40,7 @@ def _examine(kube: Kube, settings: Settings, images: Sequence[str]) -> Iterator[
         yield skipped(network.PART, "it needs working pods")
     else:
         yield network.network_policy(kube, settings, images[0])
+        yield network.names(kube, settings, images[0])
 
 
 def _any_failed(results: Sequence[DoctorResult]) -> bool:

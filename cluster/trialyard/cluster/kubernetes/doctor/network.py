@@ -1,13 +1,15 @@
-"""Tells whether NetworkPolicy is enforced: a cluster whose network plug-in lacks it accepts policies all the same.
+"""Tells whether trials can look up names, and whether NetworkPolicy is enforced.
 
-Three pods of our own take part. A listener takes connections. The canary, labelled as a trial with no network,
+A cluster whose network plug-in lacks NetworkPolicy accepts policies all the same.
+So three pods of our own take part. A listener takes connections. The canary, labelled as a trial with no network,
 connects to it. So does a control that the chart's policy lets out, since silence alone may only be a broken network.
 """
 
 import secrets
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 from trialyard.cluster.kubernetes.blocking_client import Kube
@@ -42,6 +44,17 @@ while time.monotonic() < end:
         time.sleep(0.2)
 sys.exit({BLOCKED})
 """
+_RESOLVE = f"""
+import socket, sys, time
+end = time.monotonic() + {TRY_SECONDS}
+while time.monotonic() < end:
+    try:
+        socket.getaddrinfo("kubernetes.default", 443)
+        sys.exit({REACHED})
+    except OSError:
+        time.sleep(0.2)
+sys.exit({BLOCKED})
+"""
 
 
 def judge(canary: int, control: int) -> DoctorResult:
@@ -61,35 +74,67 @@ def _unknown(why: object) -> DoctorResult:
 
 def network_policy(kube: Kube, settings: Settings, image: str) -> DoctorResult:
     """Runs the three pods, and deletes them."""
-    context, spec = made_up_trial(settings, image)
+    with closing(_Scripts(kube, settings, image)) as scripts:
+        try:
+            address = scripts.address(scripts.start("listener", _LISTEN))
+            pods = [scripts.start(role, _CONNECT.replace("ADDRESS", address)) for role in ("canary", "control")]
+            return judge(*map(scripts.exit_status, pods))
+        except TrialyardError as error:
+            return _unknown(error)
 
-    def delete(name: str) -> None:
-        with suppress(ApiError):  # each ends by itself
-            kube.run(kube.api.delete(name))
 
-    def start(role: str, script: str) -> str:
-        name = pod_name(spec.trial)
-        body: Any = manifest(context, spec, name, secrets.token_hex(32))
+def names(kube: Kube, settings: Settings, image: str) -> DoctorResult:
+    """Has a pod that is labelled as a trial with a network look up the API server's name."""
+    fix = "let trial pods reach the cluster's DNS (chart: networkPolicy.dnsAddresses)"
+    with closing(_Scripts(kube, settings, image)) as scripts:
+        try:
+            pod = scripts.start("resolver", _RESOLVE, network=True)
+            status = scripts.exit_status(pod)
+        except TrialyardError as error:
+            return warning("DNS", f"not known: {error}", fix)
+    if status != REACHED:
+        return warning("DNS", "a task with `network: true` cannot look up names, so its agent would fail", fix)
+    return ok("DNS", "a task with `network: true` can look up names")
+
+
+class _Scripts:
+    """Pods that are placed and labelled as trials are, and run a script each."""
+
+    def __init__(self, kube: Kube, settings: Settings, image: str) -> None:
+        self._kube = kube
+        self._context, self._spec = made_up_trial(settings, image)
+        self._names: list[str] = []
+
+    def start(self, role: str, script: str, *, network: bool = False) -> str:
+        """Makes a pod, and returns its name."""
+        name = pod_name(self._spec.trial)
+        body: Any = manifest(self._context, replace(self._spec, network=network), name, secrets.token_hex(32))
         body["spec"]["containers"][0]["command"] = ["python3", "-c", script]
         body["metadata"]["labels"]["trialyard/canary"] = role
-        pods.callback(delete, name)
-        kube.send("POST", kube.api.pods, body)
+        self._names.append(name)
+        self._kube.send("POST", self._kube.api.pods, body)
         return name
 
-    def when(name: str, holds: Callable[[Pod], object]) -> Pod:
+    def address(self, name: str) -> str:
+        """The pod's address, once its script has begun."""
+        pod = self._when(name, lambda pod: pod.status.pod_ip and pod.sandbox.state.running)
+        return pod.status.pod_ip
+
+    def exit_status(self, name: str) -> int:
+        """Waits for the script to end. A container that was injected beside it may run on."""
+        end = self._when(name, lambda pod: pod.is_over or pod.sandbox.state.terminated).sandbox.state.terminated
+        return end.exit_code if end else -1
+
+    def close(self) -> None:
+        """Deletes the pods."""
+        for name in self._names:
+            with suppress(ApiError):  # each ends by itself
+                self._kube.run(self._kube.api.delete(name))
+
+    def _when(self, name: str, holds: Callable[[Pod], object]) -> Pod:
         deadline = time.monotonic() + START_SECONDS
-        while (pod := kube.get(f"{kube.api.pods}/{name}", Pod)) and time.monotonic() < deadline:
+        while (pod := self._kube.get(f"{self._kube.api.pods}/{name}", Pod)) and time.monotonic() < deadline:
             if holds(pod):
                 return pod
             time.sleep(0.5)
         raise TrialyardError(f"pod {name} did not run")
-
-    with ExitStack() as pods:
-        try:
-            listener = start("listener", _LISTEN)
-            address = when(listener, lambda pod: pod.sandbox.state.running and pod.status.pod_ip).status.pod_ip
-            names = [start(role, _CONNECT.replace("ADDRESS", address)) for role in ("canary", "control")]
-            ends = [when(name, lambda pod: pod.is_over).sandbox.state.terminated for name in names]
-        except TrialyardError as error:
-            return _unknown(error)
-    return judge(*(end.exit_code if end else -1 for end in ends))

@@ -174,4 +174,6 @@ async def _knock(route: Route) -> _Tried:
         if time.monotonic() > deadline:
             return _Tried()
         await asyncio.sleep(0.3)
-    return _Tried(route="through the API server's proxy" if route.through else "at their own addresses")
+    if route.through:
+        return _Tried(route="through the API server's proxy")
+    return _Tried(route="at their own IPv6 addresses" if "[" in route.url else "at their own addresses")

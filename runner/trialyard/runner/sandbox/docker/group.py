@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from trialyard.core.errors import InputError
+from trialyard.core.pods import DEFAULT_USER
 from trialyard.core.settings import Settings
 from trialyard.core.stops import Stop, Stopped
 from trialyard.runner.sandbox.bootstrap import guest_command
@@ -117,7 +118,7 @@ class ContainerGroup:
         return [] if self._spec.network else [options.NO_NETWORK]
 
     def _user_of(self, container: ContainerSpec) -> int:
-        return self._pods.user if container.user is None else container.user
+        return (self._pods.user or DEFAULT_USER) if container.user is None else container.user
 
     async def remove(self) -> bool:
         """Says whether all is surely gone."""
