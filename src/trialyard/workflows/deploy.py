@@ -58,6 +58,7 @@ def submit(
     """
     from trialyard.cluster.deploy.jobs import parse_secret
     from trialyard.cluster.deploy.release import open_release
+    from trialyard.cluster.deploy.spans import ports_for
     from trialyard.cluster.deploy.submit import hand_over
 
     refuse_inside_agent()
@@ -79,6 +80,7 @@ def submit(
         else:
             blobs = open_blobs(url)
             plan = plan_run(suites, agents, blobs, settings=placed, run_id=run_id, tasks=tasks, tags=tags)
+            ports_for(found, [agent.requirements.spans_address for agent in plan.agents])  # raises before it is stored
             run = Run.create(blobs, plan)
         on_note(f"run {run.id} is stored in {url}; waiting for its driver to start")
         hand_over(run, found, wanted, secrets, on_note)
@@ -202,12 +204,13 @@ def doctor(
     if settings.namespace and not names_a_sandbox:
         settings = settings.model_copy(update={"sandbox": backend_with(lambda able: able.uses_cluster)})
     images = named_images(as_list(suites))
-    endpoints = (agent.requirements.endpoint for agent in read_agents(as_list(agents), None))
+    requirements = [agent.requirements for agent in read_agents(as_list(agents), None)]
     needs = Needs(
         store=str(store) if store else os.environ.get("TRIALYARD_STORE"),
         settings=settings,
         images=images,
-        agents=tuple(filter(None, endpoints)),
+        agents=tuple(each.endpoint for each in requirements if each.endpoint),
+        spans_addresses=tuple(each.spans_address for each in requirements if each.spans_address),
     )
     results: list[DoctorResult] = []
     for result in examine_release(release, needs, secrets) if release else examine(needs):
