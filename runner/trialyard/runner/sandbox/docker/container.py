@@ -17,6 +17,7 @@ _KEPT_BYTES = 4000
 _EXIT_SECONDS = 10
 _EVENTS_SECONDS = 10
 _KILLED_STATUSES = (137, 143)
+_OUR_OWN_DOING = re.compile(r"WARNING: Localhost DNS .*")
 _FITS_A_LINE = re.compile(r"\w+=[^\r\n]{0,30000}")
 
 
@@ -62,7 +63,7 @@ class Container:
     @property
     def words(self) -> str:
         """The end of what it, or the engine, has said."""
-        return last_words(self._said.decode(errors="replace"))
+        return last_words(_OUR_OWN_DOING.sub("", self._said.decode(errors="replace")))
 
     async def _await_end(self) -> int:
         streams = [cast(asyncio.StreamReader, self._process.stderr)]
