@@ -14,7 +14,7 @@ from trialyard.core.task_source import SourceSpec, SourceTraits
 from trialyard.llm.api import Accumulator, Encoded, ModelApi, StreamEvent
 from trialyard.llm.openai_chat import ChatCompletions
 from trialyard.llm.types import FunctionCall, RawRequest, Reply, Request, TokenUsage
-from trialyard.loaders.task_source import TaskFiles, TaskSource
+from trialyard.loaders.task_source import ImageBuild, TaskFiles, TaskSource
 from trialyard.runner.agents.base import Agent
 from trialyard.runner.episode import Episode
 from trialyard.runner.protocol import Step, TaskProtocol
@@ -57,6 +57,7 @@ __all__ = [
     "FunctionCall",
     "GuestResponse",
     "GuestTransport",
+    "ImageBuild",
     "InputModel",
     "ModelApi",
     "Observation",

@@ -42,7 +42,7 @@ def read_dockerfile(build: ImageBuild) -> ImageConfig:
     for keyword, rest in _instructions(build.dockerfile.read_text("utf-8-sig", "replace")):
         start = _FROM.match(rest) if keyword == "FROM" else None
         if start:
-            stage = (start["name"] or str(len(stages))).lower()
+            stage = str(start["name"] or len(stages)).lower()
             stages[stage] = stages.get(_expand(start["base"], global_args).lower(), ImageConfig())
         elif stage is not None:
             stages[stage] = _apply(stages[stage], keyword, rest, build.args, global_args)

@@ -172,7 +172,7 @@ def _sidecar(settings: Settings, container: ContainerSpec) -> Manifest:
 
 def _named_service(settings: Settings, container: ContainerSpec) -> Manifest:
     """A service that runs as its image has it. The kubelet starts the next container once this is healthy or done."""
-    service = _sidecar(settings, container) | {"volumeMounts": [], "workingDir": container.workdir}
+    service = _sidecar(settings, container) | {"volumeMounts": list[Manifest](), "workingDir": container.workdir}
     if container.entrypoint:
         service["command"] = [_literal(part) for part in container.entrypoint]
     if container.args:
