@@ -139,7 +139,7 @@ def floor():
     pods(inspect=False)
 
 
-def docker(trials=200):
+def docker(trials=128):
     """Inspect needs Docker Engine 24.0.6 or later, and the Compose plugin."""
     empty = say("empty containers", _empty_containers(trials))
     mine = say("Trialyard in Docker", ours(trials, "--sandbox", "docker", "--image", IMAGE))
