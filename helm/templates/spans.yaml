@@ -5,6 +5,7 @@ kind: Service
 metadata:
   {{- include "trialyard.metadata" (list $ "spans") | nindent 2 }}
 spec:
+  publishNotReadyAddresses: true  # a first turn may come before the kubelet has called its driver ready
   selector:
     {{- include "trialyard.selector" (list $ "driver") | nindent 4 }}
   ports:
