@@ -148,6 +148,7 @@ def test_no_text_leaves_its_code_block_or_mentions_anyone(text):
     assert not {"`", "<", ">"} & set(posted) and "@here" not in posted
 
 
+@pytest.mark.slow
 def test_runs_and_failed_gates_are_posted_and_a_failing_webhook_costs_no_result(trialyard):
     write(trialyard.folder, {"policy.yaml": "rules: [{min_pass_rate: 0.9}]"})
     with webhook(404) as (trialyard.env["TRIALYARD_WEBHOOK"], posted):

@@ -27,7 +27,7 @@ def test_the_run_stops_and_spends_no_attempt(tmp_path):
     )
     coordinator = Coordinator(job)
     coordinator._load()
-    asyncio.run(coordinator._lane("worker", SimpleNamespace(attempt=SimpleNamespace(remote=attempt))))
+    asyncio.run(coordinator._dispatch_loop("worker", SimpleNamespace(attempt=SimpleNamespace(remote=attempt))))
     assert len(tickets) == 1
     assert list(RunAttempts(run)) == []
     assert "No space left on device" in str(coordinator._error)

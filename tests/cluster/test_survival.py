@@ -21,6 +21,7 @@ def scrape(port):
     )
 
 
+@pytest.mark.slow
 def test_the_trials_of_a_killed_worker_are_recorded_and_run_again(drill):
     drill.agent(concurrency=3)  # the dead worker holds every slot
     run = drill.run_until_held(3, 3, after=1)
@@ -43,6 +44,7 @@ def test_violations_outlast_the_worker_that_saw_them(drill):
     assert violations == dict.fromkeys(("worker_died", "finished"), ("no-shell", "log-kept"))
 
 
+@pytest.mark.slow
 def test_ctrl_c_spends_no_attempt_and_totals_after_resume_are_those_of_the_records(drill):
     port = free_port()
     run = drill.run_until_held(3, 2, "--attempts", 1, "--metrics-port", port, after=4)

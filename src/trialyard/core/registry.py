@@ -88,7 +88,8 @@ def _own_entries() -> metadata.EntryPoints:
 
 @cache
 def _built_in(group: str) -> dict[str, metadata.EntryPoint]:
-    return {entry.name: entry for entry in _own_entries().select(group=group)}
+    entries = sorted(_own_entries().select(group=group), key=lambda entry: entry.name)
+    return {entry.name: entry for entry in entries}
 
 
 @cache
