@@ -70,7 +70,7 @@ async def _converse(client: ModelClient, replica: str, request: Request) -> None
         raise _Doubt(
             f"{replica} was asked for a tool call and sent text: {said!r}. Check the server's tool-call parser"
         )
-    results = [ToolResultMessage(call.id, "pong") for call in reply.calls]
+    results = [ToolResultMessage(call.id, "The ping tool got your word.") for call in reply.calls]
     await _ask(client, replica, replace(request, turns=[*request.turns, reply, *results]), "a tool's result")
 
 
