@@ -65,8 +65,10 @@ def test_on_a_mac_a_trial_runs_and_leaves_no_process(tmp_path, mac):
 
 
 def test_on_a_mac_the_agents_orphans_end_before_its_state_is_observed(tmp_path, mac):
-    task = {"outcome": [{"command": "sleep 1; test ! -e late"}]}
-    tried = attempt(tmp_path, task, shell("(setsid sh -c 'sleep 0.9; touch late' &)"))
+    task = {"outcome": [{"command": "touch observing; sleep 1; test ! -e late"}]}
+    orphan = "touch started; for i in $(seq 600); do test -e observing && touch late; sleep 0.05; done"
+    script = shell(f"(setsid sh -c '{orphan}' &); until test -e started; do sleep 0.05; done")
+    tried = attempt(tmp_path, task, script)
     assert tried.outcome[0] == "pass"
 
 
